@@ -1,0 +1,28 @@
+import type { Call } from "../caller.js";
+import type { TableMetadata } from "../iceberg/table.js";
+import type { TableFiles } from "../storage/table-files.js";
+
+/** The names directly inside a namespace, as the catalog spells them. */
+export interface Listing {
+  readonly namespaces: readonly string[];
+  /** Iceberg views too, so that loading one can refuse it by name. */
+  readonly tables: readonly string[];
+}
+
+export interface LoadedTable {
+  readonly metadata: TableMetadata;
+  /** Absent when the catalog lets this caller see the table's metadata but not its data. */
+  readonly files?: TableFiles;
+}
+
+/**
+ * Where tables are found. Every method answers as the call's caller, from the catalog's present state.
+ * Names are exact and never trusted: they come from callers. A catalog that cannot be reached is UNAVAILABLE.
+ */
+export interface Catalog {
+  readonly name: string;
+  /** The root is the empty namespace. */
+  list(namespace: readonly string[], call: Call): Promise<Listing | "missing" | "forbidden">;
+  /** Undefined both for no such table and for one that the catalog keeps from this caller. A view is UNSUPPORTED. */
+  load(namespace: readonly string[], table: string, call: Call): Promise<LoadedTable | undefined>;
+}

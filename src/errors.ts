@@ -1,0 +1,37 @@
+export type ErrorCode =
+  | "INVALID_ARGUMENT"
+  | "INVALID_SQL"
+  | "NOT_ALLOWED"
+  | "NOT_FOUND"
+  | "DENIED"
+  | "UNSUPPORTED"
+  | "CONTRACT_BLOCKED"
+  | "LIMIT_EXCEEDED"
+  | "TIMEOUT"
+  | "QUERY_FAILED"
+  | "UNAVAILABLE"
+  | "INTERNAL";
+
+/**
+ * A failure that the caller is told about. The message says what happened and what to try, and holds nothing that the
+ * caller may not see: file paths, credentials and other detail go in `cause`, which reaches only the server's log.
+ */
+export class LakehouseError extends Error {
+  override readonly name = "LakehouseError";
+
+  constructor(
+    readonly code: ErrorCode,
+    message: string,
+    options?: ErrorOptions,
+  ) {
+    super(message, options);
+  }
+}
+
+export function hasCode(error: unknown, ...codes: readonly ErrorCode[]): error is LakehouseError {
+  return error instanceof LakehouseError && codes.includes(error.code);
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

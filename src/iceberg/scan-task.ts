@@ -1,0 +1,52 @@
+import type { ByteRange } from "../storage/table-files.js";
+import type { Value } from "./types.js";
+
+interface ContentFile {
+  /** As the manifest records it. */
+  readonly path: string;
+  readonly sizeBytes: number;
+  readonly recordCount: number;
+  /** The data sequence number. */
+  readonly sequenceNumber: number;
+  /** Equal for two files exactly when they have the same partition spec and partition values. */
+  readonly partitionKey: string;
+}
+
+export interface DataFile extends ContentFile {
+  /** Identity partition values by source field id, typed as that field is in the schema being read. */
+  readonly identityValues: ReadonlyMap<number, Value | null>;
+  /** Compressed bytes by leaf field id, where the writer recorded them. */
+  readonly columnSizes?: ReadonlyMap<number, number>;
+  readonly firstRowId?: bigint;
+}
+
+export interface PositionDeletes extends ContentFile {
+  readonly kind: "positions";
+}
+
+export interface EqualityDeletes extends ContentFile {
+  readonly kind: "equality";
+  readonly equalityIds: readonly number[];
+  /** Written under an unpartitioned spec, so it applies to every partition. */
+  readonly global: boolean;
+}
+
+export interface DeletionVector extends ContentFile {
+  readonly kind: "vector";
+  readonly range: ByteRange;
+}
+
+export type DeleteFile = PositionDeletes | EqualityDeletes | DeletionVector;
+
+/** A data file and the deletes that apply to it. Tasks share one object for one delete file. */
+export interface ScanTask {
+  readonly file: DataFile;
+  readonly deletes: readonly DeleteFile[];
+}
+
+export interface ScanPlan {
+  /** In commit order, and the same every time. */
+  readonly tasks: readonly ScanTask[];
+  /** Live data files in the snapshot, before pruning. */
+  readonly filesTotal: number;
+}

@@ -1,0 +1,116 @@
+import type { Call, Caller } from "../caller.js";
+
+export type Json = null | boolean | number | string | readonly Json[] | { readonly [key: string]: Json };
+
+/** A visible table. `name` is in full, and quoted as SQL needs it. */
+export interface TableName {
+  readonly name: string;
+  /** Catalog, namespaces and table. */
+  readonly parts: readonly string[];
+}
+
+export interface ColumnFacts {
+  readonly name: string;
+  /** DuckDB's name for the type. */
+  readonly type: string;
+  readonly description?: string;
+  readonly mask?: "hash" | "redact";
+}
+
+/** What one caller may know of a table at one point. */
+export interface TableFacts {
+  readonly columns: readonly ColumnFacts[];
+  /** The table's identifier fields. */
+  readonly key: readonly string[];
+  readonly snapshot?: string;
+  /** Given only when it is exact and the caller may know it. */
+  readonly rowCount?: number;
+  /** ISO time of the snapshot's commit. */
+  readonly updatedAt?: string;
+  /** Such as `month(ordered_at)`. */
+  readonly partitioning: readonly string[];
+  readonly notices: readonly string[];
+}
+
+export interface HistoryEntry {
+  readonly snapshot: string;
+  readonly committed_at: string;
+  readonly operation: string;
+  readonly refs: readonly string[];
+  readonly parent?: string;
+  /** False for a snapshot that is not an ancestor of the current one: on another branch, or rolled back. */
+  readonly in_main: boolean;
+  /** Sentences such as `renamed amount to total`, against the snapshot before. */
+  readonly schema_changes?: readonly string[];
+  readonly summary?: Readonly<Record<string, number>>;
+}
+
+export interface History {
+  /** Newest first. */
+  readonly entries: readonly HistoryEntry[];
+  readonly notices: readonly string[];
+}
+
+/** A table as one caller sees it. */
+export interface TableView extends TableName {
+  /** The catalog's comment. */
+  readonly description?: string;
+  facts(asOf?: string): Promise<TableFacts>;
+  history(): History;
+}
+
+export interface QueryRequest {
+  readonly sql: string;
+  readonly maxRows?: number;
+  readonly asOf?: string;
+  readonly snapshots?: readonly string[];
+  readonly dryRun?: boolean;
+  /**
+   * Reads this table as its net changed rows from `since` to `asOf`, with `_change` as the first column.
+   * Its bare name then means this table, whatever else bears that name.
+   */
+  readonly changes?: { readonly table: string; readonly since: string };
+  /** A table whose bare name means it, whatever else bears that name. */
+  readonly subject?: string;
+  /** Rows to skip, for paging. The query's own order must be total. */
+  readonly offset?: number;
+}
+
+export interface QueryResult {
+  readonly columns: readonly { readonly name: string; readonly type: string }[];
+  readonly rows: readonly (readonly Json[])[];
+  readonly truncated: boolean;
+  readonly snapshots: readonly string[];
+  /** The counts are left out for a caller whom a policy binds. */
+  readonly scan: {
+    readonly engine: string;
+    readonly files_total?: number;
+    readonly files_read?: number;
+    readonly bytes?: number;
+  };
+  readonly notices: readonly string[];
+  /** With `changes`: both ends as snapshot ids. */
+  readonly range?: { readonly since: string; readonly as_of: string };
+}
+
+/** What a call touched, for its audit record. */
+export interface Trail {
+  readonly tables: Set<string>;
+  readonly snapshots: Set<string>;
+  readonly policies: Set<string>;
+}
+
+/** The lake as one caller sees it during one call. A table is loaded once, so the whole call sees one version of it. */
+export interface Session {
+  readonly call: Call;
+  /** The caller with the roles and attributes that the access rules add. */
+  readonly caller: Caller;
+  readonly trail: Trail;
+  /** Every visible table, in name order, with a notice for each catalog that did not answer. No table is loaded. */
+  tables(): Promise<{ readonly tables: readonly TableName[]; readonly notices: readonly string[] }>;
+  /** NOT_FOUND, with the nearest visible names, alike for no such table and for one that the caller may not see. */
+  table(name: string): Promise<TableView>;
+  /** Whether `table` would find it, without its suggestions or an entry in the trail. */
+  find(name: string): Promise<TableName | undefined>;
+  query(request: QueryRequest): Promise<QueryResult>;
+}

@@ -1,0 +1,25 @@
+export interface ByteRange {
+  readonly offset: number;
+  readonly length: number;
+}
+
+/** A Parquet file on local disk, for the engine. It stays in place until it is released. */
+export interface LocalParquet {
+  readonly path: string;
+  release(): void;
+}
+
+/**
+ * One table's files, with one caller's rights, for one call. Every path is exactly as the table's metadata records it.
+ * A path outside the table is DENIED; a missing or unreadable file is UNAVAILABLE. Recorded sizes are never trusted.
+ */
+export interface TableFiles {
+  /** Names the file's content across catalogs, tables and endpoints, for caches of what was parsed from it. */
+  cacheKey(path: string): string;
+  read(path: string, range?: ByteRange): Promise<Uint8Array>;
+  /**
+   * A local file with every row of the Parquet file at `path`, and at least the top-level columns that `wanted` accepts.
+   * A column is described as the file's own footer has it.
+   */
+  parquet(path: string, wanted: (column: { name: string; fieldId?: number }) => boolean): Promise<LocalParquet>;
+}
