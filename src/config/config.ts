@@ -1,0 +1,131 @@
+import type { AttributeValue } from "../caller.js";
+
+/** Validated settings, with defaults applied, paths absolute, sizes in bytes and durations in milliseconds. */
+export interface Config {
+  /** The file that the settings came from, when there is one. */
+  readonly file?: string;
+  /** Never empty. The first is the default. No two names differ only in letter case. */
+  readonly catalogs: readonly CatalogConfig[];
+  readonly semanticModels?: string;
+  readonly contracts?: string;
+  readonly alerts?: { readonly webhook: string };
+  /** An IANA name, in its proper letter case. */
+  readonly timeZone: string;
+  readonly secret?: string;
+  readonly limits: Limits;
+  readonly cache: { readonly path: string; readonly maxBytes: number };
+  readonly audit: { readonly path: string };
+  readonly exports: { readonly path: string; readonly keepMs: number };
+  readonly trino?: TrinoConfig;
+  readonly http?: HttpConfig;
+  /** Present whenever the file has an `access` key, even with nothing under it. */
+  readonly access?: AccessConfig;
+}
+
+interface CatalogBase {
+  readonly name: string;
+  /** Readable beyond each table's own location: absolute local paths, or `s3://bucket/prefix`. */
+  readonly allowPaths: readonly string[];
+  /** Iceberg's own properties under their own names: `s3.*`, and for REST also `token`, `header.*` and the like. */
+  readonly properties: Readonly<Record<string, string>>;
+}
+
+export interface FolderCatalogConfig extends CatalogBase {
+  readonly type: "folder";
+  /** An absolute local path, or `s3://bucket/prefix`. */
+  readonly warehouse: string;
+}
+
+export interface SqlCatalogConfig extends CatalogBase {
+  readonly type: "sql";
+  readonly database:
+    | { readonly kind: "sqlite"; readonly path: string }
+    | { readonly kind: "postgresql"; readonly uri: string };
+}
+
+export interface RestCatalogConfig extends CatalogBase {
+  readonly type: "rest";
+  readonly uri: string;
+  readonly warehouse?: string;
+  readonly identity: "shared" | "per-user" | "token-exchange";
+  readonly tokenExchange?: {
+    readonly uri: string;
+    readonly credential?: string;
+    readonly audience?: string;
+    readonly scope?: string;
+  };
+}
+
+export type CatalogConfig = FolderCatalogConfig | SqlCatalogConfig | RestCatalogConfig;
+
+export interface Limits {
+  /** At most `maxRows`. */
+  readonly defaultRows: number;
+  readonly maxRows: number;
+  readonly maxResultBytes: number;
+  readonly maxExportBytes: number;
+  readonly maxScanBytes: number;
+  readonly timeoutMs: number;
+  readonly memoryBytes: number;
+  readonly concurrency: number;
+}
+
+export interface TrinoConfig {
+  readonly uri: string;
+  readonly user: string;
+  /** Trino's name for each of our catalogs that it can read. */
+  readonly catalogs: ReadonlyMap<string, string>;
+  readonly aboveBytes: number;
+}
+
+export interface HttpConfig {
+  readonly publicUrl?: string;
+  /** Absent when the file does not say; empty for an explicit `none`. */
+  readonly auth?: readonly ("oidc" | "api-key")[];
+  readonly issuer?: string;
+  readonly audience?: string;
+  readonly scopes: readonly string[];
+  readonly claims: {
+    readonly principal: string;
+    readonly roles?: string;
+    /** The claim that gives each attribute. */
+    readonly attributes: ReadonlyMap<string, string>;
+  };
+}
+
+export interface AccessConfig {
+  readonly principals: ReadonlyMap<string, Principal>;
+  /** Absent: the catalog decides what is visible. Empty: nothing is. */
+  readonly grants?: readonly Grant[];
+  readonly policies: readonly Policy[];
+}
+
+/** Its records have no prototype, so that `constructor` or `__proto__` is a name like any other. */
+export interface Principal {
+  readonly roles: readonly string[];
+  readonly attributes: Readonly<Record<string, AttributeValue>>;
+  /** Lower-case hex. */
+  readonly apiKeySha256?: string;
+  /** By catalog name. */
+  readonly credentials: Readonly<Record<string, string>>;
+}
+
+export interface Grant {
+  readonly role: string;
+  /** The catalog as `catalogs` spells it, then any namespaces and table as they were written. */
+  readonly on: readonly string[];
+  readonly privilege: "read" | "describe";
+}
+
+export type Mask = "hash" | "redact" | "hide";
+
+export interface Policy {
+  /** As for a grant. */
+  readonly on: readonly string[];
+  readonly rows?: string;
+  readonly columns: readonly { readonly path: readonly string[]; readonly mask: Mask }[];
+  /** Roles that the policy does not bind. */
+  readonly except: readonly string[];
+  /** `file:line`, for the operator. */
+  readonly source: string;
+}
