@@ -1,0 +1,6 @@
+version: 1
+catalogs:
+  lake:
+    type: folder
+    warehouse: ./warehouse
+semantic-models: ../semantic-models
