@@ -1,0 +1,138 @@
+import { damaged } from "../formats/damage.js";
+import { firstIndex } from "./binary-search.js";
+import { deleteFileOf, isVector, type LiveFile, sequenceNumberOf } from "./live-file.js";
+import { CONTENT } from "./manifest.js";
+import type { Pause } from "./pacer.js";
+import { normalisePath } from "./paths.js";
+import type { DataFile, DeleteFile, ScanTask } from "./scan-task.js";
+
+/** The reserved field id of `file_path` in a position-delete file. */
+const FILE_PATH_ID = 2147483546;
+const NO_DELETES: readonly DeleteFile[] = [];
+
+/** A data file, while its deletes are collected. */
+interface Target {
+  readonly file: DataFile;
+  readonly path: string;
+  readonly deletes: DeleteFile[];
+  hasVector: boolean;
+}
+
+/** The normalised paths that a position-delete file can name, both ends included. */
+interface PathRange {
+  readonly first: string;
+  readonly last: string;
+}
+
+/**
+ * Pairs data files, which must be in commit order, with their deletes. Each delete looks up its files by path, by a range
+ * of paths or by partition, so the work follows the size of the answer and not files × deletes.
+ */
+export async function matchDeletes(
+  files: readonly DataFile[],
+  deletes: readonly LiveFile[],
+  pause: Pause,
+): Promise<ScanTask[]> {
+  if (deletes.length === 0) return files.map((file) => ({ file, deletes: NO_DELETES }));
+  const targets = files.map(
+    (file): Target => ({ file, path: normalisePath(file.path), deletes: [], hasVector: false }),
+  );
+  const index = new TargetIndex(targets);
+
+  // Vectors go first, since a file that has one takes no position-delete files.
+  const vectors = deletes.filter((live) => isVector(live.entry.file));
+  for (const live of [...vectors, ...deletes.filter((each) => !isVector(each.entry.file))]) {
+    let shared: DeleteFile | undefined;
+    for (const target of targetsOf(live, index)) {
+      shared ??= deleteFileOf(live);
+      if (shared.kind === "vector") {
+        if (target.hasVector) throw damaged("A manifest", "a data file has two deletion vectors", target.file.path);
+        target.hasVector = true;
+      }
+      target.deletes.push(shared);
+    }
+    const paused = pause();
+    if (paused) await paused;
+  }
+  return targets.map((target) => ({ file: target.file, deletes: target.deletes }));
+}
+
+function targetsOf(live: LiveFile, index: TargetIndex): readonly Target[] {
+  const { file } = live.entry;
+  const sequenceNumber = sequenceNumberOf(live);
+  if (file.content === CONTENT.equalityDeletes) {
+    // Strictly older: an upsert commits its new rows together with the delete of their keys.
+    return committedBefore(live.unpartitioned ? index.all : index.inPartition(live.partition.key), sequenceNumber);
+  }
+
+  const range = pathRangeOf(live);
+  const vector = isVector(file);
+  let candidates: readonly Target[];
+  if (range && range.first === range.last) candidates = index.atPath(range.first);
+  else if (vector) throw damaged("A manifest", "a deletion vector names no data file", file.path);
+  else if (range) candidates = index.inRange(live.partition.key, range);
+  else candidates = committedBefore(index.inPartition(live.partition.key), sequenceNumber + 1);
+  return candidates.filter((target) => target.file.sequenceNumber <= sequenceNumber && (vector || !target.hasVector));
+}
+
+function committedBefore(targets: readonly Target[], sequenceNumber: number): readonly Target[] {
+  return targets.slice(
+    0,
+    firstIndex(targets, (target) => target.file.sequenceNumber >= sequenceNumber),
+  );
+}
+
+function pathRangeOf({ entry: { file }, statistics }: LiveFile): PathRange | undefined {
+  const lower = file.referencedDataFile ?? statistics.bound(file.lowerBounds, FILE_PATH_ID)?.toString();
+  const upper = file.referencedDataFile ?? statistics.bound(file.upperBounds, FILE_PATH_ID)?.toString();
+  if (!lower || !upper) return undefined;
+  const range = { first: normalisePath(lower), last: normalisePath(upper) };
+  if (file.referencedDataFile) return range;
+  // Some writers cut both bounds short without rounding the upper one up. That leaves no file's name.
+  if (lower === upper) return lower.endsWith(".parquet") ? range : undefined;
+
+  // Normalising keeps the order only of paths that lose the same prefix, as all do when the bounds agree well past it.
+  // And only against ASCII does JavaScript order text as the writer's UTF-8 did.
+  const folder = range.first.indexOf("/");
+  const agreed = folder !== -1 && upper.startsWith(lower.slice(0, lower.length - range.first.length + folder + 1));
+  return agreed && lower < upper && /^[ -~]*$/.test(lower + upper) ? range : undefined;
+}
+
+class TargetIndex {
+  readonly #byPath: Map<string, Target[]>;
+  readonly #byPartition: Map<string, Target[]>;
+  readonly #inPathOrder = new Map<string, Target[]>();
+
+  constructor(readonly all: readonly Target[]) {
+    this.#byPath = groupBy(all, (target) => target.path);
+    this.#byPartition = groupBy(all, (target) => target.file.partitionKey);
+  }
+
+  atPath(path: string): readonly Target[] {
+    return this.#byPath.get(path) ?? [];
+  }
+
+  /** In commit order. */
+  inPartition(key: string): readonly Target[] {
+    return this.#byPartition.get(key) ?? [];
+  }
+
+  inRange(key: string, { first, last }: PathRange): readonly Target[] {
+    const sorted = this.#inPathOrder.get(key) ?? this.inPartition(key).toSorted((a, b) => (a.path < b.path ? -1 : 1));
+    this.#inPathOrder.set(key, sorted);
+    return sorted.slice(
+      firstIndex(sorted, ({ path }) => path >= first),
+      firstIndex(sorted, ({ path }) => path > last && !path.startsWith(last)),
+    );
+  }
+}
+
+function groupBy(targets: readonly Target[], keyOf: (target: Target) => string): Map<string, Target[]> {
+  const groups = new Map<string, Target[]>();
+  for (const target of targets) {
+    const group = groups.get(keyOf(target));
+    if (group) group.push(target);
+    else groups.set(keyOf(target), [target]);
+  }
+  return groups;
+}

@@ -1,0 +1,47 @@
+import type { ColumnStatistics } from "./column-statistics.js";
+import { ALWAYS, boundsOf, compileFilter, extentMightMatch, isFloating, type MightMatch } from "./extent.js";
+import type { Filter } from "./filter.js";
+import type { StoredFile } from "./manifest.js";
+import { childrenOf, type IcebergType, pathTo, type Schema } from "./types.js";
+
+export interface MeasuredFile {
+  readonly file: StoredFile;
+  readonly statistics: ColumnStatistics;
+}
+
+/** Their statistics are absent, or describe something other than the order of whole values. */
+const UNMEASURED: ReadonlySet<IcebergType["kind"]> = new Set(["unknown", "variant", "geometry", "geography"]);
+
+/** Judges a file by its column statistics. One that lacks them, say from before the column was added, might match. */
+export function fileMightMatch(filter: Filter, schema: Schema): MightMatch<MeasuredFile> {
+  return compileFilter<MeasuredFile>(filter, (predicate) => {
+    const id = predicate.fieldId;
+    const path = pathTo(schema.fields, id) ?? [];
+    const parents = path.slice(0, -1);
+    const type = path.at(-1)?.type;
+    if (!type || UNMEASURED.has(type.kind) || childrenOf(type).length > 0) return ALWAYS;
+    if (parents.some((parent) => parent.type.kind !== "struct")) return ALWAYS;
+    // Writers differ on whether a null struct counts as a null in each of its members.
+    const countsEveryNull = parents.every((parent) => parent.required);
+    const floating = isFloating(type);
+    const mightMatch = extentMightMatch(predicate);
+
+    return ({ file, statistics }) => {
+      const values = statistics.count(file.valueCounts, id);
+      const nulls = statistics.count(file.nullCounts, id);
+      const nans = floating ? statistics.count(file.nanCounts, id) : 0;
+      const { lower, upper } = boundsOf(
+        type,
+        statistics.bound(file.lowerBounds, id),
+        statistics.bound(file.upperBounds, id),
+      );
+      return mightMatch({
+        mayHaveNull: nulls !== 0 || !countsEveryNull,
+        mayHaveNaN: nans !== 0 && !(values && values === nulls),
+        mayHaveValue: !(values && values === (nulls ?? 0) + (nans ?? 0)),
+        lower,
+        upper,
+      });
+    };
+  });
+}
