@@ -8,7 +8,7 @@ import type { IcebergType, Value } from "./types.js";
  * The partition of every row that meets the predicate meets the filter.
  */
 export function project(predicate: Predicate, transform: Transform, type: IcebergType): Filter {
-  if (transform.kind === "identity" || predicate.kind === "is-null" || predicate.kind === "not-null") return predicate;
+  if (transform.kind === "identity" || (predicate.kind !== "in" && predicate.kind !== "compare")) return predicate;
   const { fieldId } = predicate;
   const apply = (value: Value) => applyTransform(transform, type, value);
   // Before Iceberg 0.11, Java rounded times before 1970 up, and so wrote them to the following partition.
