@@ -41,6 +41,8 @@ export interface SqlCatalogConfig extends CatalogBase {
   readonly database:
     | { readonly kind: "sqlite"; readonly path: string }
     | { readonly kind: "postgresql"; readonly uri: string };
+  /** An absolute local path, or `s3://bucket/prefix`. */
+  readonly warehouse?: string;
 }
 
 export interface RestCatalogConfig extends CatalogBase {

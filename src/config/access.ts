@@ -1,0 +1,100 @@
+import { z } from "zod";
+import { messageOf } from "../errors.js";
+import { configuredCatalog } from "./catalog-name.js";
+import type { AccessConfig, Grant, Policy, Principal } from "./config.js";
+import { splitName } from "./names.js";
+import { dependent, type KeyPath } from "./problems.js";
+import { listOf, named, refuse, section, text } from "./values.js";
+
+export interface AccessContext {
+  readonly catalogs: readonly string[];
+  readonly hasSecret: boolean;
+  placeOf(path: KeyPath): string;
+}
+
+const scalar = z.union([z.string(), z.number(), z.boolean()]);
+const attribute = z.union([scalar, z.array(scalar)], "must be text, a number, true or false, or a list of those.");
+
+const dottedName = text.transform((name, context) => {
+  try {
+    return splitName(name);
+  } catch (error) {
+    return refuse(context, `is malformed: ${messageOf(error)}`);
+  }
+});
+
+export function accessSchema({ catalogs, hasSecret, placeOf }: AccessContext): z.ZodType<AccessConfig> {
+  const on = dottedName.transform(([catalog = "", ...below], context) => [
+    configuredCatalog(catalog, catalogs, context),
+    ...below,
+  ]);
+  const grant: z.ZodType<Grant> = z.strictObject({ role: text, on, privilege: z.enum(["read", "describe"]) });
+
+  return section({
+    principals: principals(catalogs),
+    // `grants:` with every line commented out grants nothing; it must not open the lake.
+    grants: listOf(grant).optional(),
+    policies: listOf(policy(on, hasSecret)).default([]),
+  }).transform((access) => ({
+    ...access,
+    policies: access.policies.map((rule, index) => ({ ...rule, source: placeOf(["access", "policies", index]) })),
+  }));
+}
+
+function principals(catalogs: readonly string[]): z.ZodType<ReadonlyMap<string, Principal>> {
+  const catalog = z.string().transform((name, context) => configuredCatalog(name, catalogs, context));
+  const sha256 = text.refine(
+    (hex) => /^[0-9a-f]{64}$/i.test(hex),
+    "must be the key's SHA-256 as 64 hex digits, not the key itself.",
+  );
+  const principal = section({
+    roles: listOf(text).default([]),
+    attributes: named(attribute),
+    "api-key-sha256": sha256.optional(),
+    credentials: named(text, catalog),
+  }).transform(
+    (settings): Principal => ({
+      roles: settings.roles,
+      attributes: withoutPrototype(settings.attributes),
+      apiKeySha256: settings["api-key-sha256"]?.toLowerCase(),
+      credentials: withoutPrototype(settings.credentials),
+    }),
+  );
+
+  return named(principal).transform((all, context) => {
+    const owners = new Map<string, string>();
+    for (const [name, { apiKeySha256 }] of all) {
+      if (apiKeySha256 === undefined) continue;
+      const owner = owners.get(apiKeySha256);
+      if (owner === undefined) owners.set(apiKeySha256, name);
+      else refuse(context, `is also the key of "${owner}". Give each principal its own.`, [name, "api-key-sha256"]);
+    }
+    return all;
+  });
+}
+
+function policy(on: z.ZodType<string[]>, hasSecret: boolean): z.ZodType<Omit<Policy, "source">> {
+  const mask = z
+    .enum(["hash", "redact", "hide"])
+    .refine((kind) => kind !== "hash" || hasSecret, `is a keyed hash, so the top-level key "secret" must be set.`);
+  const column = dependent((name) => dottedName.transform(() => String(name)));
+  const rows = z.preprocess((value) => (typeof value === "boolean" ? String(value) : value), text);
+
+  return z
+    .strictObject({
+      on,
+      rows: rows.refine((filter) => filter.trim() !== "", "cannot be blank.").optional(),
+      columns: named(mask, column),
+      except: listOf(text).default([]),
+    })
+    .transform((settings, context) => {
+      if (settings.rows === undefined && settings.columns.size === 0) {
+        return refuse(context, 'restricts nothing. Give it "rows", "columns" or both.');
+      }
+      return { ...settings, columns: [...settings.columns].map(([name, mask]) => ({ path: splitName(name), mask })) };
+    });
+}
+
+function withoutPrototype<T>(entries: ReadonlyMap<string, T>): Record<string, T> {
+  return Object.setPrototypeOf(Object.fromEntries(entries), null);
+}

@@ -1,0 +1,116 @@
+import { z } from "zod";
+import { didYouMean, nearest } from "../suggest.js";
+import { isRecord } from "./yaml-tree.js";
+
+export type KeyPath = readonly PropertyKey[];
+
+/** A mistake in a file, as a sentence. It names keys but never values, since any value may be a secret. */
+export interface Problem {
+  readonly path: KeyPath;
+  readonly message: string;
+}
+
+export type Checked<T> =
+  { readonly ok: true; readonly value: T } | { readonly ok: false; readonly problems: readonly Problem[] };
+
+const KINDS = new Map([
+  ["string", "text"],
+  ["number", "a number"],
+  ["int", "a whole number"],
+  ["boolean", "true or false"],
+  ["array", "a list"],
+  ["object", "a mapping of keys to values"],
+  ["record", "a mapping of keys to values"],
+  ["map", "a mapping of keys to values"],
+]);
+
+/** A schema's own messages follow the name of the key, so they read like "must be a size." */
+export function check<T>(schema: z.ZodType<T>, value: unknown): Checked<T> {
+  const result = parse(schema, value);
+  if (result.ok) return result;
+  const problems = result.problems.map(({ path, message }) => ({ path, message: `${keyName(path)} ${message}` }));
+  return { ok: false, problems };
+}
+
+/** A schema that is chosen by looking at the value. */
+export function dependent<T>(choose: (value: unknown) => z.ZodType<T>): z.ZodType<T> {
+  return z.unknown().transform((input, context) => {
+    const result = parse(choose(input), input);
+    if (result.ok) return result.value;
+    for (const { path, message } of result.problems) {
+      context.issues.push({ code: "custom", input, path: [...path], message });
+    }
+    return z.NEVER;
+  });
+}
+
+/** Such as `access.grants[0].on`. */
+export function keyName(path: KeyPath): string {
+  // Where the space after a colon was left out, the value has become part of the key.
+  const steps = path.map((key) =>
+    typeof key === "number" ? `[${key}]` : `.${String(key).replace(/([:=]).+/s, "$1…")}`,
+  );
+  return steps.join("").replace(/^\./, "") || "the file";
+}
+
+function parse<T>(schema: z.ZodType<T>, value: unknown): Checked<T> {
+  // A finished issue no longer knows its schema, so the valid keys are noted while it is being worded.
+  const validKeys = new Map<readonly string[], readonly string[]>();
+  const result = schema.safeParse(value, {
+    error(issue) {
+      if (issue.code === "unrecognized_keys" && issue.inst instanceof z.ZodObject) {
+        validKeys.set(issue.keys, Object.keys(issue.inst.shape));
+      }
+      return wording(issue);
+    },
+  });
+  if (result.success) return { ok: true, value: result.data };
+
+  const misspelt = new Set<string>();
+  const problems = result.error.issues.flatMap((issue): Problem[] => {
+    if (issue.code !== "unrecognized_keys") return [{ path: issue.path, message: sentence(issue.message) }];
+    const valid = validKeys.get(issue.keys) ?? [];
+    return issue.keys.map((key) => {
+      const meant = nearest(key.replace(/[:=].*/s, ""), valid, 1);
+      misspelt.add(keyName([...issue.path, ...meant]));
+      const advice = didYouMean(meant) || (valid.length ? ` The keys here are ${valid.join(", ")}.` : "");
+      return { path: [...issue.path, key], message: `is an unknown key.${advice}` };
+    });
+  });
+  const isEcho = ({ path, message }: Problem) => message === REQUIRED && misspelt.has(keyName(path));
+  return { ok: false, problems: problems.filter((problem) => !isEcho(problem)) };
+}
+
+const REQUIRED = "is required.";
+
+function wording(issue: z.core.$ZodRawIssue): string | undefined {
+  if (issue.input === undefined) return REQUIRED;
+  switch (issue.code) {
+    case "invalid_type":
+      return issue.input === null ? "has no value." : `must be ${KINDS.get(issue.expected) ?? issue.expected}.`;
+    case "invalid_value":
+      return oneOf(issue.values, issue.input);
+    case "invalid_union":
+      return "options" in issue && Array.isArray(issue.options) && isRecord(issue.input)
+        ? oneOf(issue.options, issue.input[String(issue.discriminator)])
+        : "has none of the forms that are allowed here.";
+    case "too_small":
+      if (issue.origin === "number") return `must be ${issue.inclusive ? "at least" : "above"} ${issue.minimum}.`;
+      return issue.minimum === 1 ? "cannot be empty." : `must have a length of at least ${issue.minimum}.`;
+    case "too_big":
+      if (issue.origin === "number") return `must be ${issue.inclusive ? "at most" : "below"} ${issue.maximum}.`;
+      return `must have a length of at most ${issue.maximum}.`;
+    default:
+      return "is not valid.";
+  }
+}
+
+function oneOf(allowed: readonly unknown[], given: unknown): string {
+  const names = allowed.map(String);
+  const choice = names.length > 1 ? `${names.slice(0, -1).join(", ")} or ${names.at(-1)}` : names[0];
+  return `must be ${choice}.${typeof given === "string" ? didYouMean(nearest(given, names, 1)) : ""}`;
+}
+
+function sentence(text: string): string {
+  return /[.?]$/.test(text) ? text : `${text}.`;
+}

@@ -1,0 +1,95 @@
+import { join } from "node:path";
+import envPaths from "env-paths";
+import { z } from "zod";
+import { type AccessContext, accessSchema } from "./access.js";
+import { catalogSchema } from "./catalogs.js";
+import type { Config, Limits } from "./config.js";
+import { existingPath, localPath } from "./locations.js";
+import { count, duration, size } from "./quantities.js";
+import { httpSchema, trinoSchema } from "./services.js";
+import { httpUrl, named, refuse, section, text, timeZone } from "./values.js";
+
+/** What one part of the file must know of the others, gathered first so that every mistake is found in one pass. */
+export interface SchemaContext extends AccessContext {
+  readonly baseDir: string;
+}
+
+const DEFAULT_ROWS = 100;
+
+const limits: z.ZodType<Limits> = section({
+  "default-rows": count.optional(),
+  "max-rows": count.default(10_000),
+  "max-result-size": size.prefault("40KB"),
+  "max-export-size": size.prefault("5GB"),
+  "max-scan": size.prefault("50GB"),
+  timeout: duration.prefault("45s"),
+  memory: size.prefault("2GB"),
+  concurrency: count.default(4),
+}).transform((settings, context) => {
+  const maxRows = settings["max-rows"];
+  const defaultRows = settings["default-rows"] ?? Math.min(DEFAULT_ROWS, maxRows);
+  if (defaultRows > maxRows) return refuse(context, `cannot be above max-rows, which is ${maxRows}.`, ["default-rows"]);
+  return {
+    defaultRows,
+    maxRows,
+    maxResultBytes: settings["max-result-size"],
+    maxExportBytes: settings["max-export-size"],
+    maxScanBytes: settings["max-scan"],
+    timeoutMs: settings.timeout,
+    memoryBytes: settings.memory,
+    concurrency: settings.concurrency,
+  };
+});
+
+function catalogs({ baseDir, catalogs: names }: SchemaContext) {
+  const sameInAnyCase = (name: string) => names.find((other) => other.toLowerCase() === name.toLowerCase());
+  const name = z
+    .string()
+    .min(1)
+    .refine((key) => sameInAnyCase(key) === key, "differs from another catalog's name only in letter case.");
+  return named(catalogSchema(baseDir), name).transform((all, context) => {
+    if (all.size === 0) {
+      return refuse(context, "must name a catalog, such as lake: { type: folder, warehouse: ./warehouse }.");
+    }
+    const listed = [...all].map(([name, catalog]) => ({ name, ...catalog }));
+    return listed.sort((a, b) => names.indexOf(a.name) - names.indexOf(b.name));
+  });
+}
+
+/** The whole of lakehouse.yaml. */
+export function configSchema(context: SchemaContext): z.ZodType<Config> {
+  const path = localPath(context.baseDir);
+  // What env-paths calls `log` is the state folder on Linux.
+  const { cache, log: state } = envPaths("lakehouse-mcp", { suffix: "" });
+
+  return section({
+    version: z.unknown().optional(),
+    catalogs: catalogs(context),
+    "semantic-models": existingPath(context.baseDir).optional(),
+    contracts: existingPath(context.baseDir).optional(),
+    alerts: z.strictObject({ webhook: httpUrl }).optional(),
+    "time-zone": timeZone.default("UTC"),
+    secret: text.optional(),
+    limits,
+    cache: section({ path: path.default(cache), "max-size": size.prefault("10GB") }),
+    audit: section({ path: path.default(join(state, "audit.jsonl")) }),
+    exports: section({ path: path.default(join(state, "exports")), keep: duration.prefault("1h") }),
+    trino: trinoSchema(context.catalogs).optional(),
+    http: httpSchema.optional(),
+    access: accessSchema(context).optional(),
+  }).transform((settings) => ({
+    catalogs: settings.catalogs,
+    semanticModels: settings["semantic-models"],
+    contracts: settings.contracts,
+    alerts: settings.alerts,
+    timeZone: settings["time-zone"],
+    secret: settings.secret,
+    limits: settings.limits,
+    cache: { path: settings.cache.path, maxBytes: settings.cache["max-size"] },
+    audit: settings.audit,
+    exports: { path: settings.exports.path, keepMs: settings.exports.keep },
+    trino: settings.trino,
+    http: settings.http,
+    access: settings.access,
+  }));
+}
