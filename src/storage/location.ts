@@ -1,0 +1,38 @@
+/** A location as Iceberg metadata records it, taken apart. Nothing in it is decoded: `%20`, `?` and `#` are letters. */
+export interface Location {
+  /** In lower case; empty for a bare path. */
+  readonly scheme: string;
+  /** The host or bucket; often empty. */
+  readonly authority: string;
+  readonly absolute: boolean;
+  /** With no empty segment and no `.`. Only a path that climbs above its own start keeps `..`, at the front. */
+  readonly segments: readonly string[];
+}
+
+// A scheme has two letters or more, which tells it from a Windows drive.
+const SCHEME_AND_AUTHORITY = /^([a-z][a-z0-9+.-]+):(?:\/\/([^/]*)|(?=\/))/i;
+const WINDOWS = process.platform === "win32";
+
+export function parseLocation(text: string): Location {
+  const [prefix = "", scheme = "", authority = ""] = SCHEME_AND_AUTHORITY.exec(text) ?? [];
+  const path = text.slice(prefix.length);
+  const hasDrive = /^\/?[a-z]:[/\\]/i.test(path);
+  const segments: string[] = [];
+  for (const segment of path.split(WINDOWS || hasDrive ? /[/\\]/ : "/")) {
+    if (segment === ".." && segments.length > 0 && segments.at(-1) !== "..") segments.pop();
+    else if (segment !== "" && segment !== ".") segments.push(segment);
+  }
+  const absolute = prefix !== "" || hasDrive || path.startsWith("/");
+  return { scheme: scheme.toLowerCase(), authority, absolute, segments };
+}
+
+/** Whether a store's path is that folder or lies under it. */
+export function isWithin(path: string, folder: string): boolean {
+  return (
+    path.startsWith(folder) && (path.length === folder.length || folder.endsWith("/") || path[folder.length] === "/")
+  );
+}
+
+export function childPath(folder: string, ...names: readonly string[]): string {
+  return [folder.endsWith("/") ? folder.slice(0, -1) : folder, ...names].join("/");
+}

@@ -1,0 +1,62 @@
+import { LakehouseError } from "../errors.js";
+import type { ByteRange, LocalParquet, TableFiles } from "./table-files.js";
+
+export type WantedColumns = Parameters<TableFiles["parquet"]>[1];
+
+export interface StoreEntry {
+  readonly name: string;
+  /** A link is whatever it leads to. */
+  readonly kind: "file" | "folder";
+  readonly isLink: boolean;
+}
+
+export interface FileStatus {
+  readonly size: number;
+  /** Changes whenever the content may have: the size and times of a local file, the ETag of an object. */
+  readonly version: string;
+}
+
+/**
+ * Somewhere that files are kept, read with one identity's rights. A path is absolute, literal and separated by `/`.
+ * A store confines nothing: that is the job of `TableFiles`. Its failures are `StoreError`s.
+ */
+export interface Store {
+  /** Tells this store's paths from another's, in cache keys. */
+  readonly id: string;
+  /** The path of a location such as `file:///lake/t`, or undefined when that lies in some other store. */
+  pathOf(location: string): string | undefined;
+  /** Where the path leads once every link is followed, or undefined when nothing is there. */
+  realPath(path: string, signal: AbortSignal): Promise<string | undefined>;
+  /** What lies directly in the folder, in no order, or undefined when there is no such folder. */
+  list(folder: string, signal: AbortSignal): Promise<readonly StoreEntry[] | undefined>;
+  status(path: string, signal: AbortSignal): Promise<FileStatus>;
+  /** The whole file, or exactly the range. */
+  read(path: string, signal: AbortSignal, range?: ByteRange): Promise<Uint8Array>;
+  /** As for `TableFiles`. A remote store fetches into the disk cache here. */
+  parquet(path: string, wanted: WantedColumns, signal: AbortSignal): Promise<LocalParquet>;
+}
+
+const FAULTS = {
+  missing: "A file is missing from storage. It may have been deleted, or left out of a copy.",
+  forbidden: "The server lacks permission to read a file or folder in storage.",
+  "not-a-file": "A path that should lead to a file leads to something else.",
+  truncated: "A file in storage is shorter than the metadata says. It may be damaged or partly copied.",
+  "too-large": "A file in storage is too large to be read into memory.",
+  failed: "Storage could not be read. Try again; the server's log has the cause.",
+};
+
+export type StoreFault = keyof typeof FAULTS;
+
+/** The caller learns the kind of fault. The path is only in the cause. */
+export class StoreError extends LakehouseError {
+  constructor(
+    readonly fault: StoreFault,
+    cause: unknown,
+  ) {
+    super("UNAVAILABLE", FAULTS[fault], { cause });
+  }
+}
+
+export function hasFault(error: unknown, fault: StoreFault): boolean {
+  return error instanceof StoreError && error.fault === fault;
+}
