@@ -1,0 +1,35 @@
+import { LRUCache } from "lru-cache";
+import { parseMetadataFile } from "../iceberg/metadata.js";
+import type { TableMetadata } from "../iceberg/table.js";
+import type { Store } from "../storage/store.js";
+
+const DEFAULT_MAX_BYTES = 64 * 1024 * 1024;
+
+/** Parsed metadata files. The store is asked for the file's version every time, so nothing stale is ever served. */
+export class MetadataCache {
+  readonly #parsed: LRUCache<string, { readonly version: string; readonly metadata: TableMetadata }>;
+
+  /** `maxBytes` counts JSON text. */
+  constructor(maxBytes = DEFAULT_MAX_BYTES) {
+    this.#parsed = new LRUCache({ maxSize: maxBytes });
+  }
+
+  async read(store: Store, path: string, signal: AbortSignal): Promise<TableMetadata> {
+    const key = JSON.stringify([store.id, path]);
+    const { version } = await store.status(path, signal);
+    const cached = this.#parsed.get(key);
+    if (cached?.version === version) return cached.metadata;
+
+    const bytes = await store.read(path, signal);
+    const metadata = parseMetadataFile(bytes);
+    this.#parsed.set(key, { version, metadata }, { size: textSize(bytes) });
+    return metadata;
+  }
+}
+
+/** A gzip file ends with the size of what it holds. */
+function textSize(bytes: Uint8Array): number {
+  if (bytes[0] !== 0x1f || bytes[1] !== 0x8b) return bytes.length;
+  const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+  return Math.max(bytes.length, view.getUint32(bytes.length - 4, true));
+}
