@@ -1,0 +1,46 @@
+// Compiles src/ into dist/. A server may be running from dist/, so files are swapped in whole, and only when they differ.
+import { spawnSync } from "node:child_process";
+import * as fs from "node:fs";
+import { createRequire } from "node:module";
+import { dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
+
+const root = fileURLToPath(new URL("..", import.meta.url));
+const dist = join(root, "dist");
+const require = createRequire(import.meta.url);
+
+function compile(outDir) {
+  const manifest = require.resolve("typescript/package.json");
+  const tsc = join(dirname(manifest), require(manifest).bin.tsc);
+  return spawnSync(process.execPath, [tsc, "--outDir", outDir], { cwd: root, stdio: [0, 2, 2] }).status ?? 1;
+}
+
+function publish(from, to) {
+  fs.mkdirSync(to, { recursive: true });
+  const entries = fs.readdirSync(from, { withFileTypes: true });
+  for (const entry of entries) {
+    const [source, target] = [join(from, entry.name), join(to, entry.name)];
+    if (entry.isDirectory()) publish(source, target);
+    else if (!fs.existsSync(target) || !fs.readFileSync(target).equals(fs.readFileSync(source))) {
+      fs.renameSync(source, target);
+    }
+  }
+  const current = new Set(entries.map(({ name }) => name));
+  for (const name of fs.readdirSync(to)) {
+    if (!current.has(name)) fs.rmSync(join(to, name), { recursive: true, force: true });
+  }
+}
+
+// Beside dist/, since a rename cannot cross file systems.
+fs.mkdirSync(join(root, ".cache"), { recursive: true });
+const staging = fs.mkdtempSync(join(root, ".cache", "build-"));
+try {
+  process.exitCode = compile(staging);
+  // tsc still emits after a type error. When it emitted nothing, the last build stays.
+  if (fs.readdirSync(staging).length > 0) publish(staging, dist);
+  for (const bin of Object.values(require("../package.json").bin)) {
+    if (fs.existsSync(join(root, bin))) fs.chmodSync(join(root, bin), 0o755);
+  }
+} finally {
+  fs.rmSync(staging, { recursive: true, force: true });
+}

@@ -1,0 +1,12 @@
+import { defineConfig } from "vitest/config";
+
+export default defineConfig({
+  test: {
+    include: ["interop/**/*.test.ts"],
+    // Each file may start a JVM or a database.
+    fileParallelism: false,
+    testTimeout: 600_000,
+    hookTimeout: 600_000,
+    env: { AWS_EC2_METADATA_DISABLED: "true" },
+  },
+});
