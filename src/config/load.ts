@@ -40,7 +40,8 @@ export function loadConfig(source: ConfigSource): Config {
     const type = /^(jdbc:|sqlite|postgres)/i.test(source.catalog) ? "sql" : "rest";
     return fromOption("--catalog", { type, uri: source.catalog });
   }
-  if (existsSync(DEFAULT_FILE)) return fromFile(resolve(DEFAULT_FILE));
+  const file = join(process.cwd(), DEFAULT_FILE);
+  if (existsSync(file)) return fromFile(file);
   throw new LakehouseError(
     "INVALID_ARGUMENT",
     `There is no ${DEFAULT_FILE} in ${process.cwd()}. Name a lake with --warehouse DIR, --catalog URI or ` +

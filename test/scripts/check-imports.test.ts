@@ -1,0 +1,25 @@
+import { spawnSync } from "node:child_process";
+import { fileURLToPath } from "node:url";
+import { expect, test } from "vitest";
+import { writeFiles } from "../storage/files-on-disk.js";
+
+const script = fileURLToPath(new URL("../../scripts/check-imports.mjs", import.meta.url));
+const check = (file: string, text: string) =>
+  spawnSync(process.execPath, [script, writeFiles({ [file]: text })], { encoding: "utf8" });
+
+test.each([
+  ["cli/main.ts", 'import { a } from "../lakehouse.js";'],
+  ["analysis/a.ts", 'import { a } from "../contracts/a.js";'],
+  ["config/a.ts", 'import { a } from "../suggest.js";'],
+])("%s may have: %s", (file, text) => {
+  expect(check(file, text).status).toBe(0);
+});
+
+test.each([
+  ["storage/a.ts", 'import type { A } from "../iceberg/a.js";'],
+  ["semantic/deep/a.ts", 'export * from "../../contracts/a.js";'],
+  ["query/a.ts", 'await import("../lakehouse.js");'],
+  ["utils/a.ts", ""],
+])("%s may not have: %s", (file, text) => {
+  expect(check(file, text)).toMatchObject({ status: 1, stderr: expect.stringContaining(`src/${file}`) });
+});
