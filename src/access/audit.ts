@@ -1,0 +1,93 @@
+import { closeSync, mkdirSync, openSync, writeSync } from "node:fs";
+import { dirname } from "node:path";
+import type { Caller } from "../caller.js";
+import { type ErrorCode, LakehouseError } from "../errors.js";
+
+/** Raised when a field is removed or changes its meaning, not when one is added. */
+const FORMAT_VERSION = 1;
+const MAX_ARGUMENT_CHARS = 16_000;
+const MAX_ARGUMENTS = 16;
+const MAX_NAME_CHARS = 100;
+
+export interface AuditEntry {
+  readonly startedAt: Date;
+  readonly caller: Caller;
+  readonly tool: string;
+  /** As they arrived, valid or not. */
+  readonly arguments: unknown;
+  readonly tables: Iterable<string>;
+  readonly snapshots: Iterable<string>;
+  readonly policies: Iterable<string>;
+  readonly outcome: "ok" | "CANCELLED" | ErrorCode;
+  readonly rows?: number;
+  readonly durationMs: number;
+}
+
+/**
+ * Appends one JSON line, or throws UNAVAILABLE. The file is opened anew for each record, so rotation needs no signal,
+ * and written in one O_APPEND call, so the records of several processes never interleave.
+ */
+export function appendAudit(path: string, entry: AuditEntry): void {
+  try {
+    const line = Buffer.from(`${JSON.stringify(recordOf(entry))}\n`);
+    mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+    const file = openSync(path, "a", 0o600);
+    try {
+      if (writeSync(file, line) < line.length) throw new Error(`only part of a record was written to ${path}`);
+    } finally {
+      closeSync(file);
+    }
+  } catch (cause) {
+    throw new LakehouseError(
+      "UNAVAILABLE",
+      "The audit log cannot be written, so no call is answered. Ask the operator to check audit.path.",
+      { cause },
+    );
+  }
+}
+
+function recordOf(entry: AuditEntry): object {
+  return {
+    version: FORMAT_VERSION,
+    time: entry.startedAt.toISOString(),
+    principal: entry.caller.principal ?? null,
+    roles: entry.caller.roles,
+    tool: entry.tool,
+    arguments: boundedArguments(entry.arguments, entry.caller.token),
+    tables: [...entry.tables],
+    snapshots: [...entry.snapshots],
+    policies: [...entry.policies],
+    outcome: entry.outcome,
+    rows: entry.rows ?? null,
+    duration_ms: Math.round(entry.durationMs),
+  };
+}
+
+/** Each argument has its own allowance, so that padding one cannot push another out of the record. */
+function boundedArguments(args: unknown, token: string | undefined): unknown {
+  const scrub = (text: string) => (token ? text.replaceAll(token, "[token]") : text);
+  const bounded = (value: unknown): unknown => {
+    const text = typeof value === "string" ? value : jsonOf(value);
+    const kept = cut(scrub(text ?? "[nested too deeply]"), MAX_ARGUMENT_CHARS);
+    return kept === text ? value : kept;
+  };
+  if (typeof args !== "object" || args === null || Array.isArray(args)) return bounded(args ?? null);
+
+  const entries = Object.entries(args);
+  const kept = entries.slice(0, MAX_ARGUMENTS).map(([key, value]) => [cut(scrub(key), MAX_NAME_CHARS), bounded(value)]);
+  if (entries.length > kept.length) kept.push(["…", `${entries.length - kept.length} more arguments`]);
+  return Object.fromEntries(kept);
+}
+
+/** JSON.parse accepts deeper nesting than JSON.stringify can write, and such a call must still leave a record. */
+function jsonOf(value: unknown): string | undefined {
+  try {
+    return JSON.stringify(value ?? null);
+  } catch {
+    return undefined;
+  }
+}
+
+function cut(text: string, length: number): string {
+  return text.length > length ? `${text.slice(0, length)}… [${text.length} characters]` : text;
+}

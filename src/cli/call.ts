@@ -1,0 +1,45 @@
+import { messageOf } from "../errors.js";
+import { didYouMean, nearest } from "../suggest.js";
+import { callTool } from "../tools/call-tool.js";
+import type { Answer, Tool } from "../tools/tool.js";
+import { TOOLS } from "../tools/tools.js";
+import { type LakeFlags, withLake } from "./lake.js";
+import { fail, print } from "./output.js";
+
+export async function call(flags: LakeFlags, name: string, json: string, options: { json?: boolean }): Promise<void> {
+  await printCall(flags, toolNamed(name), parseJson(json), options.json ? asJson : asText);
+}
+
+export const asJson = ({ data }: Answer) => JSON.stringify(data);
+export const asText = ({ text }: Answer) => text;
+
+/** Goes through the same wrapper as a call over MCP, so it has the same limits and leaves the same audit record. */
+export async function printCall(
+  flags: LakeFlags,
+  tool: Tool,
+  args: unknown,
+  format: (answer: Answer) => string,
+): Promise<void> {
+  await withLake(flags, async ({ lakehouse, caller, stop }) => {
+    const reply = await callTool(lakehouse, tool, { caller, arguments: args, signal: stop });
+    if (reply.ok) print(format(reply));
+    else fail(reply.text);
+  });
+}
+
+function toolNamed(name: string): Tool {
+  const tool = TOOLS.find((candidate) => candidate.name === name);
+  if (tool) return tool;
+  const names = TOOLS.map((candidate) => candidate.name);
+  throw new Error(
+    `There is no tool "${name}".${didYouMean(nearest(name, names, 1))} The tools are: ${names.join(", ")}.`,
+  );
+}
+
+function parseJson(json: string): unknown {
+  try {
+    return JSON.parse(json);
+  } catch (error) {
+    throw new Error(`The arguments must be a JSON object, such as '{"table": "orders"}': ${messageOf(error)}`);
+  }
+}

@@ -1,0 +1,88 @@
+import { Client } from "@modelcontextprotocol/client";
+import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
+import type { QueryResult } from "../query/session.js";
+import { IDENTITY } from "../server/identity.js";
+import { alignedTable } from "./aligned-table.js";
+import { clientConfig, launchOf } from "./client-config.js";
+import type { LakeFlags } from "./lake.js";
+import { print } from "./output.js";
+
+interface Question {
+  readonly question: string;
+  readonly tool: string;
+  readonly args: Readonly<Record<string, string>>;
+}
+
+const QUESTIONS: readonly Question[] = [
+  { question: "What is in this lake?", tool: "list-tables", args: {} },
+  { question: "What does the business mean by revenue?", tool: "get-wiki", args: { topic: "revenue" } },
+  {
+    question: "What was revenue by month?",
+    tool: "run-sql",
+    args: {
+      sql: `SELECT date_trunc('month', ordered_at)::DATE AS month, sum(total) AS revenue
+FROM sales.orders WHERE status <> 'cancelled' GROUP BY 1 ORDER BY 1`,
+    },
+  },
+  {
+    question: "What was first-quarter revenue as reported at the close?",
+    tool: "run-sql",
+    args: {
+      as_of: "q1-close",
+      sql: "SELECT sum(total) AS revenue FROM sales.orders\nWHERE status <> 'cancelled' AND ordered_at < '2026-04-01'",
+    },
+  },
+  {
+    question: "How far have corrections moved it since?",
+    tool: "time-travel",
+    args: {
+      table: "sales.orders",
+      since: "q1-close",
+      sql: `SELECT sum(CASE _change WHEN 'insert' THEN total ELSE -total END) AS correction
+FROM orders WHERE status <> 'cancelled' AND ordered_at < '2026-04-01'`,
+    },
+  },
+];
+
+/** Talks to a second process over stdio, just as a desktop client will. */
+export async function demo({ as, config, warehouse, catalog }: LakeFlags): Promise<void> {
+  if ((config ?? warehouse ?? catalog) !== undefined) {
+    throw new Error("demo asks about the sample lake only. To try your own, use: call list-tables");
+  }
+  const launch = launchOf(["--demo", ...(as === undefined ? [] : ["--as", as])]);
+  const env = Object.fromEntries(
+    Object.entries(process.env).flatMap(([name, value]) => (value ? [[name, value]] : [])),
+  );
+  const client = new Client({ name: `${IDENTITY.name}-demo`, version: IDENTITY.version });
+  try {
+    await client.connect(new StdioClientTransport({ ...launch, env }));
+    for (const [index, question] of QUESTIONS.entries()) {
+      print(`${index + 1}. ${question.question}\n\n${indented(callText(question))}\n`);
+      print(`${indented(await ask(client, question))}\n`);
+    }
+  } finally {
+    await client.close();
+  }
+  print("To ask your own questions, add this to claude_desktop_config.json or ~/.cursor/mcp.json:\n");
+  print(clientConfig(launch));
+  print('\nFor your own tables, replace "--demo" with "--warehouse", "/absolute/path/to/warehouse".');
+}
+
+async function ask(client: Client, { tool, args }: Question): Promise<string> {
+  const { content, structuredContent, isError } = await client.callTool({ name: tool, arguments: args });
+  const text = content.flatMap((block) => (block.type === "text" ? [block.text] : [])).join("\n");
+  if (isError) throw new Error(text);
+  if (args.sql === undefined) return text;
+  // Our own server answers SQL with a query result.
+  const result = structuredContent as QueryResult;
+  return [alignedTable(result), ...result.notices.map((notice) => `Notice: ${notice}`)].join("\n");
+}
+
+function callText({ tool, args: { sql, ...rest } }: Question): string {
+  const heading = [tool, ...Object.entries(rest).map(([name, value]) => `${name}=${value}`)].join(" ");
+  return [heading, ...(sql?.split("\n") ?? [])].map((line) => `> ${line}`).join("\n");
+}
+
+function indented(text: string): string {
+  return text.replace(/^(?=.)/gm, "   ");
+}

@@ -1,0 +1,40 @@
+import type { Caller } from "../caller.js";
+import { loadConfig } from "../config/load.js";
+import { type Lakehouse, openLakehouse } from "../lakehouse.js";
+
+const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+const EXIT_GRACE_MS = 2000;
+
+/** The flags that every command takes. */
+export interface LakeFlags {
+  readonly config?: string;
+  readonly warehouse?: string;
+  readonly catalog?: string;
+  readonly demo?: boolean;
+  readonly as?: string;
+}
+
+export interface OpenLake {
+  readonly lakehouse: Lakehouse;
+  readonly caller: Caller;
+  /** Aborts when the process is told to stop. */
+  readonly stop: AbortSignal;
+}
+
+/** Opens the lake that the flags name, and closes it however `use` ends, so that no worker outlives the command. */
+export async function withLake<T>({ as, ...source }: LakeFlags, use: (lake: OpenLake) => Promise<T>): Promise<T> {
+  const lakehouse = openLakehouse(loadConfig(source));
+  const controller = new AbortController();
+  const stop = () => {
+    controller.abort();
+    // Work that ignores its signal must not keep the process alive.
+    setTimeout(() => process.exit(), EXIT_GRACE_MS).unref();
+  };
+  for (const signal of STOP_SIGNALS) process.once(signal, stop);
+  try {
+    return await use({ lakehouse, caller: { principal: as, roles: [], attributes: {} }, stop: controller.signal });
+  } finally {
+    for (const signal of STOP_SIGNALS) process.off(signal, stop);
+    await lakehouse.close();
+  }
+}

@@ -1,0 +1,66 @@
+#!/usr/bin/env node
+import { Command } from "commander";
+import { LakehouseError, messageOf } from "../errors.js";
+import { IDENTITY } from "../server/identity.js";
+import { didYouMean, nearest } from "../suggest.js";
+import type { LakeFlags } from "./lake.js";
+import { fail, ignoreClosedPipes } from "./output.js";
+
+// Each command is imported when it runs, so that none pays for another's dependencies.
+
+const program = new Command(IDENTITY.name)
+  .description("An MCP server that answers questions from Apache Iceberg tables.")
+  .version(IDENTITY.version)
+  .option("--config <file>", "the lake's settings (default: ./lakehouse.yaml)")
+  .option("--warehouse <dir>", "a folder of Iceberg tables, local or s3://")
+  .option("--catalog <uri>", "a REST, sqlite: or postgresql: catalog")
+  .option("--demo", "the sample lake")
+  .option("--as <principal>", "the caller to act as; this is not authentication")
+  .configureHelp({ showGlobalOptions: true })
+  .helpCommand(true);
+
+const flags = () => program.opts<LakeFlags>();
+
+program
+  .command("serve", { isDefault: true })
+  .description("serve MCP over stdio (the default)")
+  .allowExcessArguments()
+  .action(async (_options, { args: [stray] }: Command) => {
+    // Being the default, it receives every misspelt command.
+    if (stray !== undefined) {
+      const commands = program.commands.map((command) => command.name());
+      throw new Error(`There is no command "${stray}".${didYouMean(nearest(stray, commands, 1))} See --help.`);
+    }
+    await (await import("./serve.js")).serve(flags());
+  });
+
+program
+  .command("call")
+  .description("run one tool and print its answer")
+  .argument("<tool>", "such as list-tables")
+  .argument("[json]", "its arguments, as a JSON object", "{}")
+  .option("--json", "print the structured result")
+  .action(async (tool: string, args: string, options: { json?: boolean }) => {
+    await (await import("./call.js")).call(flags(), tool, args, options);
+  });
+
+program
+  .command("sql")
+  .description("run one query; short for call run-sql")
+  .argument("<query>", "in DuckDB's dialect")
+  .option("--json", "print the structured result")
+  .action(async (query: string, options: { json?: boolean }) => {
+    await (await import("./sql.js")).sql(flags(), query, options);
+  });
+
+program
+  .command("demo")
+  .description("ask the sample lake a few questions, then print the config for your MCP client")
+  .action(async () => {
+    await (await import("./demo.js")).demo(flags());
+  });
+
+ignoreClosedPipes();
+await program.parseAsync().catch((error) => {
+  fail(error instanceof LakehouseError ? error.message : `error: ${messageOf(error)}`);
+});

@@ -1,0 +1,25 @@
+/** Control characters but newline and tab, and the marks that reorder text. */
+const UNPRINTABLE = /[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu;
+
+/** Data is written by others, and a terminal would obey the escape sequences in it. */
+export function printable(text: string): string {
+  return text.replace(UNPRINTABLE, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`);
+}
+
+/** Exact when piped, and made safe for a terminal. */
+export function print(text: string, stream: NodeJS.WriteStream = process.stdout): void {
+  stream.write(`${stream.isTTY ? printable(text) : text}\n`);
+}
+
+export function fail(message: string): void {
+  print(message, process.stderr);
+  process.exitCode = 1;
+}
+
+/** A reader such as `head` may stop listening, which is no failure of ours. */
+export function ignoreClosedPipes(): void {
+  process.stderr.on("error", () => {});
+  process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+    if (error.code !== "EPIPE") fail(`error: the output could not be written: ${error.message}`);
+  });
+}

@@ -1,0 +1,75 @@
+import { type AuditEntry, appendAudit } from "./access/audit.js";
+import type { Call } from "./caller.js";
+import type { Config, Limits } from "./config/config.js";
+import { LakehouseError } from "./errors.js";
+import { log } from "./log.js";
+import type { Session } from "./query/session.js";
+import type { Wiki } from "./semantic/wiki.js";
+
+/** Everything that one call may use, each part already narrowed to what its caller may see. */
+export interface CallContext {
+  readonly session: Session;
+  readonly wiki: Wiki;
+  readonly limits: Limits;
+}
+
+export interface Lakehouse {
+  readonly config: Config;
+  /** DENIED when the access rules need a named caller and this one has no name. */
+  enter(call: Call): Promise<CallContext>;
+  /** UNAVAILABLE when the record cannot be written. */
+  audit(entry: AuditEntry): void;
+  /** Loads the heavy parts and starts an engine worker, so that the first query need not wait for them. */
+  warm(): void;
+  close(): Promise<void>;
+}
+
+/** Loads nothing and touches no file or network until it is first used, so a server can answer its client at once. */
+export function openLakehouse(config: Config): Lakehouse {
+  let parts: ReturnType<typeof assemble> | undefined;
+  let closed = false;
+
+  async function ready() {
+    if (!closed) parts ??= assemble(config);
+    const assembled = await parts;
+    if (closed || !assembled) throw new LakehouseError("UNAVAILABLE", "The server is stopping. Try again shortly.");
+    return assembled;
+  }
+
+  return {
+    config,
+    enter: async (call) => (await ready()).enter(call),
+    audit: (entry) => appendAudit(config.audit.path, entry),
+    warm() {
+      ready()
+        .then(({ engine }) => engine.warm())
+        .catch((err) => {
+          if (!closed) log().error({ err }, "The engine could not be started");
+        });
+    },
+    async close() {
+      closed = true;
+      const assembled = await parts?.catch(() => undefined);
+      await assembled?.engine.close();
+    },
+  };
+}
+
+async function assemble(config: Config) {
+  const [{ openCatalogs }, { DuckDbEngine }, { Lake }, { WikiFolder }, { Wiki }] = await Promise.all([
+    import("./catalog/open.js"),
+    import("./engine/duckdb/engine.js"),
+    import("./query/lake.js"),
+    import("./semantic/wiki-folder.js"),
+    import("./semantic/wiki.js"),
+  ]);
+  const engine = new DuckDbEngine(config);
+  const lake = new Lake({ config, catalogs: openCatalogs(config), engine });
+  const wikiFolder = new WikiFolder(config.semanticModels);
+
+  function enter(call: Call): CallContext {
+    const session = lake.session(call);
+    return { session, wiki: new Wiki(wikiFolder.pages(), session), limits: config.limits };
+  }
+  return { engine, enter };
+}

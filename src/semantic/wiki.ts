@@ -1,0 +1,124 @@
+import { splitName } from "../config/names.js";
+import { LakehouseError } from "../errors.js";
+import type { Session, TableName } from "../query/session.js";
+import type { WikiPage } from "./wiki-page.js";
+
+export interface VisiblePage extends Omit<WikiPage, "tables" | "roles"> {
+  readonly tables: readonly TableName[];
+}
+
+/** What the wiki calls a table. */
+export interface TableTerms {
+  readonly summary?: string;
+  readonly synonyms: readonly string[];
+}
+
+/**
+ * The wiki as one caller sees it during one call. A page is visible to a caller who has one of its roles and may see
+ * all of its tables. Every method starts from `visible`, so a hidden page is the same as none.
+ */
+export class Wiki {
+  private readonly found = new Map<string, Promise<TableName | undefined>>();
+
+  constructor(
+    private readonly all: readonly WikiPage[],
+    private readonly session: Pick<Session, "caller" | "call" | "find" | "trail">,
+  ) {}
+
+  pages(): Promise<VisiblePage[]> {
+    return this.visible(this.all);
+  }
+
+  /** The table's own page comes first. */
+  async pagesAbout(table: TableName): Promise<VisiblePage[]> {
+    return byRelevance(await this.mentioning([table.name], this.all), table);
+  }
+
+  async summaryOf(table: TableName): Promise<string | undefined> {
+    return termsFrom(await this.pagesAbout(table), table).summary;
+  }
+
+  /** By the full name of each table that has a page. */
+  async tableTerms(): Promise<Map<string, TableTerms>> {
+    const byTable = new Map<string, { table: TableName; pages: VisiblePage[] }>();
+    for (const page of await this.pages()) {
+      for (const table of page.tables) {
+        const entry = byTable.get(table.name) ?? { table, pages: [] };
+        entry.pages.push(page);
+        byTable.set(table.name, entry);
+      }
+    }
+    return new Map([...byTable].map(([name, { table, pages }]) => [name, termsFrom(byRelevance(pages, table), table)]));
+  }
+
+  /** Adds, as notices, the cautions on every table that this call has touched so far. */
+  async withCautions<Result extends { readonly notices: readonly string[] }>(result: Result): Promise<Result> {
+    const cautious = this.all.filter((page) => page.caution);
+    const pages = await this.mentioning([...this.session.trail.tables], cautious);
+    return { ...result, notices: [...new Set([...result.notices, ...pages.flatMap((page) => page.caution ?? [])])] };
+  }
+
+  /** Looking a table up may cost a request to a catalog, so pages that cannot be about these are set aside first. */
+  private async mentioning(names: readonly string[], pages: readonly WikiPage[]): Promise<VisiblePage[]> {
+    const wanted = new Set(names.map(bareName));
+    const likely = pages.filter((page) => page.tables.some((name) => wanted.has(bareName(name))));
+    return (await this.visible(likely)).filter((page) => page.tables.some(({ name }) => names.includes(name)));
+  }
+
+  private async visible(pages: readonly WikiPage[]): Promise<VisiblePage[]> {
+    const held = this.session.caller.roles;
+    const judged = pages.map(async ({ roles, ...page }) => {
+      if (roles.length && !roles.some((role) => held.includes(role))) return [];
+      const tables = await Promise.all(page.tables.map((name) => this.find(name)));
+      return tables.every((table) => table !== undefined) ? [{ ...page, tables }] : [];
+    });
+    return (await Promise.all(judged)).flat();
+  }
+
+  private find(name: string): Promise<TableName | undefined> {
+    const table =
+      this.found.get(name) ??
+      this.session.find(name).catch((error) => {
+        this.session.call.signal.throwIfAborted();
+        // The error would name a table from a page that the caller may not be allowed to know of.
+        if (error instanceof LakehouseError) return undefined;
+        throw error;
+      });
+    this.found.set(name, table);
+    return table;
+  }
+}
+
+/** `Order items`, `order-items` and `order_items` are one topic. */
+export function topicKey(text: string): string {
+  return text
+    .normalize("NFKC")
+    .toLowerCase()
+    .replace(/[\s_-]+/g, " ")
+    .trim();
+}
+
+/** The names that a page goes by, apart from its synonyms. */
+export function pageNames({ title, path }: VisiblePage): string[] {
+  return [title, path, path.slice(path.lastIndexOf("/") + 1)];
+}
+
+function bareName(name: string): string {
+  return splitName(name).at(-1)?.toLowerCase() ?? "";
+}
+
+function isNamedAfter(page: VisiblePage, table: TableName): boolean {
+  const key = topicKey(table.parts.at(-1) ?? "");
+  return pageNames(page).some((name) => topicKey(name) === key);
+}
+
+function byRelevance(pages: readonly VisiblePage[], table: TableName): VisiblePage[] {
+  const rank = (page: VisiblePage) => (isNamedAfter(page, table) ? 0 : page.tables.length);
+  return pages.toSorted((a, b) => rank(a) - rank(b));
+}
+
+function termsFrom(pages: readonly VisiblePage[], table: TableName): TableTerms {
+  // A page on several tables describes none of them, unless it bears this one's name.
+  const own = pages.find((page) => isNamedAfter(page, table) || page.tables.length === 1);
+  return { summary: own?.summary, synonyms: pages.flatMap((page) => page.synonyms) };
+}

@@ -1,0 +1,85 @@
+import { randomUUID } from "node:crypto";
+import type { Caller } from "../caller.js";
+import { LakehouseError } from "../errors.js";
+import type { Lakehouse } from "../lakehouse.js";
+import { log } from "../log.js";
+import type { Session } from "../query/session.js";
+import { startDeadline } from "./deadline.js";
+import type { Answer, Tool } from "./tool.js";
+
+const HEARTBEAT_MS = 5000;
+
+export interface ToolRequest {
+  readonly caller: Caller;
+  readonly arguments: unknown;
+  /** Aborts when the client cancels or goes away. */
+  readonly signal?: AbortSignal;
+  /** Present when the client asked to hear of progress. */
+  readonly progress?: (message: string) => void;
+}
+
+export type ToolReply = ({ readonly ok: true } & Answer) | { readonly ok: false; readonly text: string };
+
+/** The one way in to a tool. It never throws, and no answer leaves it without an audit record. */
+export async function callTool(lakehouse: Lakehouse, tool: Tool, request: ToolRequest): Promise<ToolReply> {
+  const startedAt = new Date();
+  const start = performance.now();
+  const deadline = startDeadline(lakehouse.config.limits.timeoutMs, request.signal);
+  const { signal } = deadline;
+  const progress = (message: string) => {
+    if (!signal.aborted) request.progress?.(message);
+  };
+  const heartbeat = request.progress && setInterval(progress, HEARTBEAT_MS, "Still working");
+
+  let session: Session | undefined;
+  async function run(): Promise<Answer> {
+    signal.throwIfAborted();
+    const context = await lakehouse.enter({ caller: request.caller, signal, progress });
+    session = context.session;
+    signal.throwIfAborted();
+    return tool.answer(request.arguments, context);
+  }
+
+  const result = await deadline.race(run()).catch((error) => failureOf(error, tool));
+  clearInterval(heartbeat);
+  const failed = result instanceof LakehouseError;
+
+  try {
+    lakehouse.audit({
+      startedAt,
+      caller: { ...request.caller, roles: (session ?? request).caller.roles },
+      tool: tool.name,
+      arguments: request.arguments,
+      tables: session?.trail.tables ?? [],
+      snapshots: session?.trail.snapshots ?? [],
+      policies: session?.trail.policies ?? [],
+      outcome: failed ? (request.signal?.aborted ? "CANCELLED" : result.code) : "ok",
+      rows: failed ? undefined : result.rows,
+      durationMs: performance.now() - start,
+    });
+  } catch (error) {
+    return refusal(failureOf(error, tool));
+  }
+  return failed ? refusal(result) : { ok: true, ...result };
+}
+
+function refusal({ code, message }: LakehouseError): ToolReply {
+  return { ok: false, text: `${code}: ${message}` };
+}
+
+/** What the caller is told. Causes and unexpected errors may hold paths or data, so they go only to the log. */
+function failureOf(error: unknown, tool: Tool): LakehouseError {
+  if (error instanceof LakehouseError) {
+    const operatorsConcern = error.code === "INTERNAL" || error.code === "UNAVAILABLE";
+    if (operatorsConcern || error.cause !== undefined) {
+      log()[operatorsConcern ? "error" : "debug"](
+        { tool: tool.name, code: error.code, err: error.cause },
+        error.message,
+      );
+    }
+    return error;
+  }
+  const reference = randomUUID().slice(0, 8);
+  log().error({ tool: tool.name, reference, err: error }, "A call failed unexpectedly");
+  return new LakehouseError("INTERNAL", `This is a bug in the server. Its log has the details, under ${reference}.`);
+}

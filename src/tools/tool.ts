@@ -1,0 +1,62 @@
+import type { z } from "zod";
+import type { CallContext } from "../lakehouse.js";
+import { parseArguments } from "./arguments.js";
+import { type InputSchema, portableSchema } from "./input-schema.js";
+
+export interface Annotations {
+  readonly readOnlyHint: boolean;
+  readonly destructiveHint: boolean;
+  readonly idempotentHint: boolean;
+  readonly openWorldHint: boolean;
+}
+
+export const READ_ONLY: Annotations = {
+  readOnlyHint: true,
+  destructiveHint: false,
+  idempotentHint: true,
+  openWorldHint: false,
+};
+
+interface Listing {
+  readonly name: string;
+  readonly title: string;
+  readonly description: string;
+  readonly annotations: Annotations;
+}
+
+export interface ToolDefinition<Input extends z.ZodObject, Output extends object> extends Listing {
+  readonly input: Input;
+  handle(args: z.output<Input>, context: CallContext): Promise<Output>;
+  /** Must stand alone, notices included: a client may show the model only this, or only the structured result. */
+  text(output: Output): string;
+  /** How many rows of table data left the server, for the audit record. */
+  rows?(output: Output): number | undefined;
+}
+
+export interface Answer {
+  readonly data: object;
+  readonly text: string;
+  readonly rows?: number;
+}
+
+/** A tool with its own types sealed inside, so that tools of different shapes fit one list. */
+export interface Tool extends Listing {
+  readonly inputSchema: InputSchema;
+  /** Only for `callTool`, which adds the deadline and the audit record. */
+  answer(args: unknown, context: CallContext): Promise<Answer>;
+}
+
+export function defineTool<Input extends z.ZodObject, Output extends object>(
+  definition: ToolDefinition<Input, Output>,
+): Tool {
+  const { input, handle, text, rows, ...listing } = definition;
+  const inputSchema = portableSchema(input);
+  return {
+    ...listing,
+    inputSchema,
+    async answer(args, context) {
+      const data = await handle(parseArguments(args, input, inputSchema), context);
+      return { data, text: text(data), rows: rows?.(data) };
+    },
+  };
+}
