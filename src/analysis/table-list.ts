@@ -10,7 +10,7 @@ const MAX_TABLES_LOADED = 200;
 const PARALLEL_LOADS = 16;
 const MAX_DESCRIPTION_BYTES = 300;
 
-const Position = z.strictObject({ pattern: z.string(), after: z.string(), index: z.int().min(0) });
+const Position = z.strictObject({ pattern: z.string(), after: z.string() });
 
 export interface TableList {
   readonly tables: readonly { readonly name: string; readonly description?: string }[];
@@ -52,20 +52,14 @@ export async function listTables(
   if (!matching.length && visible.tables.length)
     notices.push("No table matches. Leave out the pattern to list them all.");
 
-  const start = position ? resumeAt(matching, position) : 0;
-  const rest = matching.slice(start);
-  const cursorAfter = (after: string, index: number) => encodeCursor({ pattern: fingerprint(pattern), after, index });
+  // Resuming by name, not by count, means that tables created or dropped meanwhile shift nothing.
+  const rest = matching.filter(({ name }) => name > (position?.after ?? "")).sort((a, b) => (a.name < b.name ? -1 : 1));
+  const cursorAfter = (after: string) => encodeCursor({ pattern: fingerprint(pattern), after });
   const longestName = rest.reduce((longest, { name }) => (name.length > longest.length ? name : longest), "");
-  const envelope = jsonBytes({ tables: [], next_cursor: cursorAfter(longestName, matching.length), notices });
+  const envelope = jsonBytes({ tables: [], next_cursor: cursorAfter(longestName), notices });
   const tables = leadingItems(rest, maxBytes - envelope);
   const last = tables.length < rest.length ? tables.at(-1) : undefined;
-  return { tables, ...(last && { next_cursor: cursorAfter(last.name, start + tables.length - 1) }), notices };
-}
-
-/** By name, so that tables created meanwhile shift nothing; if that table was dropped, its successor has its place. */
-function resumeAt(tables: TableList["tables"], { after, index }: z.output<typeof Position>): number {
-  const found = tables.findIndex(({ name }) => name === after);
-  return found === -1 ? index : found + 1;
+  return { tables, ...(last && { next_cursor: cursorAfter(last.name) }), notices };
 }
 
 async function loadComments(session: Session, tables: readonly TableName[]): Promise<Map<string, string>> {

@@ -48,6 +48,7 @@ program
   .command("sql")
   .description("run one query; short for call run-sql")
   .argument("<query>", "in DuckDB's dialect")
+  .allowUnknownOption() // a query that starts with a comment looks like one
   .option("--json", "print the structured result")
   .action(async (query: string, options: { json?: boolean }) => {
     await (await import("./sql.js")).sql(flags(), query, options);
