@@ -1,8 +1,9 @@
-import { constants, type Dirent, type Stats } from "node:fs";
-import { type FileHandle, open, readdir, realpath, stat } from "node:fs/promises";
+import { constants, type Dirent, realpathSync, type Stats, statSync } from "node:fs";
+import { type FileHandle, open, readdir, stat } from "node:fs/promises";
 import { childPath, parseLocation } from "./location.js";
 import { type Store, type StoreEntry, StoreError } from "./store.js";
 import type { ByteRange } from "./table-files.js";
+import { inTimeSlice } from "./time-slices.js";
 
 const WINDOWS = process.platform === "win32";
 const MAX_READ_BYTES = 1024 ** 3;
@@ -21,8 +22,8 @@ export const localStore: Store = {
     return `/${segments.join("/")}`;
   },
 
-  async realPath(path) {
-    const real = await realpath(path).catch(unlessAbsent);
+  async realPath(path, signal) {
+    const real = await lookUp(() => realpathSync.native(path), signal).catch(unlessAbsent);
     return WINDOWS ? real?.replaceAll("\\", "/") : real;
   },
 
@@ -49,11 +50,18 @@ export const localStore: Store = {
     }
   },
 
-  async parquet(path) {
-    regularFile(path, await stat(path).catch(fail));
+  async parquet(path, _wanted, signal) {
+    regularFile(path, await lookUp(() => statSync(path), signal).catch(fail));
     return { path, release() {} };
   },
 };
+
+function lookUp<T>(systemCall: () => T, signal: AbortSignal): Promise<T> {
+  return inTimeSlice(() => {
+    signal.throwIfAborted();
+    return systemCall();
+  });
+}
 
 function describe(folder: string, entry: Dirent): StoreEntry | Promise<StoreEntry> {
   const { name } = entry;
@@ -92,6 +100,8 @@ function unlessAbsent(error: NodeJS.ErrnoException): undefined {
 }
 
 function fail(error: NodeJS.ErrnoException): never {
+  // The reason for a cancellation is no fault of the disk.
+  if (error.syscall === undefined) throw error;
   if (ABSENT.has(error.code ?? "")) throw new StoreError("missing", error);
   throw new StoreError(error.code === "EACCES" || error.code === "EPERM" ? "forbidden" : "failed", error);
 }

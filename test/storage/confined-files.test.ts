@@ -120,6 +120,14 @@ describe("reading", () => {
     await expect(files({}, AbortSignal.abort(reason)).read(`${HOME}/data/part-0.parquet`)).rejects.toBe(reason);
   });
 
+  test("a cancellation gets through while thousands of files are being looked up", async () => {
+    const [controller, reason] = [new AbortController(), new Error("cancelled")];
+    const table = files({}, controller.signal);
+    const lookups = Array.from({ length: 10_000 }, () => table.parquet(`${HOME}/data/part-0.parquet`, () => true));
+    setImmediate(() => controller.abort(reason));
+    expect((await Promise.allSettled(lookups)).at(-1)).toEqual({ status: "rejected", reason });
+  });
+
   test("two tables that record the same path do not share a cache key", () => {
     const tables = [files(), files(), files({ root: `${disk}/orders-2` }), files({ identity: ["other"] })];
     expect(new Set(tables.map((table) => table.cacheKey("a"))).size).toBe(3);
