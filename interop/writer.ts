@@ -1,0 +1,18 @@
+import { execFile } from "node:child_process";
+import { existsSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
+
+const interop = fileURLToPath(new URL(".", import.meta.url));
+const home = resolve(process.env.LAKEHOUSE_INTEROP_HOME || join(interop, "../.interop"));
+
+/** Runs a script of interop/writers with the Python that install.sh set up. A failure carries the script's stderr. */
+export async function runWriter(script: string, args: readonly string[]): Promise<void> {
+  const python = join(home, "venv/bin/python");
+  if (!existsSync(python)) throw new Error(`${python} is missing. Run: interop/install.sh python`);
+  await promisify(execFile)(python, [join(interop, "writers", script), ...args], {
+    timeout: 600_000,
+    maxBuffer: 64 * 1024 * 1024,
+  });
+}
