@@ -23,11 +23,13 @@ def write_deletion_vectors(corpus: Corpus, rows: int) -> None:
         version=3,
         properties=MERGE_ON_READ
         | {
-            # Delta encoding stores consecutive ids in almost no space, so a row group must be tiny to fill up.
+            # Delta encoding stores consecutive ids in almost no space.
             "write.parquet.page-version": "v2",
             "write.parquet.dict-encoding-enabled.column.id": "false",
-            "write.parquet.page-row-limit": "10000",
-            "write.parquet.row-group-size-bytes": str(rows // 16),
+            # A row group is always over this size when it is checked, so each has 30,000 rows.
+            "write.parquet.row-group-size-bytes": "1",
+            "write.parquet.row-group-check-min-record-count": "30000",
+            "write.parquet.row-group-check-max-record-count": "30000",
         },
     )
     table.run(f"INSERT INTO $t SELECT id, id DIV 1000 FROM range(0, {rows}, 1, 1)")
