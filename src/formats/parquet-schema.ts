@@ -1,3 +1,4 @@
+import { LakehouseError } from "../errors.js";
 import { damaged } from "./damage.js";
 import type { ThriftStruct } from "./thrift.js";
 
@@ -116,7 +117,7 @@ function shape(element: Element): ParquetNode {
   if (!element.repeated) return shapeOnce(element);
   if (element.annotation === "MAP_KEY_VALUE") return mapOf(element, element);
   // A repeated field outside a LIST group is a list by itself, and its one id is the list's.
-  return { name, fieldId, kind: "list", children: [{ ...shapeOnce(element), fieldId: undefined }] };
+  return { name, fieldId, kind: "list", children: [{ ...itemOf(element, true), fieldId: undefined }] };
 }
 
 /** One occurrence of an element, whatever its repetition. */
@@ -135,7 +136,10 @@ function shapeOnce(element: Element): ParquetNode {
   }
   if (first.repeated && children.length === 1) {
     if (annotation === "MAP" || annotation === "MAP_KEY_VALUE") return mapOf(element, first);
-    if (annotation === "LIST") return { name, fieldId, kind: "list", children: [elementOf(element, first)] };
+    if (annotation === "LIST") {
+      const twoLevel = first.name === "array" || first.name === `${name}_tuple`;
+      return { name, fieldId, kind: "list", children: [itemOf(first, twoLevel)] };
+    }
   }
   return { name, fieldId, kind: annotation === "VARIANT" ? "variant" : "struct", children: children.map(shape) };
 }
@@ -145,9 +149,20 @@ function mapOf({ name, fieldId }: Element, pairs: Element): ParquetNode {
   return { name, fieldId, kind: "map", children: pairs.children.map(shape) };
 }
 
-/** Today's lists wrap the element in the repeated group. In older, two-level ones the repeated field is the element. */
-function elementOf(list: Element, repeated: Element): ParquetNode {
+/**
+ * Today's lists wrap their element in a repeated group; in older, two-level ones the repeated field is the element.
+ * DuckDB unwraps every group of one member, even where that group is meant as a struct.
+ */
+function itemOf(repeated: Element, twoLevel: boolean): ParquetNode {
   const [only, ...others] = repeated.children;
-  const twoLevel = !only || others.length > 0 || repeated.name === "array" || repeated.name === `${list.name}_tuple`;
-  return twoLevel ? shapeOnce(repeated) : shape(only);
+  if (!only || others.length > 0 || repeated.annotation) return shapeOnce(repeated);
+  const item = shape(only);
+  // Any other member fails to fit the table's struct, but a struct would pass for its own wrapper and read as nulls.
+  if (twoLevel && item.kind === "struct") {
+    throw new LakehouseError(
+      "UNSUPPORTED",
+      "A two-level Parquet list of structs that hold only a struct cannot be read.",
+    );
+  }
+  return item;
 }

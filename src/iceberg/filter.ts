@@ -24,3 +24,16 @@ function combine(kind: "and" | "or", filters: readonly Filter[]): Filter {
 
 export const allOf = (filters: readonly Filter[]): Filter => combine("and", filters);
 export const anyOf = (filters: readonly Filter[]): Filter => combine("or", filters);
+
+export function fieldIdsIn(filter: Filter): number[] {
+  return "terms" in filter ? filter.terms.flatMap(fieldIdsIn) : [filter.fieldId];
+}
+
+/** The filter without what it says about other fields. It holds for at least the same rows. */
+export function onlyAbout(filter: Filter, keep: (fieldId: number) => boolean): Filter {
+  if (!("terms" in filter)) return keep(filter.fieldId) ? filter : EVERY_ROW;
+  return combine(
+    filter.kind,
+    filter.terms.map((term) => onlyAbout(term, keep)),
+  );
+}

@@ -24,12 +24,15 @@ export interface StoredPartition {
   readonly values: readonly AvroValue[];
 }
 
+export const NO_PARTITION: StoredPartition = { fieldIds: [], values: [] };
+
 /** The specification's `data_file`, which describes delete files too. */
 export interface StoredFile {
   readonly content?: number;
   readonly path: string;
   readonly format: string;
-  readonly partition: StoredPartition;
+  /** BigQuery writes null for an unpartitioned table. */
+  readonly partition?: StoredPartition;
   readonly recordCount: number;
   readonly sizeBytes: number;
   readonly columnSizes: MapPosition;
@@ -109,7 +112,7 @@ function entryReader(partitions: Map<string, StoredPartition>) {
     content: optional(134, "content", number),
     path: required(100, "file_path", string),
     format: required(101, "file_format", string),
-    partition: required(102, "partition", partitionReader(partitions)),
+    partition: optional(102, "partition", partitionReader(partitions)),
     recordCount: required(103, "record_count", number),
     sizeBytes: required(104, "file_size_in_bytes", number),
     columnSizes: optional(108, "column_sizes", countMap),

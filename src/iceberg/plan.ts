@@ -5,7 +5,7 @@ import { matchDeletes } from "./delete-matching.js";
 import { fileMightMatch } from "./file-pruning.js";
 import type { Filter } from "./filter.js";
 import { type LiveFile, PlannedDataFile } from "./live-file.js";
-import { CONTENT, type Manifest, type StoredPartition } from "./manifest.js";
+import { CONTENT, type Manifest, NO_PARTITION, type StoredPartition } from "./manifest.js";
 import { forget, loadManifest, loadManifestList } from "./manifest-cache.js";
 import { liveFileCount, type ManifestFile } from "./manifest-list.js";
 import { type Pause, pacer } from "./pacer.js";
@@ -105,7 +105,7 @@ async function selectFiles<T>(
   const partitions = new Map<StoredPartition, Partition | undefined>();
   const selected: T[] = [];
   for (const entry of entries) {
-    const { content = CONTENT.data, partition: stored } = entry.file;
+    const { content = CONTENT.data, partition: stored = NO_PARTITION } = entry.file;
     const isDelete = content === CONTENT.positionDeletes || content === CONTENT.equalityDeletes;
     if (listed.content ? !isDelete : content !== CONTENT.data) {
       throw damaged("A manifest", "it lists a file of the wrong kind", listed.path);
