@@ -122,6 +122,7 @@ class TargetIndex {
     this.#inPathOrder.set(key, sorted);
     return sorted.slice(
       firstIndex(sorted, ({ path }) => path >= first),
+      // An upper bound that was cut short without being rounded up still covers the paths that start with it.
       firstIndex(sorted, ({ path }) => path > last && !path.startsWith(last)),
     );
   }
