@@ -4,6 +4,8 @@ export type AttributeValue = string | number | boolean | readonly (string | numb
 export interface Caller {
   /** Absent for the local user of a lake that has no access rules. */
   readonly principal?: string;
+  /** True when a token or key proved the name, which makes the caller known even if no access rule lists it. */
+  readonly verified?: boolean;
   readonly roles: readonly string[];
   readonly attributes: Readonly<Record<string, AttributeValue>>;
   /** The caller's own bearer token. It goes only to a token-exchange endpoint, never to a catalog or a log. */

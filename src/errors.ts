@@ -35,3 +35,13 @@ export function hasCode(error: unknown, ...codes: readonly ErrorCode[]): error i
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+/** Runs work on one table's metadata or files, and names the table in any error that the layers below raise. */
+export async function aboutTable<T>(table: string, work: () => T | Promise<T>): Promise<T> {
+  try {
+    return await work();
+  } catch (error) {
+    if (!hasCode(error, "UNAVAILABLE", "UNSUPPORTED", "DENIED", "NOT_FOUND", "INVALID_ARGUMENT")) throw error;
+    throw new LakehouseError(error.code, `${table}: ${error.message}`, { cause: error.cause });
+  }
+}

@@ -1,6 +1,7 @@
 import type { Call, Caller } from "../caller.js";
+import type { Json } from "../engine/engine.js";
 
-export type Json = null | boolean | number | string | readonly Json[] | { readonly [key: string]: Json };
+export type { Json };
 
 /** A visible table. `name` is in full, and quoted as SQL needs it. */
 export interface TableName {

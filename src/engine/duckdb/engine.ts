@@ -1,0 +1,100 @@
+import type { AttributeValue } from "../../caller.js";
+import type { Config } from "../../config/config.js";
+import { aboutTable } from "../../errors.js";
+import type { Analyzer, BindFailure, Binding, BindRequest, Token } from "../../sql/analyzer.js";
+import { columnDefinitions } from "../../sql/column-types.js";
+import { MAX_SQL_DEPTH } from "../../sql/parse.js";
+import type { Engine, Page, PlannedQuery, Rows } from "../engine.js";
+import { demandsIn } from "./demands.js";
+import { errorFor, isCallersFault } from "./faults.js";
+import { WorkerPool } from "./pool.js";
+import { LocalFiles } from "./scan/local-files.js";
+import { hashKeyVariables } from "./scan/masks.js";
+import { escapeGlob } from "./scan/parquet-source.js";
+import { relationSql } from "./scan/relation.js";
+import type { Input, Operation, Output } from "./worker/protocol.js";
+
+/** Embedded DuckDB. It reads only local Parquet, so it needs neither credentials nor a network. */
+export class DuckDbEngine implements Engine, Analyzer {
+  readonly name = "duckdb";
+  private readonly pool: WorkerPool;
+
+  constructor(private readonly config: Pick<Config, "limits" | "timeZone" | "cache" | "secret">) {
+    this.pool = new WorkerPool({
+      timeZone: config.timeZone,
+      memoryBytes: config.limits.memoryBytes,
+      maxDepth: MAX_SQL_DEPTH,
+      cachePath: config.cache.path,
+      maxIdle: config.limits.concurrency,
+    });
+  }
+
+  warm(): void {
+    this.pool.warm();
+  }
+
+  close(): Promise<void> {
+    return this.pool.close();
+  }
+
+  parse(sql: string, signal: AbortSignal): Promise<string> {
+    return this.ask("parse", sql, signal);
+  }
+
+  print(treeJson: string, signal: AbortSignal): Promise<{ sql: string; treeJson: string }> {
+    return this.ask("print", treeJson, signal);
+  }
+
+  tokenize(sql: string, signal: AbortSignal): Promise<readonly Token[]> {
+    return this.ask("tokenize", sql, signal);
+  }
+
+  async bind({ sql, standIns, variables, nowMs }: BindRequest, signal: AbortSignal): Promise<Binding | BindFailure> {
+    const statements = standIns.map(({ name, fields }) => `CREATE TEMP TABLE ${name} (${columnDefinitions(fields)})`);
+    const reply = await this.pool.ask("bind", { sql, statements, variables: variables ?? new Map(), nowMs }, signal);
+    if ("output" in reply) return { columns: reply.output.columns, demands: demandsIn(reply.output.plan, standIns) };
+    if (!isCallersFault(reply.fault)) throw errorFor(reply.fault, this.config.limits);
+    const { message, offset, missingColumn } = reply.fault;
+    return { failure: message, offset, missingColumn };
+  }
+
+  async run(query: PlannedQuery, page: Page, signal: AbortSignal): Promise<Rows> {
+    const local = new LocalFiles(signal);
+    try {
+      const views = await Promise.all(
+        query.relations.map(async (relation) => ({
+          name: relation.standIn,
+          ...(await aboutTable(relation.table, () => relationSql(relation, local))),
+        })),
+      );
+      const { secret } = this.config;
+      const hashes = query.relations.some(({ masks }) => [...masks.values()].includes("hash"));
+      const paths = [...local.owners.keys()];
+      const job = {
+        sql: query.statement.sql,
+        shapes: query.columns.map((column) => column.shape),
+        statements: views.map(({ name, sql }) => `CREATE TEMP VIEW ${name} AS ${sql}`),
+        variables: new Map<string, AttributeValue | Uint8Array>([
+          ...query.variables,
+          ...(hashes && secret ? hashKeyVariables(secret) : []),
+        ]),
+        nowMs: query.nowMs,
+        paths: [...new Set([...paths, ...paths.map(escapeGlob)])],
+        vectorTables: views.flatMap((view) => view.vectorTables),
+        barrier: views.some((view) => view.barrier),
+        page,
+      };
+      const reply = await this.pool.ask("run", job, signal);
+      if ("fault" in reply) throw errorFor(reply.fault, this.config.limits, local.owners);
+      return reply.output;
+    } finally {
+      local.release();
+    }
+  }
+
+  private async ask<K extends Operation>(operation: K, input: Input<K>, signal: AbortSignal): Promise<Output<K>> {
+    const reply = await this.pool.ask(operation, input, signal);
+    if ("fault" in reply) throw errorFor(reply.fault, this.config.limits);
+    return reply.output;
+  }
+}

@@ -1,0 +1,65 @@
+import type { Limits } from "../../config/config.js";
+import { formatBytes } from "../../config/units.js";
+import { LakehouseError } from "../../errors.js";
+import { tooDeep } from "../../sql/parse.js";
+import { escapeGlob } from "./scan/parquet-source.js";
+import { DAMAGED_VECTOR, type Fault, OUT_OF_MEMORY, SCAN_SETUP } from "./worker/protocol.js";
+
+const MAX_MESSAGE_LENGTH = 1500;
+const CALLERS_FAULTS = new Set([
+  "Binder",
+  "Catalog",
+  "Conversion",
+  "Decimal",
+  "Divide by Zero",
+  "Invalid Input",
+  "Invalid type",
+  "Mismatch Type",
+  "Not implemented",
+  "Out of Range",
+  "Parser",
+  "Syntax",
+  "Constraint",
+]);
+/** The Parquet reader reports some damage as bad input, and without the file's name. */
+const DAMAGE =
+  /parquet file|TProtocol|thrift|decompress|page header|out of buffer|corrupt|dictionary (offset|page)|Invalid string encoding found|GZIP stream|ZSTD|snappy/i;
+
+/** Whether the fault is about the caller's own SQL or the values that it met. */
+export function isCallersFault(fault: Fault): boolean {
+  return CALLERS_FAULTS.has(fault.type) && !/max expression depth/i.test(fault.message);
+}
+
+/** The error that a caller gets. Only a fault of the caller's own is quoted, and never one that names a file. */
+export function errorFor(
+  fault: Fault,
+  limits: Limits,
+  owners: ReadonlyMap<string, string> = new Map(),
+): LakehouseError {
+  const { type, message } = fault;
+  const options = { cause: new Error(`${type}: ${message.slice(0, 4000)}`) };
+  if (type === OUT_OF_MEMORY) {
+    return new LakehouseError(
+      "LIMIT_EXCEEDED",
+      `The query needs more than limits.memory (${formatBytes(limits.memoryBytes)}). Filter or aggregate earlier, or select fewer columns.`,
+    );
+  }
+  if (type === DAMAGED_VECTOR) return new LakehouseError("UNAVAILABLE", message);
+  if (/max expression depth/i.test(message)) return tooDeep();
+  if (/no space left|disk full/i.test(message)) {
+    return new LakehouseError("UNAVAILABLE", "The server's disk is full, so the query could not spill to it.", options);
+  }
+
+  const named = [...owners].find(([path]) => message.includes(path) || message.includes(escapeGlob(path)))?.[1];
+  const unreadable = ["IO", "Invalid", "Permission"].includes(type) || (type !== "Conversion" && DAMAGE.test(message));
+  if (named || (unreadable && owners.size)) {
+    const tables = named ?? [...new Set(owners.values())].join(" or ");
+    return new LakehouseError("UNAVAILABLE", `${tables}: A data or delete file is missing or damaged.`, options);
+  }
+  if (isCallersFault(fault)) {
+    const text = message.length > MAX_MESSAGE_LENGTH ? `${message.slice(0, MAX_MESSAGE_LENGTH)}…` : message;
+    return new LakehouseError("QUERY_FAILED", text.replace(/,? or SET \w+=.*/s, "."));
+  }
+  const doing = type === SCAN_SETUP ? "set up the query's tables" : "run the query";
+  return new LakehouseError("INTERNAL", `The engine failed to ${doing}. The server's log has the cause.`, options);
+}

@@ -1,0 +1,127 @@
+import { type ChildProcess, fork } from "node:child_process";
+import { createRequire } from "node:module";
+import { LakehouseError } from "../../errors.js";
+import { log } from "../../log.js";
+import { createSpillFolder, removeSpillFolder } from "./spill.js";
+import { type Input, type Operation, OUT_OF_MEMORY, type Reply, type WorkerSettings } from "./worker/protocol.js";
+
+export interface PoolSettings extends Omit<WorkerSettings, "spillPath"> {
+  readonly cachePath: string;
+  readonly maxIdle: number;
+}
+
+/**
+ * DuckDB runs in child processes, one request at a time each. Some of its functions ignore both interrupts and its
+ * memory limit, and only ending the process stops them. How many requests run at once is the caller's to bound.
+ */
+export class WorkerPool {
+  private readonly idle: ChildProcess[] = [];
+  private readonly exits = new Map<ChildProcess, Promise<void>>();
+  private closed = false;
+
+  constructor(private readonly settings: PoolSettings) {}
+
+  warm(): void {
+    if (!this.closed && this.idle.length === 0) this.release(this.spawn());
+  }
+
+  async ask<K extends Operation>(operation: K, input: Input<K>, signal: AbortSignal): Promise<Reply<K>> {
+    // Nothing that a worker does is seen outside it, so a request whose worker had died unnoticed can be sent again.
+    const reply = (await this.attempt(operation, input, signal)) ?? (await this.attempt(operation, input, signal));
+    if (!reply) throw stopped();
+    return reply;
+  }
+
+  async close(): Promise<void> {
+    this.closed = true;
+    for (const worker of this.exits.keys()) {
+      worker.ref();
+      worker.kill("SIGKILL");
+    }
+    await Promise.all(this.exits.values());
+  }
+
+  /** Undefined when the request could not be handed over. */
+  private attempt<K extends Operation>(
+    operation: K,
+    input: Input<K>,
+    signal: AbortSignal,
+  ): Promise<Reply<K> | undefined> {
+    signal.throwIfAborted();
+    if (this.closed) throw new LakehouseError("UNAVAILABLE", "The server is stopping.");
+    const worker = this.idle.pop() ?? this.spawn();
+    worker.ref();
+    worker.channel?.ref();
+    return new Promise((resolve, reject) => {
+      const finish = (reusable: boolean): void => {
+        worker.off("message", onReply).off("close", onClose);
+        signal.removeEventListener("abort", onAbort);
+        if (reusable) this.release(worker);
+        else {
+          worker.kill("SIGKILL");
+          this.warm();
+        }
+      };
+      const onReply = (reply: Reply<K>): void => {
+        finish(!("fault" in reply && [OUT_OF_MEMORY, "Internal", "INTERNAL", "FATAL"].includes(reply.fault.type)));
+        resolve(reply);
+      };
+      const onClose = (): void => {
+        finish(false);
+        reject(stopped());
+      };
+      const onAbort = (): void => {
+        finish(false);
+        reject(signal.reason);
+      };
+      worker.on("message", onReply).on("close", onClose);
+      signal.addEventListener("abort", onAbort);
+      worker.send({ operation, input }, (error) => {
+        if (!error) return;
+        finish(false);
+        resolve(undefined);
+      });
+    });
+  }
+
+  private release(worker: ChildProcess): void {
+    if (this.idle.length >= this.settings.maxIdle) {
+      worker.kill("SIGKILL");
+      return;
+    }
+    worker.unref();
+    worker.channel?.unref();
+    this.idle.push(worker);
+  }
+
+  private spawn(): ChildProcess {
+    const { timeZone, memoryBytes, maxDepth, cachePath } = this.settings;
+    const settings: WorkerSettings = { timeZone, memoryBytes, maxDepth, spillPath: createSpillFolder(cachePath) };
+    const worker = fork(createRequire(import.meta.url).resolve("#worker"), [JSON.stringify(settings)], {
+      // The server's environment holds credentials, and the process that runs callers' SQL gets none.
+      env: { TZ: "UTC", SystemRoot: process.env.SystemRoot, ELECTRON_RUN_AS_NODE: process.env.ELECTRON_RUN_AS_NODE },
+      execArgv: [],
+      serialization: "advanced",
+      stdio: ["ignore", "ignore", "inherit", "ipc"],
+    });
+    worker.on("error", (error) => log().error({ err: error }, "a query worker failed"));
+    const exit = new Promise<void>((resolve) => {
+      worker.once("close", () => {
+        const index = this.idle.indexOf(worker);
+        if (index >= 0) this.idle.splice(index, 1);
+        this.exits.delete(worker);
+        removeSpillFolder(settings.spillPath);
+        resolve();
+      });
+    });
+    this.exits.set(worker, exit);
+    return worker;
+  }
+}
+
+function stopped(): LakehouseError {
+  return new LakehouseError(
+    "QUERY_FAILED",
+    "The query's worker process stopped unexpectedly. Try again; if it repeats, make the query smaller.",
+  );
+}

@@ -1,0 +1,71 @@
+import { LAST_UPDATED, ROW_ID } from "../../../iceberg/metadata-columns.js";
+import type { DataFile } from "../../../iceberg/scan-task.js";
+import type { TableMetadata } from "../../../iceberg/table.js";
+import type { Field } from "../../../iceberg/types.js";
+import { sqlLiteral } from "../../../sql/literal.js";
+import { quoteName } from "../../../sql/quote.js";
+import { POSITION_BITS } from "../worker/protocol.js";
+import type { Opened } from "./local-files.js";
+import { groupBySchema, parquetSource, perFile, unionAll } from "./parquet-source.js";
+import { type FileContext, projectColumn } from "./projection.js";
+
+export type FileGroup = readonly [Opened<DataFile>, ...Opened<DataFile>[]];
+
+/** Files are numbered in this order, group after group. */
+export function dataGroups(files: readonly Opened<DataFile>[]): FileGroup[] {
+  return groupBySchema(files, (file) => [...file.identityValues.keys()].join());
+}
+
+export const ROW_KEY = "__row_key";
+
+export interface DataColumns {
+  /** Top-level fields, by the name that each gets. */
+  readonly fields: ReadonlyMap<string, Field>;
+  /** Values that are the same for a whole file, as SQL. */
+  readonly perFile: ReadonlyMap<string, (file: DataFile) => string>;
+  readonly rowKey: boolean;
+}
+
+/** Every row of the files, deleted or not. */
+export function dataRows(groups: readonly FileGroup[], columns: DataColumns, metadata: TableMetadata): string {
+  let firstNumber = 0;
+  const selects = groups.map((group) => {
+    const files = group.map(({ file }) => file);
+    const context = contextOf(files, metadata);
+    const list = [
+      ...[...columns.fields].map(([name, field]) => {
+        const stored = projectColumn(field, group[0].layout.columns, context);
+        return `${withLineage(field, stored, files)} AS ${quoteName(name)}`;
+      }),
+      ...[...columns.perFile].map(([name, value]) => `${perFile(files.map(value))} AS ${name}`),
+    ];
+    if (columns.rowKey) {
+      list.push(
+        `((CAST(p.file_index AS BIGINT) + ${firstNumber}) << ${POSITION_BITS}) + p.file_row_number AS ${ROW_KEY}`,
+      );
+    }
+    firstNumber += group.length;
+    return `SELECT ${list.join(", ") || "1 AS __row"} FROM ${parquetSource(group)}`;
+  });
+  return unionAll(selects);
+}
+
+function contextOf(files: readonly DataFile[], metadata: TableMetadata): FileContext {
+  return {
+    mapping: metadata.nameMapping,
+    partitionValue: (field) =>
+      files[0]?.identityValues.has(field.id)
+        ? perFile(files.map((file) => sqlLiteral(file.identityValues.get(field.id) ?? null, field.type)))
+        : undefined,
+    absentValue: (field) => sqlLiteral(field.initialDefault ?? null, field.type),
+  };
+}
+
+/** A row that stores no lineage inherits its file's. A file from before the upgrade to format v3 has none. */
+function withLineage(field: Field, stored: string, files: readonly DataFile[]): string {
+  const inherited = (value: (file: DataFile) => bigint | number | undefined): string =>
+    `CAST(${perFile(files.map((file) => (file.firstRowId === undefined ? "NULL" : `${value(file)}`)))} AS BIGINT)`;
+  if (field.id === ROW_ID.id) return `coalesce(${stored}, ${inherited((file) => file.firstRowId)} + p.file_row_number)`;
+  if (field.id === LAST_UPDATED.id) return `coalesce(${stored}, ${inherited((file) => file.sequenceNumber)})`;
+  return stored;
+}

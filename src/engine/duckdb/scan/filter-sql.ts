@@ -1,0 +1,40 @@
+import type { Filter } from "../../../iceberg/filter.js";
+import { type Field, pathTo } from "../../../iceberg/types.js";
+import { withSqlNames } from "../../../sql/column-types.js";
+import { sqlLiteral } from "../../../sql/literal.js";
+import { quoteText } from "../../../sql/quote.js";
+
+const MAX_TERMS = 200;
+
+/**
+ * A filter as SQL over top-level columns that `column` names. It only compares columns with constants of their own type,
+ * so it cannot fail on any row, and may run before hidden rows are removed.
+ */
+export function filterSql(filter: Filter, fields: readonly Field[], column: (field: Field) => string): string {
+  if ("terms" in filter) {
+    if (filter.terms.length > MAX_TERMS) return "true";
+    const terms = filter.terms.map((term) => filterSql(term, fields, column));
+    return terms.length ? `(${terms.join(filter.kind === "and" ? " AND " : " OR ")})` : `${filter.kind === "and"}`;
+  }
+  const [top, ...members] = pathTo(fields, filter.fieldId) ?? [];
+  if (!top) return "true";
+  let value = column(top);
+  let { type } = top;
+  for (const member of members) {
+    const sibling = type.kind === "struct" && withSqlNames(type.fields).find(({ id }) => id === member.id);
+    if (!sibling) return "true";
+    value = `struct_extract(${value}, ${quoteText(sibling.name)})`;
+    type = member.type;
+  }
+  switch (filter.kind) {
+    case "is-null":
+      return `${value} IS NULL`;
+    case "not-null":
+      return `${value} IS NOT NULL`;
+    case "compare":
+      return `${value} ${filter.op} ${sqlLiteral(filter.value, type)}`;
+    case "in":
+      if (filter.values.length > MAX_TERMS) return "true";
+      return `${value} IN (${filter.values.map((item) => sqlLiteral(item, type)).join(", ")})`;
+  }
+}

@@ -1,0 +1,63 @@
+import { type ParquetLayout, readParquetLayout } from "../../../formats/parquet-footer.js";
+import type { MappedField } from "../../../iceberg/table.js";
+import type { LocalParquet, TableFiles } from "../../../storage/table-files.js";
+
+const PARALLEL_FILES = 16;
+
+export interface Opened<File> {
+  readonly file: File;
+  readonly localPath: string;
+  readonly layout: ParquetLayout;
+}
+
+/** The local Parquet files of one query, held in place until it ends. */
+export class LocalFiles {
+  /** The table that each local path belongs to. */
+  readonly owners = new Map<string, string>();
+  private readonly held: LocalParquet[] = [];
+  private released = false;
+
+  constructor(private readonly signal: AbortSignal) {}
+
+  /** `columnIds` are top-level field ids; all columns are kept when it is absent. */
+  async open<File extends { readonly path: string }>(
+    table: { readonly table: string; readonly files: TableFiles },
+    files: readonly File[],
+    wanted?: { readonly columnIds: ReadonlySet<number>; readonly mapping: readonly MappedField[] },
+  ): Promise<Opened<File>[]> {
+    const names = new Set(
+      wanted?.mapping.flatMap((m) => (wanted.columnIds.has(m.fieldId ?? -1) ? m.names : [])).map(lower),
+    );
+    const accepts = ({ name, fieldId }: { name: string; fieldId?: number }): boolean =>
+      !wanted || (fieldId === undefined ? names.has(lower(name)) : wanted.columnIds.has(fieldId));
+    return this.each(files, async (file) => {
+      const local = await table.files.parquet(file.path, accepts);
+      if (this.released) local.release();
+      else this.held.push(local);
+      this.owners.set(local.path, table.table);
+      return { file, localPath: local.path, layout: await readParquetLayout(local.path) };
+    });
+  }
+
+  /** Maps with a bounded number of reads in flight, in order, and starts no more once one fails. */
+  async each<T, R>(items: readonly T[], read: (item: T) => Promise<R>): Promise<R[]> {
+    const results: R[] = [];
+    const queue = items.entries();
+    const drain = async (): Promise<void> => {
+      for (const [index, item] of queue) {
+        this.signal.throwIfAborted();
+        if (this.released) return;
+        results[index] = await read(item);
+      }
+    };
+    await Promise.all(Array.from({ length: Math.min(PARALLEL_FILES, items.length) }, drain));
+    return results;
+  }
+
+  release(): void {
+    this.released = true;
+    for (const local of this.held.splice(0)) local.release();
+  }
+}
+
+const lower = (name: string): string => name.toLowerCase();

@@ -1,0 +1,133 @@
+import { fieldIdsIn } from "../../../iceberg/filter.js";
+import { CHANGE, LAST_UPDATED, ROW_ID } from "../../../iceberg/metadata-columns.js";
+import type { ScanTask } from "../../../iceberg/scan-task.js";
+import { type Field, pathTo } from "../../../iceberg/types.js";
+import { sqlType, withSqlNames } from "../../../sql/column-types.js";
+import { quoteName } from "../../../sql/quote.js";
+import type { Relation } from "../../engine.js";
+import type { VectorTable } from "../worker/protocol.js";
+import { dataGroups, dataRows, ROW_KEY } from "./data-rows.js";
+import { equalityKeyColumns, planEqualityDeletes } from "./equality-deletes.js";
+import { filterSql } from "./filter-sql.js";
+import type { LocalFiles } from "./local-files.js";
+import { masked } from "./masks.js";
+import { positionDeleteKeys } from "./position-deletes.js";
+
+export interface RelationSql {
+  readonly sql: string;
+  readonly vectorTables: readonly VectorTable[];
+  /** Some rows of its files are hidden from the query. */
+  readonly barrier: boolean;
+}
+
+/** The SELECT behind one table reference: files, then deletes, the row filter, masks and the barrier. */
+export async function relationSql(relation: Relation, local: LocalFiles): Promise<RelationSql> {
+  const after = await visibleRows(relation, relation.tasks, local, `${relation.standIn}_vectors`);
+  if (!relation.tasksBefore) return after;
+  const before = await visibleRows(relation, relation.tasksBefore, local, `${relation.standIn}_vectors_before`);
+  const bothEnds = relation.tasks.length > 0 && relation.tasksBefore.length > 0;
+  return {
+    sql: netChanges(before.sql, after.sql, outputFields(relation), bothEnds),
+    vectorTables: [...before.vectorTables, ...after.vectorTables],
+    barrier: before.barrier || after.barrier,
+  };
+}
+
+/** Rows are compared as bags: one that is there twice before and once after is one delete. */
+function netChanges(before: string, after: string, fields: readonly Field[], bothEnds: boolean): string {
+  const names = fields.map((field) => quoteName(field.name)).join(", ");
+  const signed = `SELECT 1 AS __sign, * FROM (${after}) UNION ALL SELECT -1, * FROM (${before})`;
+  const net = `SELECT sign(sum(__sign)) AS __sign, unnest(range(CAST(abs(sum(__sign)) AS BIGINT))) AS __copy, ${names}
+    FROM (${signed}) GROUP BY ${names}`;
+  return `SELECT CASE WHEN __sign > 0 THEN 'insert' ELSE 'delete' END AS ${CHANGE.name}, ${names}
+    FROM (${bothEnds ? net : signed})`;
+}
+
+function outputFields(relation: Relation): readonly Field[] {
+  return withSqlNames(relation.fields).filter((field) => field.id !== CHANGE.id);
+}
+
+async function visibleRows(
+  relation: Relation,
+  tasks: readonly ScanTask[],
+  local: LocalFiles,
+  vectorTable: string,
+): Promise<RelationSql> {
+  const { metadata, masks, rowCondition } = relation;
+  const stored = [...relation.version.schema.fields, ROW_ID, LAST_UPDATED];
+  const needed = stored.filter(({ id }) => relation.columns.has(id) && masks.get(id) !== "redact");
+  const selectList = (value: (field: Field) => string | undefined): string =>
+    outputFields(relation)
+      .map(({ id, name, type }) => {
+        const field = needed.find((candidate) => candidate.id === id);
+        return `CAST(${(field && value(field)) ?? "NULL"} AS ${sqlType(type)}) AS ${quoteName(name)}`;
+      })
+      .join(", ");
+  if (!tasks.length)
+    return { sql: `SELECT ${selectList(() => undefined)} WHERE false`, vectorTables: [], barrier: false };
+
+  const deletes = [...new Set(tasks.flatMap((task) => task.deletes))];
+  const equalities = deletes.filter((file) => file.kind === "equality");
+  const positions = deletes.filter((file) => file.kind === "positions");
+  const filtered = fieldIdsIn(relation.filter).flatMap((id) => pathTo(stored, id)?.[0] ?? []);
+  const fields = new Map([...needed, ...filtered].map((field) => [columnOf(field), field]));
+  for (const field of rowCondition?.fields ?? []) fields.set(field.name, field);
+
+  const columnIds = new Set([...[...fields.values()].map(({ id }) => id), ...equalityKeyColumns(equalities, metadata)]);
+  const dataFiles = tasks.map((task) => task.file);
+  const [data, positionFiles, equalityFiles] = await Promise.all([
+    local.open(relation, dataFiles, { columnIds, mapping: metadata.nameMapping ?? [] }),
+    local.open(relation, positions),
+    local.open(relation, equalities),
+  ]);
+  const groups = dataGroups(data);
+  const taskOf = new Map(tasks.map((task) => [task.file, task]));
+  const numbered = groups.flat().flatMap(({ file }) => taskOf.get(file) ?? []);
+
+  const vectors = await readVectors(relation, numbered, local);
+  const equality = planEqualityDeletes(equalityFiles, metadata);
+  const deletedKeys = [
+    ...(positions.length ? [positionDeleteKeys(numbered, positionFiles)] : []),
+    ...(vectors.length ? [`FROM ${vectorTable}`] : []),
+  ];
+  const conditions = [
+    ...(deletedKeys.length ? [`${ROW_KEY} NOT IN (${deletedKeys.join(" UNION ALL ")})`] : []),
+    ...equality.conditions,
+    // A filter that fails on a row would print that row's value, so there it counts as not met.
+    ...(rowCondition ? [`TRY(${rowCondition.sql})`] : []),
+  ];
+  const columns = { fields: new Map([...fields, ...equality.fields]), perFile: equality.perFile };
+  const rows = dataRows(groups, { ...columns, rowKey: deletedKeys.length > 0 }, metadata);
+  const value = (field: Field): string => masked(columnOf(field), field, masks);
+  if (!conditions.length)
+    return { sql: `SELECT ${selectList(value)} FROM (${rows})`, vectorTables: [], barrier: false };
+
+  // The barrier. DuckDB may run the caller's expressions before ours, and an error would then print a hidden row.
+  // OFFSET 0 keeps those expressions out, and CASE leaves nothing to print if one gets in. As that also ends
+  // pushdown, the query's own simple filters are repeated inside.
+  const source = `(${rows}) AS ${quoteName(relation.parts.at(-1) ?? "")} ${equality.joins.join(" ")}`;
+  return {
+    sql: `SELECT ${selectList((field) => `CASE WHEN __visible THEN ${value(field)} END`)}
+      FROM (SELECT *, ${conditions.join(" AND ")} AS __visible FROM ${source})
+      WHERE __visible AND ${filterSql(relation.filter, stored, columnOf)} OFFSET 0`,
+    vectorTables: vectors.length ? [{ name: vectorTable, owner: relation.table, vectors }] : [],
+    barrier: true,
+  };
+}
+
+const columnOf = (field: Field): string => `__field${field.id}`;
+
+function readVectors(
+  relation: Relation,
+  tasks: readonly ScanTask[],
+  local: LocalFiles,
+): Promise<VectorTable["vectors"]> {
+  const vectors = tasks.flatMap(({ deletes }, file) =>
+    deletes.filter((vector) => vector.kind === "vector").map((vector) => ({ file, vector })),
+  );
+  return local.each(vectors, async ({ file, vector }) => ({
+    file,
+    count: vector.recordCount,
+    blob: await relation.files.read(vector.path, vector.range),
+  }));
+}

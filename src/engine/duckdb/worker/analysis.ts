@@ -1,0 +1,104 @@
+import { type DuckDBConnection, type DuckDBType, DuckDBTypeId } from "@duckdb/node-api";
+import type { OutputColumn, ValueShape } from "../../../sql/analyzer.js";
+import { quoteText } from "../../../sql/quote.js";
+import { lock, openDatabase, runPreamble } from "./instance.js";
+import type { Operations, WorkerSettings } from "./protocol.js";
+
+/** These move filters and column lists down to the tables. The others would fold a plan over empty tables away. */
+const PLANNING_OPTIMIZERS = [
+  "expression_rewriter",
+  "filter_pushdown",
+  "filter_pullup",
+  "cte_inlining",
+  "cte_filter_pusher",
+  "unused_columns",
+  "deliminator",
+  "build_side_probe_side",
+];
+
+/** Parses and binds in one long-lived instance that holds no data and can open no file. */
+export async function openAnalysis(settings: WorkerSettings): Promise<Omit<Operations, "run">> {
+  const { connection } = await openDatabase(settings, { threads: "1" });
+  const column = async (sql: string, ...values: string[]): Promise<string[]> =>
+    (await connection.runAndReadAll(sql, values)).getRows().map((row) => String(row[0]));
+  const parse = async (sql: string): Promise<string> =>
+    (await column("SELECT json_serialize_sql($1::VARCHAR)", sql)).join();
+
+  const others = (await column("FROM duckdb_optimizers()")).filter((name) => !PLANNING_OPTIMIZERS.includes(name));
+  await connection.run(`SET disabled_optimizers = ${quoteText(others.join())}`);
+  await lock(connection, []);
+
+  return {
+    parse,
+    async print(treeJson) {
+      const sql = (await column("SELECT json_deserialize_sql($1::JSON)", treeJson)).join();
+      return { sql, treeJson: await parse(sql) };
+    },
+    async tokenize(sql) {
+      const tokens = await connection.runAndReadAll(`FROM sql_tokenize(${quoteText(sql)})`);
+      return tokens
+        .getRows()
+        .filter(([, type]) => type !== "COMMENT")
+        .map(([offset, , text]) => ({ offset: Number(offset), text: String(text) }));
+    },
+    async bind(job) {
+      await connection.run("BEGIN");
+      try {
+        await runPreamble(connection, job);
+        const columns = await outputColumns(connection, job.sql);
+        const plan = await column(
+          "SELECT json_serialize_plan($1::VARCHAR, optimize := true, skip_null := true)",
+          job.sql,
+        );
+        return { columns, plan: plan.join() };
+      } finally {
+        const resets = [...job.variables.keys()].map((name) => `RESET VARIABLE ${name}`);
+        await connection.run(["ROLLBACK", ...resets].join(";"));
+      }
+    },
+  };
+}
+
+async function outputColumns(connection: DuckDBConnection, sql: string): Promise<OutputColumn[]> {
+  const statement = await connection.prepare(sql);
+  const columns = Array.from({ length: statement.columnCount }, (_, index) => {
+    const type = statement.columnType(index);
+    return { name: statement.columnName(index), type: type.alias ?? type.toString(), shape: shapeOf(type) };
+  });
+  statement.destroySync();
+  if (columns.every(({ type }) => /^[A-Z_ ]+(\(\d+,\d+\))?$/.test(type) && type !== "GEOMETRY")) return columns;
+  // The binding spells nested types in its own way.
+  const described = (await connection.runAndReadAll(`DESCRIBE FROM (${sql})`)).getRows();
+  return columns.map((column, index) => ({ ...column, type: String(described[index]?.[1]) }));
+}
+
+function shapeOf(type: DuckDBType): ValueShape {
+  switch (type.typeId) {
+    case DuckDBTypeId.BOOLEAN:
+      return { kind: "boolean" };
+    case DuckDBTypeId.TINYINT:
+    case DuckDBTypeId.SMALLINT:
+    case DuckDBTypeId.INTEGER:
+    case DuckDBTypeId.BIGINT:
+    case DuckDBTypeId.HUGEINT:
+    case DuckDBTypeId.UTINYINT:
+    case DuckDBTypeId.USMALLINT:
+    case DuckDBTypeId.UINTEGER:
+    case DuckDBTypeId.UBIGINT:
+    case DuckDBTypeId.UHUGEINT:
+    case DuckDBTypeId.BIGNUM:
+      return { kind: "integer" };
+    case DuckDBTypeId.FLOAT:
+    case DuckDBTypeId.DOUBLE:
+      return { kind: "float" };
+    case DuckDBTypeId.LIST:
+    case DuckDBTypeId.ARRAY:
+      return { kind: "list", element: shapeOf(type.valueType) };
+    case DuckDBTypeId.STRUCT:
+      return { kind: "struct", names: type.entryNames, members: type.entryTypes.map(shapeOf) };
+    case DuckDBTypeId.MAP:
+      return { kind: "map", key: shapeOf(type.keyType), value: shapeOf(type.valueType) };
+    default:
+      return { kind: "text" };
+  }
+}

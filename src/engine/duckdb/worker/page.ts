@@ -1,0 +1,92 @@
+import { type DuckDBConnection, DuckDBListValue, DuckDBStructValue, type DuckDBValue } from "@duckdb/node-api";
+import type { ValueShape } from "../../../sql/analyzer.js";
+import { quoteText } from "../../../sql/quote.js";
+import type { Json, Page, Rows } from "../../engine.js";
+import { fitRow, jsonBytes } from "../../row-size.js";
+
+/** Runs a query and gives one page of its rows, as exact JSON values. */
+export async function readPage(
+  connection: DuckDBConnection,
+  sql: string,
+  shapes: readonly ValueShape[],
+  page: Page,
+): Promise<Rows> {
+  const names = shapes.map((_, index) => `c${index}`).join(", ");
+  const values = shapes.map((shape, index) => asText(`c${index}`, shape, page.maxBytes + 1, 0)).join(", ");
+  const limit = `LIMIT ${page.maxRows + 1}${page.offset ? ` OFFSET ${page.offset}` : ""}`;
+  const result = await connection.run(`SELECT ${values} FROM (FROM (${sql}) AS q(${names}) ${limit})`);
+
+  const rows: Json[][] = [];
+  const shortened = new Set<number>();
+  const done = (cutBy?: Rows["cutBy"]): Rows => ({ rows, cutBy, shortened: [...shortened].sort((a, b) => a - b) });
+  let room = page.maxBytes;
+  for (let chunk = await result.fetchChunk(); chunk?.rowCount; chunk = await result.fetchChunk()) {
+    for (let index = 0; index < chunk.rowCount; index++) {
+      if (rows.length === page.maxRows) return done("rows");
+      const cells = chunk.getRowValues(index);
+      const exact = shapes.map((shape, column) => asJson(cells[column] ?? null, shape));
+      const row = fitRow(exact, page.maxBytes);
+      room -= jsonBytes(row) + 1;
+      if (room < 0) return done("bytes");
+      rows.push(row);
+      for (const [column, cell] of row.entries()) if (cell !== exact[column]) shortened.add(column);
+    }
+  }
+  return done();
+}
+
+/**
+ * Casts every leaf to text inside DuckDB, because the binding's own text depends on the host's time zone and widens
+ * FLOAT. Nothing longer than `most` can fit in a result, so the rest never leaves the engine.
+ */
+function asText(value: string, shape: ValueShape, most: number, depth: number): string {
+  const item = `x${depth}`;
+  const inner = (sql: string, of: ValueShape): string => asText(sql, of, most, depth + 1);
+  switch (shape.kind) {
+    case "list":
+      return `list_transform(${value}[1:${most}], lambda ${item}: ${inner(item, shape.element)})`;
+    case "map": {
+      const entry = `{k: ${inner(`${item}.key`, shape.key)}, v: ${inner(`${item}.value`, shape.value)}}`;
+      return `list_transform(map_entries(${value})[1:${most}], lambda ${item}: ${entry})`;
+    }
+    case "struct": {
+      const members = shape.members.map((member, index) => {
+        const name = shape.names[index];
+        return `m${index}: ${inner(`struct_extract(${value}, ${name ? quoteText(name) : index + 1})`, member)}`;
+      });
+      return `CASE WHEN ${value} IS NOT NULL THEN {${members.join(", ") || "m: 0"}} END`;
+    }
+    case "text":
+      return `left(CAST(${value} AS VARCHAR), ${most})`;
+    default:
+      return `CAST(${value} AS VARCHAR)`;
+  }
+}
+
+function asJson(value: DuckDBValue, shape: ValueShape): Json {
+  if (value === null) return null;
+  const items = value instanceof DuckDBListValue ? value.items : [];
+  const member = (of: DuckDBValue, name: string): DuckDBValue =>
+    of instanceof DuckDBStructValue ? (of.entries[name] ?? null) : null;
+  switch (shape.kind) {
+    case "boolean":
+      return value === "true";
+    case "integer":
+      return Number.isSafeInteger(Number(value)) ? Number(value) : String(value);
+    case "float":
+      return Number.isFinite(Number(value)) ? Number(value) : String(value);
+    case "text":
+      return String(value);
+    case "list":
+      return items.map((item) => asJson(item, shape.element));
+    case "map":
+      return items.map((item) => [asJson(member(item, "k"), shape.key), asJson(member(item, "v"), shape.value)]);
+    case "struct":
+      return Object.fromEntries(
+        shape.members.map((of, index) => [
+          shape.names[index] || `${index + 1}`,
+          asJson(member(value, `m${index}`), of),
+        ]),
+      );
+  }
+}

@@ -1,0 +1,69 @@
+import type { AttributeValue } from "../../../caller.js";
+import type { OutputColumn, Token, ValueShape } from "../../../sql/analyzer.js";
+import type { Page, Rows } from "../../engine.js";
+
+export interface WorkerSettings {
+  readonly timeZone: string;
+  readonly memoryBytes: number;
+  readonly maxDepth: number;
+  /** A private folder for what does not fit in memory. */
+  readonly spillPath: string;
+}
+
+/** What a connection needs before the caller's SQL can be bound or run on it. */
+export interface Preamble {
+  readonly variables: ReadonlyMap<string, AttributeValue | Uint8Array>;
+  readonly nowMs?: number;
+  readonly statements: readonly string[];
+}
+
+/** Deletion vectors, to be decoded into a table of row keys before the statements run. */
+export interface VectorTable {
+  readonly name: string;
+  readonly vectors: readonly { readonly file: number; readonly count: number; readonly blob: Uint8Array }[];
+  /** The table whose vectors they are, for errors. */
+  readonly owner: string;
+}
+
+export interface RunJob extends Preamble {
+  readonly sql: string;
+  readonly shapes: readonly ValueShape[];
+  /** The only files that the instance can open. */
+  readonly paths: readonly string[];
+  readonly vectorTables: readonly VectorTable[];
+  /** Some rows are hidden, so the optimizer may not reason from statistics that cover them. */
+  readonly barrier: boolean;
+  readonly page: Page;
+}
+
+export interface Operations {
+  parse(sql: string): Promise<string>;
+  print(treeJson: string): Promise<{ sql: string; treeJson: string }>;
+  tokenize(sql: string): Promise<Token[]>;
+  /** `plan` is the reply of `json_serialize_plan`. */
+  bind(job: Preamble & { readonly sql: string }): Promise<{ columns: OutputColumn[]; plan: string }>;
+  run(job: RunJob): Promise<Rows>;
+}
+
+export type Operation = keyof Operations;
+export type Input<K extends Operation> = Parameters<Operations[K]>[0];
+export type Output<K extends Operation> = Awaited<ReturnType<Operations[K]>>;
+export type Request = { [K in Operation]: { readonly operation: K; readonly input: Input<K> } }[Operation];
+
+/** An error as DuckDB raised it. It may hold paths and generated names, so it is never shown as it is. */
+export interface Fault {
+  readonly type: string;
+  readonly message: string;
+  readonly offset?: number;
+  readonly missingColumn?: string;
+}
+
+export type Reply<K extends Operation = Operation> = { readonly output: Output<K> } | { readonly fault: Fault };
+
+/** Fault types of our own, beside DuckDB's. */
+export const OUT_OF_MEMORY = "Out of Memory";
+export const SCAN_SETUP = "Scan Setup";
+export const DAMAGED_VECTOR = "Damaged Vector";
+
+/** A row is known by its file's number in the high bits and its position in the low ones. */
+export const POSITION_BITS = 40;

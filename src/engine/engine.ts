@@ -1,0 +1,76 @@
+import type { AttributeValue } from "../caller.js";
+import type { Mask } from "../config/config.js";
+import type { Filter } from "../iceberg/filter.js";
+import type { ScanTask } from "../iceberg/scan-task.js";
+import type { TableMetadata, TableVersion } from "../iceberg/table.js";
+import type { Field } from "../iceberg/types.js";
+import type { OutputColumn } from "../sql/analyzer.js";
+import type { ParsedQuery } from "../sql/parse.js";
+import type { TableFiles } from "../storage/table-files.js";
+
+export type Json = null | boolean | number | string | readonly Json[] | { readonly [key: string]: Json };
+
+/** The conditions that a row must meet for this caller, over unmasked values. */
+export interface RowCondition {
+  readonly sql: string;
+  /** The top-level fields that it reads, under the names that it uses. */
+  readonly fields: readonly Field[];
+  readonly readsClock: boolean;
+}
+
+/** One table reference, authorised and planned. */
+export interface Relation {
+  /** What the rewritten query calls it. */
+  readonly standIn: string;
+  /** The table's full name, for errors. */
+  readonly table: string;
+  readonly parts: readonly string[];
+  readonly metadata: TableMetadata;
+  readonly files: TableFiles;
+  readonly version: TableVersion;
+  /** The stand-in's columns: the version's fields as the caller sees them, and any lineage or change column. */
+  readonly fields: readonly Field[];
+  /** The ids of the top-level fields whose values the query needs. */
+  readonly columns: ReadonlySet<number>;
+  /** Holds for every row that is both wanted and visible, in unmasked values. */
+  readonly filter: Filter;
+  /** By field id, at any depth. */
+  readonly masks: ReadonlyMap<number, Mask>;
+  readonly rowCondition?: RowCondition;
+  readonly tasks: readonly ScanTask[];
+  /** When given, the relation is the net change from the rows of these tasks to those of `tasks`. */
+  readonly tasksBefore?: readonly ScanTask[];
+}
+
+/** A checked and bound query, with everything that it may read. */
+export interface PlannedQuery {
+  /** Names only stand-ins. */
+  readonly statement: ParsedQuery;
+  readonly columns: readonly OutputColumn[];
+  readonly relations: readonly Relation[];
+  /** The caller's attributes that row conditions read, by variable name. */
+  readonly variables: ReadonlyMap<string, AttributeValue>;
+  readonly nowMs?: number;
+}
+
+export interface Page {
+  readonly maxRows: number;
+  /** Of the rows as JSON. */
+  readonly maxBytes: number;
+  readonly offset: number;
+  /** Rows come in the same order every time, even where the query gives none. */
+  readonly stableOrder: boolean;
+}
+
+export interface Rows {
+  readonly rows: readonly (readonly Json[])[];
+  /** The limit that left rows out. */
+  readonly cutBy?: "rows" | "bytes";
+  /** Indexes of the columns in which an oversized value was shortened. */
+  readonly shortened: readonly number[];
+}
+
+export interface Engine {
+  readonly name: string;
+  run(query: PlannedQuery, page: Page, signal: AbortSignal): Promise<Rows>;
+}

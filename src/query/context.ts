@@ -1,0 +1,23 @@
+import type { Caller } from "../caller.js";
+import type { Limits } from "../config/config.js";
+import type { Engine } from "../engine/engine.js";
+import type { Clock } from "../iceberg/instant.js";
+import type { Analyzer } from "../sql/analyzer.js";
+import type { Path } from "./directory.js";
+import type { GovernedTable } from "./governed-table.js";
+import type { Trail } from "./session.js";
+
+/** What the steps of the governed path share during one call. */
+export interface QueryContext {
+  readonly caller: Caller;
+  readonly signal: AbortSignal;
+  readonly clock: Clock;
+  readonly limits: Limits;
+  readonly analyzer: Analyzer;
+  readonly engine: Engine;
+  readonly trail: Trail;
+  /** Resolves and authorises a name as a caller wrote it. */
+  table(written: Path): Promise<GovernedTable>;
+  /** The full name of a visible table. */
+  nameOf(written: Path): Promise<string>;
+}

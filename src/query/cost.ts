@@ -1,0 +1,83 @@
+import { formatBytes } from "../config/units.js";
+import type { Relation } from "../engine/engine.js";
+import { LakehouseError } from "../errors.js";
+import type { DataFile, ScanTask } from "../iceberg/scan-task.js";
+import { childrenOf, type Field, pathTo } from "../iceberg/types.js";
+import type { PlannedReading } from "./reading.js";
+
+export interface Cost {
+  readonly filesTotal: number;
+  readonly filesRead: number;
+  readonly bytes: number;
+}
+
+/** A file that several mentions read counts once as a file, and each time for its bytes. */
+export function costOf(readings: readonly PlannedReading[]): Cost {
+  const versions = new Map(
+    readings.map((each) => [`${each.table.name}@${each.version.snapshot?.id}`, each.filesTotal]),
+  );
+  const pathsIn = (tasksOf: (relation: Relation) => readonly ScanTask[]): Set<string> =>
+    new Set(
+      readings.flatMap(({ relation, version }) =>
+        tasksOf(relation).map(({ file }) => `${relation.table}@${version.snapshot?.id}\0${file.path}`),
+      ),
+    );
+  const [all, current] = [pathsIn(allTasks), pathsIn((relation) => relation.tasks)];
+  return {
+    // Changes also read files that are gone from the later snapshot.
+    filesTotal: sum([...versions.values()]) + all.size - current.size,
+    filesRead: all.size,
+    bytes: sum(readings.map(({ relation }) => plannedBytes(relation))),
+  };
+}
+
+export function tooMuchToScan(readings: readonly PlannedReading[], cost: Cost, limit: number): LakehouseError {
+  const restricted = readings.some(({ table }) => table.restricted);
+  const amount = restricted ? "more than" : `${formatBytes(cost.bytes)}, which is more than`;
+  const largestFirst = restricted
+    ? readings
+    : readings.toSorted((a, b) => plannedBytes(b.relation) - plannedBytes(a.relation));
+  const filters = [...new Set(largestFirst.flatMap(partitionAdvice))].slice(0, 3);
+  const advice = filters.length
+    ? `Filter ${filters.join(", and ")}`
+    : "Filter on a column by which the data is ordered, such as a date";
+  return new LakehouseError(
+    "LIMIT_EXCEEDED",
+    `The query would scan ${amount} limits.max-scan (${formatBytes(limit)}). ${advice}, comparing the plain column with a ` +
+      "constant, or select fewer columns. LIMIT does not reduce the scan. dry_run shows a query's cost.",
+  );
+}
+
+function partitionAdvice({ table, fields, masks }: PlannedReading): string[] {
+  const columns = table.metadata.defaultSpec.fields.flatMap(({ sourceId, transform }) => {
+    const path = transform === "void" ? undefined : pathTo(fields, sourceId);
+    return path?.every(({ id }) => !masks.has(id)) ? [path.map(({ name }) => name).join(".")] : [];
+  });
+  return columns.length ? [`${table.name} by ${[...new Set(columns)].join(" or ")}`] : [];
+}
+
+const allTasks = (relation: Relation): readonly ScanTask[] => [...relation.tasks, ...(relation.tasksBefore ?? [])];
+
+function plannedBytes(relation: Relation): number {
+  const leaves = (field: Field): number[] => [field.id, ...childrenOf(field.type).flatMap(leaves)];
+  const read = [
+    ...relation.version.schema.fields.filter(({ id }) => relation.columns.has(id)),
+    ...(relation.rowCondition?.fields ?? []),
+  ];
+  const ids = [...new Set(read.flatMap(leaves))];
+  const bytesOf = ({ columnSizes, sizeBytes }: DataFile): number => {
+    const sizes = ids.flatMap((id) => columnSizes?.get(id) ?? []);
+    // Writers may record sizes for only some columns, and what they leave out could be anything.
+    const recorded = sum([...(columnSizes?.values() ?? [])]);
+    const unknown = read.some((field) => !leaves(field).some((id) => columnSizes?.has(id)));
+    return sum(sizes) + (unknown ? Math.max(0, sizeBytes - recorded) : 0);
+  };
+  const tasks = allTasks(relation);
+  const deletes = [...new Set(tasks.flatMap((task) => task.deletes))];
+  return (
+    sum(tasks.map(({ file }) => bytesOf(file))) +
+    sum(deletes.map((file) => (file.kind === "vector" ? file.range.length : file.sizeBytes)))
+  );
+}
+
+const sum = (numbers: readonly number[]): number => numbers.reduce((total, n) => total + n, 0);

@@ -1,0 +1,96 @@
+import { caseless } from "../access/rules.js";
+import type { Call } from "../caller.js";
+import type { Catalog, Listing, LoadedTable } from "../catalog/catalog.js";
+
+/** Catalog, namespaces and perhaps a table, spelled as the catalog spells them. */
+export type Path = readonly string[];
+
+const MAX_NAMESPACE_DEPTH = 16;
+const PARALLEL_LISTINGS = 8;
+
+/**
+ * The catalogs' answers during one call, before any access rule of ours. Each question is asked once, so the call sees
+ * one version of each table.
+ */
+export class Directory {
+  private readonly listings = new Map<string, ReturnType<Catalog["list"]>>();
+  private readonly loads = new Map<string, ReturnType<Catalog["load"]>>();
+
+  constructor(
+    readonly catalogs: readonly Catalog[],
+    private readonly call: Call,
+  ) {}
+
+  catalogNamed(name: string | undefined): Catalog | undefined {
+    return this.catalogs.find((catalog) => caseless(catalog.name) === caseless(name ?? ""));
+  }
+
+  list([catalog, ...namespace]: Path): Promise<Listing | "missing" | "forbidden"> {
+    return remembered(this.listings, [catalog, ...namespace], async () => {
+      return (await this.catalogNamed(catalog)?.list(namespace, this.call)) ?? "missing";
+    });
+  }
+
+  load(path: Path): Promise<LoadedTable | undefined> {
+    return remembered(this.loads, path, async () =>
+      this.catalogNamed(path[0])?.load(path.slice(1, -1), path.at(-1) ?? "", this.call),
+    );
+  }
+
+  /** For a name that the caller cannot list: false only when the catalog says that there is no such thing. */
+  async mayExist(path: Path): Promise<boolean> {
+    return (await this.list(path)) !== "missing" || (await this.load(path)) !== undefined;
+  }
+
+  /** Every table under a namespace, looking only inside the namespaces that `enter` accepts. */
+  async walk(root: Path, enter: (namespace: Path) => boolean): Promise<Path[]> {
+    const tables: Path[] = [];
+    const pending = [root].filter(enter);
+    while (pending.length) {
+      const batch = pending.splice(0, PARALLEL_LISTINGS);
+      await Promise.all(
+        batch.map(async (path) => {
+          const listing = await this.list(path);
+          if (typeof listing === "string") return;
+          for (const name of listing.tables) tables.push([...path, name]);
+          if (path.length <= MAX_NAMESPACE_DEPTH)
+            pending.push(...listing.namespaces.map((name) => [...path, name]).filter(enter));
+        }),
+      );
+    }
+    return tables;
+  }
+
+  /** The tables and namespaces that a name could mean if letter case is ignored. */
+  async spellings(written: Path): Promise<{ tables: Path[]; namespaces: Path[]; complete: boolean }> {
+    const catalog = this.catalogNamed(written[0]);
+    let namespaces: Path[] = catalog ? [[catalog.name]] : [];
+    let tables: Path[] = [];
+    let complete = true;
+    for (const part of written.slice(1)) {
+      const parents = namespaces;
+      [namespaces, tables] = [[], []];
+      for (const parent of parents) {
+        const listing = await this.list(parent);
+        const under = (names: readonly string[]): Path[] =>
+          names.filter((name) => caseless(name) === caseless(part)).map((name) => [...parent, name]);
+        if (listing === "forbidden") {
+          // A caller who may not list a namespace may still list, or load, what is inside it.
+          complete = false;
+          namespaces.push([...parent, part]);
+        } else if (listing !== "missing") {
+          namespaces.push(...under(listing.namespaces));
+          tables.push(...under(listing.tables));
+        }
+      }
+    }
+    return { tables, namespaces, complete };
+  }
+}
+
+function remembered<T>(answers: Map<string, T>, path: readonly (string | undefined)[], ask: () => T): T {
+  const key = JSON.stringify(path);
+  const answer = answers.get(key) ?? ask();
+  answers.set(key, answer);
+  return answer;
+}

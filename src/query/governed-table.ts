@@ -1,0 +1,54 @@
+import { type Masks, masksFor } from "../access/masks.js";
+import type { Policy } from "../config/config.js";
+import { joinName } from "../config/names.js";
+import { aboutTable, LakehouseError } from "../errors.js";
+import type { TableMetadata } from "../iceberg/table.js";
+import type { TableFiles } from "../storage/table-files.js";
+import type { Directory, Path } from "./directory.js";
+import type { Permissions } from "./permissions.js";
+import type { TableName, Trail } from "./session.js";
+
+/** A table that one caller may know of, with what binds that caller. It never leaves this folder. */
+export interface GovernedTable extends TableName {
+  readonly metadata: TableMetadata;
+  /** Absent when the caller may only describe it. */
+  readonly files?: TableFiles;
+  readonly policies: readonly Policy[];
+  readonly masks: Masks;
+  /** The caller gets no counts, sizes or summaries, since they cover what that caller may not read. */
+  readonly restricted: boolean;
+}
+
+export async function governTable(
+  parts: Path,
+  { directory, permissions, trail }: { directory: Directory; permissions: Permissions; trail: Trail },
+): Promise<GovernedTable> {
+  const name = joinName(parts);
+  const policies = permissions.policiesOn(parts);
+  trail.tables.add(name);
+  for (const policy of policies) trail.policies.add(joinName(policy.on));
+
+  const privilege = await permissions.privilegeOn(parts);
+  const loaded = privilege && (await aboutTable(name, () => directory.load(parts)));
+  if (!loaded)
+    throw new LakehouseError("NOT_FOUND", `There is no table ${name}. Use list-tables to see what there is.`);
+  return aboutTable(name, async () => {
+    await permissions.requireOpen(parts);
+    const files = privilege === "read" ? loaded.files : undefined;
+    const masks = masksFor(policies, parts, loaded.metadata);
+    return {
+      name,
+      parts,
+      metadata: loaded.metadata,
+      files,
+      policies,
+      masks,
+      restricted: !files || policies.length > 0,
+    };
+  });
+}
+
+export function filesOf(table: GovernedTable): TableFiles {
+  if (table.files) return table.files;
+  throw new LakehouseError("DENIED", `You may describe ${table.name}, but not read its rows. Ask for a read grant.`);
+}

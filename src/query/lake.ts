@@ -1,0 +1,81 @@
+import { identify } from "../access/identity.js";
+import type { Call } from "../caller.js";
+import type { Catalog } from "../catalog/catalog.js";
+import type { Config } from "../config/config.js";
+import { joinName, splitName } from "../config/names.js";
+import type { Engine } from "../engine/engine.js";
+import { hasCode } from "../errors.js";
+import type { Analyzer } from "../sql/analyzer.js";
+import type { QueryContext } from "./context.js";
+import { Directory, type Path } from "./directory.js";
+import { FairQueue } from "./fair-queue.js";
+import { runQuery } from "./governed-path.js";
+import { governTable } from "./governed-table.js";
+import { Names } from "./names.js";
+import { Permissions } from "./permissions.js";
+import type { Session, TableName, Trail } from "./session.js";
+import { viewOf } from "./table-view.js";
+
+export interface LakeParts {
+  readonly config: Pick<Config, "access" | "limits" | "timeZone">;
+  readonly catalogs: readonly Catalog[];
+  readonly engine: Engine & Analyzer;
+}
+
+/** The only way to the lake's tables. It keeps nothing about a caller from one call to the next. */
+export class Lake {
+  readonly queue: FairQueue;
+
+  constructor(private readonly parts: LakeParts) {
+    this.queue = new FairQueue(parts.config.limits.concurrency);
+  }
+
+  /** `access` is the rules in force now, where they can be edited while the server runs. */
+  session(call: Call, access = this.parts.config.access): Session {
+    const { config, catalogs, engine } = this.parts;
+    const { signal } = call;
+    const caller = identify(access, call.caller);
+    const directory = new Directory(catalogs, { ...call, caller });
+    const permissions = new Permissions(access, caller, directory);
+    const names = new Names(directory, permissions);
+    const trail: Trail = { tables: new Set(), snapshots: new Set(), policies: new Set() };
+    const context: QueryContext = {
+      caller,
+      signal,
+      clock: { nowMs: Date.now(), timeZone: config.timeZone },
+      limits: config.limits,
+      analyzer: engine,
+      engine,
+      trail,
+      table: async (written) => governTable(await names.require(written), { directory, permissions, trail }),
+      nameOf: async (written) => joinName(await names.require(written)),
+    };
+    const admit = <T>(work: () => Promise<T>): Promise<T> => this.queue.run(caller, signal, work);
+
+    return {
+      call,
+      caller,
+      trail,
+      async tables() {
+        const { paths, failures } = await names.all();
+        return {
+          tables: paths.map(named),
+          notices: failures.map(({ message }) => `Some tables may be missing. ${message}`),
+        };
+      },
+      table: async (name) => viewOf(await context.table(splitName(name)), context, admit),
+      async find(name) {
+        try {
+          const path = await names.find(splitName(name));
+          return path && named(path);
+        } catch (error) {
+          if (hasCode(error, "INVALID_ARGUMENT", "UNAVAILABLE", "UNSUPPORTED", "DENIED")) return undefined;
+          throw error;
+        }
+      },
+      query: (request) => admit(() => runQuery(request, context)),
+    };
+  }
+}
+
+const named = (parts: Path): TableName => ({ name: joinName(parts), parts });

@@ -1,0 +1,100 @@
+import { caseless, coversExactly } from "../access/rules.js";
+import { joinName } from "../config/names.js";
+import { aboutTable, hasCode, LakehouseError } from "../errors.js";
+import { didYouMean, nearest } from "../suggest.js";
+import type { Directory, Path } from "./directory.js";
+import type { Permissions } from "./permissions.js";
+
+export interface VisibleTables {
+  readonly paths: readonly Path[];
+  /** One for each catalog that did not answer. */
+  readonly failures: readonly LakehouseError[];
+}
+
+/** Finds tables by the names that callers write. A table that the caller may not see plays no part, and is never loaded. */
+export class Names {
+  private visible?: Promise<VisibleTables>;
+
+  constructor(
+    private readonly directory: Directory,
+    private readonly permissions: Permissions,
+  ) {}
+
+  all(): Promise<VisibleTables> {
+    this.visible ??= this.listAll();
+    return this.visible;
+  }
+
+  async find(written: Path): Promise<Path | undefined> {
+    if (written.length === 1) return this.findBare(written);
+    const named = this.directory.catalogNamed(written[0]);
+    const fallback = this.directory.catalogs[0];
+    return (
+      (named && (await this.findFull([named.name, ...written.slice(1)]))) ??
+      (fallback && this.findFull([fallback.name, ...written]))
+    );
+  }
+
+  async require(written: Path): Promise<Path> {
+    const path = await this.find(written);
+    if (path) return path;
+    const { paths } = await this.all().catch(() => ({ paths: [] }));
+    const lastNames = nearest(
+      written.at(-1) ?? "",
+      paths.map((each) => each.at(-1) ?? ""),
+    );
+    const near = lastNames.flatMap((name) => paths.filter((each) => each.at(-1) === name)).slice(0, 3);
+    const advice = didYouMean(near.map(joinName)) || " Use list-tables to see what there is.";
+    throw new LakehouseError("NOT_FOUND", `There is no table ${joinName(written).slice(0, 300)}.${advice}`);
+  }
+
+  private async listAll(): Promise<VisibleTables> {
+    const failures: LakehouseError[] = [];
+    const listed = await Promise.all(
+      this.directory.catalogs.map(({ name }) =>
+        this.directory
+          .walk([name], (namespace) => this.permissions.mightSee(namespace))
+          .catch((error: unknown) => {
+            if (!hasCode(error, "UNAVAILABLE", "UNSUPPORTED", "DENIED")) throw error;
+            failures.push(error);
+            return [];
+          }),
+      ),
+    );
+    if (failures[0] && failures.length === listed.length) throw failures[0];
+    const named = (await this.onlyVisible(listed.flat())).map((path) => ({ path, name: joinName(path) }));
+    return { paths: named.sort((a, b) => (a.name < b.name ? -1 : 1)).map(({ path }) => path), failures };
+  }
+
+  private async findBare(written: Path): Promise<Path | undefined> {
+    const { paths, failures } = await this.all();
+    const matches = paths.filter((path) => caseless(path.at(-1) ?? "") === caseless(written[0] ?? ""));
+    if (!matches.length && failures[0]) throw failures[0];
+    const exact = matches.filter((path) => path.at(-1) === written[0]);
+    return only(written, exact.length ? exact : matches);
+  }
+
+  private async findFull(written: Path): Promise<Path | undefined> {
+    if (!this.permissions.mightSee(written)) return undefined;
+    if (await this.permissions.privilegeOn(written)) {
+      if (await aboutTable(joinName(written), () => this.directory.load(written))) return written;
+    }
+    const { tables } = await this.directory.spellings(written);
+    return only(written, await this.onlyVisible(tables.filter((path) => !coversExactly(path, written))));
+  }
+
+  private async onlyVisible(paths: readonly Path[]): Promise<Path[]> {
+    const visible: Path[] = [];
+    for (const path of paths) if (await this.permissions.privilegeOn(path)) visible.push(path);
+    return visible;
+  }
+}
+
+function only(written: Path, matches: readonly Path[]): Path | undefined {
+  if (matches.length < 2) return matches[0];
+  const names = matches.slice(0, 10).map(joinName).join(", ");
+  throw new LakehouseError(
+    "INVALID_ARGUMENT",
+    `${joinName(written)} could mean ${names}. Write the one you want in full.`,
+  );
+}

@@ -1,0 +1,67 @@
+import { covers, coversExactly, grantsHeld, type Privilege, policiesBinding, strongest } from "../access/rules.js";
+import type { Caller } from "../caller.js";
+import type { AccessConfig, Grant, Policy } from "../config/config.js";
+import { LakehouseError } from "../errors.js";
+import type { Directory, Path } from "./directory.js";
+
+/** The access rules for one caller, read against what the catalogs hold now. */
+export class Permissions {
+  private readonly grants: readonly Grant[] | undefined;
+  private readonly policies: readonly Policy[];
+
+  constructor(
+    access: AccessConfig | undefined,
+    caller: Caller,
+    private readonly directory: Directory,
+  ) {
+    this.grants = grantsHeld(access, caller);
+    this.policies = policiesBinding(access, caller);
+  }
+
+  /** False when no grant reaches anything at or under this path, so the catalog need not be asked. */
+  mightSee(path: Path): boolean {
+    return this.grants?.some(({ on }) => covers(on, path) || covers(path, on)) ?? true;
+  }
+
+  /** A grant's letter case is forgiven only while it can mean one thing, so it never reaches a look-alike. */
+  async privilegeOn(table: Path): Promise<Privilege | undefined> {
+    if (!this.grants) return "read";
+    const applying: Grant[] = [];
+    for (const grant of this.grants.filter(({ on }) => covers(on, table))) {
+      if (coversExactly(grant.on, table) || (await this.meansOnly(grant.on, table))) applying.push(grant);
+    }
+    return strongest(applying);
+  }
+
+  policiesOn(table: Path): readonly Policy[] {
+    return this.policies.filter(({ on }) => covers(on, table));
+  }
+
+  /**
+   * A policy whose target is gone may be protecting nothing: the table could be any other near it, under a new name or the
+   * right spelling. So it closes the nearest namespace above it that still exists.
+   */
+  async requireOpen(table: Path): Promise<void> {
+    for (const policy of this.policies.filter(({ on }) => !covers(on, table))) {
+      const shared = policy.on.findIndex((_, index) => !covers(policy.on.slice(0, index + 1), table));
+      if (shared === 0 || (await this.exists(policy.on.slice(0, shared + 1)))) continue;
+      throw new LakehouseError(
+        "DENIED",
+        "Its namespace is closed, because a policy there names something that no longer exists. Tell the lake's operator.",
+        { cause: new Error(`${policy.source}: no table or namespace ${policy.on.join(".")}`) },
+      );
+    }
+  }
+
+  private async meansOnly(written: Path, table: Path): Promise<boolean> {
+    const { tables, namespaces } = await this.directory.spellings(written);
+    const meanings = [...tables, ...namespaces];
+    return meanings.length > 0 && meanings.every((path) => coversExactly(path, table));
+  }
+
+  private async exists(path: Path): Promise<boolean> {
+    const { tables, namespaces, complete } = await this.directory.spellings(path);
+    if (tables.length || complete) return tables.length + namespaces.length > 0;
+    return this.directory.mayExist(path);
+  }
+}

@@ -1,0 +1,69 @@
+import type { Masks } from "../access/masks.js";
+import type { Relation } from "../engine/engine.js";
+import { aboutTable } from "../errors.js";
+import { differingTasks } from "../iceberg/changes.js";
+import { allOf, EVERY_ROW, onlyAbout } from "../iceberg/filter.js";
+import { planScan } from "../iceberg/plan.js";
+import type { TableVersion } from "../iceberg/table.js";
+import { type Field, pathTo } from "../iceberg/types.js";
+import type { Demand } from "../sql/analyzer.js";
+import type { ResolvedReference } from "../sql/rewrite.js";
+import type { TableFiles } from "../storage/table-files.js";
+import type { GovernedTable } from "./governed-table.js";
+import type { RowPolicy } from "./row-policy.js";
+
+/** One authorised mention of a table in a query. */
+export interface Reading {
+  readonly reference: ResolvedReference;
+  readonly table: GovernedTable;
+  readonly files: TableFiles;
+  readonly version: TableVersion;
+  /** When given, the mention reads the net changes from here to `version`. */
+  readonly since?: TableVersion;
+  /** Settled for the version's schema. */
+  readonly masks: Masks;
+  readonly rowPolicy?: RowPolicy;
+  /** The columns that the query can name. */
+  readonly fields: readonly Field[];
+}
+
+export interface PlannedReading extends Reading {
+  readonly relation: Relation;
+  readonly filesTotal: number;
+}
+
+export async function planReading(
+  reading: Reading,
+  standIn: string,
+  demand: Demand,
+  signal: AbortSignal,
+): Promise<PlannedReading> {
+  const { table, files, version, since, masks, rowPolicy, fields } = reading;
+  const { metadata, name, parts } = table;
+  // A filter on a masked value says nothing about the stored one, and pruning by it would tell the caller what is stored.
+  const unmasked = (id: number): boolean =>
+    pathTo(version.schema.fields, id)?.every((field) => !masks.has(field.id)) ?? false;
+  const filter = allOf([onlyAbout(demand.filter, unmasked), rowPolicy?.filter ?? EVERY_ROW]);
+  const plan = ({ snapshot }: TableVersion) =>
+    aboutTable(name, () => planScan({ metadata, files }, { snapshot, schema: version.schema }, filter, signal));
+
+  const whole = await plan(version);
+  const changed = since && differingTasks(await plan(since), whole);
+  const relation: Relation = {
+    standIn,
+    table: name,
+    parts,
+    metadata,
+    files,
+    version,
+    fields,
+    // Whether a row changed depends on all of it.
+    columns: changed ? new Set(fields.map(({ id }) => id)) : demand.columns,
+    filter,
+    masks,
+    rowCondition: rowPolicy?.condition,
+    tasks: changed?.after ?? whole.tasks,
+    tasksBefore: changed?.before,
+  };
+  return { ...reading, relation, filesTotal: whole.filesTotal };
+}

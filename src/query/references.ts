@@ -1,0 +1,122 @@
+import { settle, visibleFields } from "../access/masks.js";
+import { caseless } from "../access/rules.js";
+import { splitName } from "../config/names.js";
+import { hasCode, LakehouseError } from "../errors.js";
+import { CHANGE, LAST_UPDATED, ROW_ID } from "../iceberg/metadata-columns.js";
+import type { Point } from "../iceberg/point.js";
+import type { TableVersion } from "../iceberg/table.js";
+import { foldName } from "../sql/quote.js";
+import { type Placed, type TableReference, tableReferences } from "../sql/scope.js";
+import { textsAt } from "../sql/tree.js";
+import type { QueryContext } from "./context.js";
+import { filesOf, type GovernedTable } from "./governed-table.js";
+import type { Reading } from "./reading.js";
+import { rowPolicyFor } from "./row-policy.js";
+import type { QueryRequest } from "./session.js";
+import { readableFields } from "./table-view.js";
+import { pinnedVersions, pointFrom, versionAt } from "./versions.js";
+
+const MAX_REFERENCES = 200;
+const LOOKS_LIKE_FILE = /[/\\]|\.(parquet|csv|tsv|jsonl?|ndjson|avro|xlsx|txt|db|duckdb|sqlite|gz|zst|ya?ml)$/i;
+const SYSTEM_NAME = /^(information_schema|pg_catalog|(duckdb|sqlite|pg|pragma)_\w+)$/i;
+
+/** Resolves and authorises every table that a query mentions, and chooses the version that each mention reads. */
+export async function readingsOf(
+  placed: readonly Placed[],
+  request: QueryRequest,
+  context: QueryContext,
+  pointOf: (at: NonNullable<TableReference["at"]>) => Promise<Point>,
+): Promise<Reading[]> {
+  const references = tableReferences(placed);
+  if (references.length > MAX_REFERENCES) {
+    throw new LakehouseError(
+      "LIMIT_EXCEEDED",
+      `The query mentions tables more than ${MAX_REFERENCES} times. Split it.`,
+    );
+  }
+  const subjectName = request.changes?.table ?? request.subject;
+  const subject = subjectName === undefined ? undefined : await context.table(splitName(subjectName));
+  const mentions = await inOrder(
+    references.map(async (reference) => ({ reference, table: await tableFor(reference, subject, context) })),
+  );
+  const pinned = await pinnedVersions(request.snapshots ?? [], context);
+  const names = new Set(placed.flatMap(({ node }) => textsAt(node, "column_names").slice(-1)).map(foldName));
+
+  const chosenPoint = async (table: GovernedTable): Promise<Point | undefined> => {
+    const [text, ...others] = pinned.get(table.name) ?? [];
+    if (others.length && !mentions.some((each) => each.table.name === table.name && each.reference.at)) {
+      throw new LakehouseError("INVALID_ARGUMENT", `snapshots has several entries for ${table.name}. Keep one.`);
+    }
+    if (text !== undefined) return { kind: "text", text };
+    return request.asOf === undefined ? undefined : pointFrom(request.asOf, table, context);
+  };
+
+  const readings: Reading[] = [];
+  for (const { reference, table } of mentions) {
+    const files = filesOf(table);
+    const version = await versionAt(
+      table,
+      reference.at ? await pointOf(reference.at) : await chosenPoint(table),
+      context,
+    );
+    let since: TableVersion | undefined;
+    if (request.changes && table.name === subject?.name && !reference.at) {
+      since = await versionAt(table, await pointFrom(request.changes.since, table, context), context);
+    }
+    const twin = readings.find(
+      (each) => each.table.name === table.name && each.version.schema === version.schema && !each.since && !since,
+    );
+    const rowPolicy = twin ? twin.rowPolicy : await rowPolicyFor(table, since ? [version, since] : [version], context);
+    const masks = settle(table.masks, version.schema.fields);
+    const own = readableFields(table, visibleFields(version.schema.fields, masks));
+    // Gaps in row ids would count the rows that a filter hides.
+    const lineage = (table.metadata.formatVersion >= 3 && !rowPolicy ? [ROW_ID, LAST_UPDATED] : []).filter(
+      ({ name }) => names.has(name) && !own.some((field) => foldName(field.name) === name),
+    );
+    const fields = [...(since ? [CHANGE] : []), ...own, ...lineage];
+    const unlisted = lineage.map(({ name }) => name);
+    readings.push({
+      reference: { ...reference, parts: table.parts, unlisted },
+      table,
+      files,
+      version,
+      since,
+      masks,
+      rowPolicy,
+      fields,
+    });
+  }
+  return readings;
+}
+
+async function tableFor(
+  { path }: TableReference,
+  subject: GovernedTable | undefined,
+  context: QueryContext,
+): Promise<GovernedTable> {
+  if (subject && path.length === 1 && caseless(path[0] ?? "") === caseless(subject.parts.at(-1) ?? "")) return subject;
+  try {
+    return await context.table(path);
+  } catch (error) {
+    if (!hasCode(error, "NOT_FOUND")) throw error;
+    if (path.some((part) => SYSTEM_NAME.test(part))) {
+      throw new LakehouseError(
+        "NOT_ALLOWED",
+        "The engine's own catalog is not available. Use list-tables and describe.",
+      );
+    }
+    if (!LOOKS_LIKE_FILE.test(path.join("."))) throw error;
+    throw new LakehouseError(
+      "NOT_ALLOWED",
+      "A query cannot read files. It reads the lake's tables by name: see list-tables.",
+    );
+  }
+}
+
+/** Like `Promise.all`, but the error is that of the first to fail in the list, whichever failed first in time. */
+export async function inOrder<T>(promises: readonly Promise<T>[]): Promise<T[]> {
+  return (await Promise.allSettled(promises)).map((outcome) => {
+    if (outcome.status === "rejected") throw outcome.reason;
+    return outcome.value;
+  });
+}

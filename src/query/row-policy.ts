@@ -1,0 +1,106 @@
+import type { AttributeValue, Caller } from "../caller.js";
+import type { Policy } from "../config/config.js";
+import type { RowCondition } from "../engine/engine.js";
+import { hasCode, LakehouseError } from "../errors.js";
+import { EVERY_ROW, type Filter, onlyAbout } from "../iceberg/filter.js";
+import type { TableVersion } from "../iceberg/table.js";
+import { childrenOf, type Field, pathTo } from "../iceberg/types.js";
+import { sqlType, withSqlNames } from "../sql/column-types.js";
+import { foldName, quoteName } from "../sql/quote.js";
+import { standInName } from "../sql/rewrite.js";
+import { attributeVariable, parseRowFilter, type RowFilter } from "../sql/row-filter.js";
+import type { QueryContext } from "./context.js";
+import type { GovernedTable } from "./governed-table.js";
+
+export interface RowPolicy {
+  readonly condition: RowCondition;
+  /** Holds for every visible row, so it can prune. */
+  readonly filter: Filter;
+  readonly variables: ReadonlyMap<string, AttributeValue>;
+}
+
+/**
+ * The table's row filters for this caller, bound for reading these versions. A filter names columns as the table does
+ * today and follows their field ids into the past, so an old column of the same name cannot take the place of today's.
+ */
+export async function rowPolicyFor(
+  table: GovernedTable,
+  versions: readonly TableVersion[],
+  context: QueryContext,
+): Promise<RowPolicy | undefined> {
+  const policies = table.policies.filter((policy) => policy.rows !== undefined);
+  if (!policies.length) return undefined;
+  const { analyzer, signal, clock } = context;
+  const refuse = (reason: string, detail: string): LakehouseError =>
+    new LakehouseError("DENIED", `${table.name}: ${reason} Tell the lake's operator.`, {
+      cause: new Error(`${policies.map((policy) => policy.source).join(", ")}: ${detail}`),
+    });
+
+  const filters: RowFilter[] = [];
+  for (const policy of policies) filters.push(await parsed(policy, context, refuse));
+  const variables = new Map<string, AttributeValue>();
+  for (const name of filters.flatMap((filter) => filter.attributes)) {
+    const value = attributeOf(context.caller, name);
+    if (value === undefined) throw refuse(`Its row filter needs your attribute "${name}", which is not set.`, name);
+    variables.set(attributeVariable(name), value);
+  }
+
+  const inEvery = (id: number): boolean => versions.every(({ schema }) => pathTo(schema.fields, id));
+  const fields = present(withSqlNames(table.metadata.currentSchema.fields), inEvery);
+  const sql = filters.map((filter) => `(${filter.sql})`).join(" AND ");
+  const standIn = { name: standInName(0), fields };
+  const query = `SELECT 1 FROM ${standIn.name} AS ${quoteName(table.parts.at(-1) ?? "")} WHERE ${sql}`;
+  const binding = await analyzer.bind({ sql: query, standIns: [standIn], variables, nowMs: clock.nowMs }, signal);
+  if ("failure" in binding) {
+    throw refuse("Its row filter does not fit the table's columns at this point in its history.", binding.failure);
+  }
+
+  const typeIn = (within: readonly Field[], id: number): string | undefined => {
+    const field = pathTo(within, id)?.at(-1);
+    return field && sqlType(field.type);
+  };
+  const named = new Set(filters.flatMap((filter) => filter.names));
+  return {
+    condition: {
+      sql,
+      fields: fields.filter(({ name }) => named.has(foldName(name))),
+      readsClock: filters.some((filter) => filter.readsClock),
+    },
+    filter: onlyAbout(binding.demands[0]?.filter ?? EVERY_ROW, (id) =>
+      versions.every(({ schema }) => typeIn(schema.fields, id) === typeIn(fields, id)),
+    ),
+    variables,
+  };
+}
+
+async function parsed(
+  policy: Policy,
+  { analyzer, signal }: QueryContext,
+  refuse: (reason: string, detail: string) => LakehouseError,
+): Promise<RowFilter> {
+  let filter = parsedFilters.get(policy);
+  try {
+    filter ??= await parseRowFilter(policy.rows ?? "", analyzer, signal);
+  } catch (error) {
+    throw hasCode(error, "INVALID_SQL", "NOT_ALLOWED") ? refuse("Its row filter is not valid.", error.message) : error;
+  }
+  parsedFilters.set(policy, filter);
+  return filter;
+}
+
+const parsedFilters = new WeakMap<Policy, RowFilter>();
+
+function attributeOf({ attributes }: Caller, name: string): AttributeValue | undefined {
+  return Object.hasOwn(attributes, name) ? attributes[name] : undefined;
+}
+
+/** The fields, and the members of their structs, that `keep` accepts. */
+function present(fields: readonly Field[], keep: (id: number) => boolean): Field[] {
+  const narrowed = (field: Field): Field => {
+    const { type } = field;
+    if (type.kind === "struct") return { ...field, type: { ...type, fields: present(childrenOf(type), keep) } };
+    if (type.kind === "list") return { ...field, type: { ...type, element: narrowed(type.element) } };
+    return type.kind === "map" ? { ...field, type: { ...type, value: narrowed(type.value) } } : field;
+  };
+  return fields.filter(({ id }) => keep(id)).map(narrowed);
+}

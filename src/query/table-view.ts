@@ -1,0 +1,121 @@
+import { maskedNames, settle, visibleFields } from "../access/masks.js";
+import { aboutTable, hasCode, LakehouseError } from "../errors.js";
+import { EVERY_ROW } from "../iceberg/filter.js";
+import { planScan } from "../iceberg/plan.js";
+import type { TableVersion } from "../iceberg/table.js";
+import { childrenOf, type Field, pathTo } from "../iceberg/types.js";
+import { withSqlNames } from "../sql/column-types.js";
+import { standInName } from "../sql/rewrite.js";
+import type { QueryContext } from "./context.js";
+import type { GovernedTable } from "./governed-table.js";
+import { historyOf } from "./history.js";
+import { tableNotices } from "./notices.js";
+import { rowPolicyFor } from "./row-policy.js";
+import type { ColumnFacts, TableFacts, TableView } from "./session.js";
+import { entryFor, pointFrom, versionAt } from "./versions.js";
+
+/** `admit` runs work that takes an engine worker, in its turn. */
+export function viewOf(
+  table: GovernedTable,
+  context: QueryContext,
+  admit: <T>(work: () => Promise<T>) => Promise<T>,
+): TableView {
+  return {
+    name: table.name,
+    parts: table.parts,
+    description: table.metadata.properties.comment || undefined,
+    facts: (asOf) => admit(() => factsOf(table, asOf, context)),
+    history: () => historyOf(table),
+  };
+}
+
+async function factsOf(table: GovernedTable, asOf: string | undefined, context: QueryContext): Promise<TableFacts> {
+  const version = await versionAt(
+    table,
+    asOf === undefined ? undefined : await pointFrom(asOf, table, context),
+    context,
+  );
+  context.trail.snapshots.add(entryFor(table, version));
+  await rowPolicyFor(table, [version], context);
+  const masks = settle(table.masks, version.schema.fields);
+  const fields = readableFields(table, visibleFields(version.schema.fields, masks));
+  const types = await typeNames(fields, context);
+  const masked = new Map(maskedNames(version.schema.fields, masks).map(({ name, mask }) => [name, mask]));
+  const nameOf = (id: number): string | undefined =>
+    pathTo(fields, id)
+      ?.map(({ name }) => name)
+      .join(".");
+  const key = version.schema.identifierFieldIds.map(nameOf);
+  const count = table.restricted ? {} : await rowCount(table, version, context);
+
+  return {
+    columns: withSqlNames(fields).map((field, index): ColumnFacts => {
+      const mask = masked.get(fields[index]?.name ?? "");
+      const description = [field.doc, ...memberComments(field, field.name)].filter(Boolean).join("; ");
+      return {
+        name: field.name,
+        type: types[index] ?? "",
+        ...(description && { description }),
+        ...(mask && mask !== "hide" && { mask }),
+      };
+    }),
+    key: key.every((name) => name !== undefined) ? key : [],
+    snapshot: version.snapshot?.id,
+    rowCount: count.rows,
+    updatedAt: version.snapshot && new Date(version.snapshot.timestampMs).toISOString(),
+    partitioning: table.metadata.defaultSpec.fields.flatMap(({ sourceId, transform }) => {
+      const source = nameOf(sourceId);
+      if (!source || transform === "void") return [];
+      return transform === "identity"
+        ? source
+        : transform.replace(/(?:\[(\d+)\])?$/, (_, n) => `(${n ? `${n}, ` : ""}${source})`);
+    }),
+    notices: [
+      ...tableNotices(table, version.schema.fields, masks),
+      ...(table.files ? [] : [`You may describe ${table.name}, but not read its rows.`]),
+      ...(count.notice ? [count.notice] : []),
+    ],
+  };
+}
+
+export function readableFields(table: GovernedTable, fields: readonly Field[]): readonly Field[] {
+  if (fields.length) return fields;
+  throw table.policies.length
+    ? new LakehouseError("DENIED", `${table.name} has no column that you may see.`)
+    : new LakehouseError("UNSUPPORTED", `${table.name} has no columns.`);
+}
+
+/** Asked of DuckDB, so that a type reads the same here as in a query's result. */
+async function typeNames(fields: readonly Field[], { analyzer, signal }: QueryContext): Promise<string[]> {
+  const standIn = { name: standInName(0), fields };
+  const binding = await analyzer.bind({ sql: `FROM ${standIn.name}`, standIns: [standIn] }, signal);
+  if ("failure" in binding) throw new LakehouseError("UNSUPPORTED", `Its schema cannot be read: ${binding.failure}`);
+  return binding.columns.map(({ type }) => type);
+}
+
+function memberComments(field: Field, path: string): string[] {
+  return childrenOf(field.type).flatMap((member) => {
+    const name = field.type.kind === "struct" ? `${path}.${member.name}` : path;
+    return [...(member.doc ? [`${name}: ${member.doc}`] : []), ...memberComments(member, name)];
+  });
+}
+
+/** From manifests, and only where they settle it: a position or equality delete may match any number of rows. */
+async function rowCount(
+  { name, metadata, files }: GovernedTable,
+  version: TableVersion,
+  { signal }: QueryContext,
+): Promise<{ rows?: number; notice?: string }> {
+  if (!files) return {};
+  try {
+    const { tasks } = await aboutTable(name, () => planScan({ metadata, files }, version, EVERY_ROW, signal));
+    const deletes = tasks.flatMap((task) => task.deletes);
+    if (deletes.some(({ kind }) => kind !== "vector")) return {};
+    const sum = (counted: readonly { recordCount: number }[]): number =>
+      counted.reduce((n, file) => n + file.recordCount, 0);
+    return { rows: sum(tasks.map((task) => task.file)) - sum(deletes) };
+  } catch (error) {
+    if (!hasCode(error, "UNSUPPORTED")) throw error;
+    return { notice: `Its rows cannot be read. ${error.message}` };
+  }
+}

@@ -1,0 +1,53 @@
+import { splitName } from "../config/names.js";
+import { aboutTable, LakehouseError } from "../errors.js";
+import { formatVersion, type Point, type ResolvedPoint, resolvePoint } from "../iceberg/point.js";
+import type { TableVersion } from "../iceberg/table.js";
+import type { QueryContext } from "./context.js";
+import type { GovernedTable } from "./governed-table.js";
+
+const ENTRY = /^(.+)@((?:-?\d+|empty)(?:\/\d+)?)$/s;
+
+/** An entry of a result's `snapshots`. */
+export function entryFor(table: GovernedTable, version: TableVersion): string {
+  return `${table.name}@${formatVersion(table.metadata, version)}`;
+}
+
+/** The versions that `snapshots` gives for each table, in order. An entry that names no table is an error, not ignored. */
+export async function pinnedVersions(
+  entries: readonly string[],
+  context: QueryContext,
+): Promise<Map<string, string[]>> {
+  const pinned = new Map<string, string[]>();
+  for (const entry of entries) {
+    const [, table, version] = ENTRY.exec(entry.trim()) ?? [];
+    if (!table || !version) {
+      throw new LakehouseError(
+        "INVALID_ARGUMENT",
+        `"${entry.slice(0, 200)}" is not an entry of snapshots. Pass them as a result gave them: table@id.`,
+      );
+    }
+    const name = await context.nameOf(splitName(table));
+    pinned.set(name, [...new Set([...(pinned.get(name) ?? []), version])]);
+  }
+  return pinned;
+}
+
+/** `as_of` or `since` for one table. */
+export async function pointFrom(text: string, table: GovernedTable, context: QueryContext): Promise<Point> {
+  const [, named, version] = (!table.metadata.refs.has(text) && ENTRY.exec(text.trim())) || [];
+  if (!named || !version) return { kind: "text", text };
+  const name = await context.nameOf(splitName(named));
+  if (name === table.name) return { kind: "text", text: version };
+  throw new LakehouseError(
+    "INVALID_ARGUMENT",
+    `"${text}" is a point of ${name}, not of ${table.name}. To pin some tables and not others, pass it in snapshots.`,
+  );
+}
+
+export function versionAt(
+  table: GovernedTable,
+  point: Point | undefined,
+  context: QueryContext,
+): Promise<ResolvedPoint> {
+  return aboutTable(table.name, () => resolvePoint(table.metadata, point, context.clock));
+}

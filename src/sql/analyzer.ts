@@ -1,0 +1,68 @@
+import type { AttributeValue } from "../caller.js";
+import type { Filter } from "../iceberg/filter.js";
+import type { Field } from "../iceberg/types.js";
+
+export interface Token {
+  /** In bytes. */
+  readonly offset: number;
+  readonly text: string;
+}
+
+/** An empty table that stands for one table reference while a query is bound. */
+export interface StandIn {
+  readonly name: string;
+  readonly fields: readonly Field[];
+}
+
+export interface BindRequest {
+  readonly sql: string;
+  readonly standIns: readonly StandIn[];
+  readonly variables?: ReadonlyMap<string, AttributeValue>;
+  /** Given when the query reads the clock, so that it is planned and run at one instant. */
+  readonly nowMs?: number;
+}
+
+/** As much of a type as it takes to write its values as JSON. */
+export type ValueShape =
+  | { readonly kind: "boolean" | "integer" | "float" | "text" }
+  | { readonly kind: "list"; readonly element: ValueShape }
+  | { readonly kind: "struct"; readonly names: readonly string[]; readonly members: readonly ValueShape[] }
+  | { readonly kind: "map"; readonly key: ValueShape; readonly value: ValueShape };
+
+export interface OutputColumn {
+  readonly name: string;
+  /** DuckDB's name for it. */
+  readonly type: string;
+  readonly shape: ValueShape;
+}
+
+/** What a query needs of one table reference. Reading more columns or more rows never changes its answer. */
+export interface Demand {
+  /** Top-level field ids. */
+  readonly columns: ReadonlySet<number>;
+  readonly filter: Filter;
+}
+
+export interface Binding {
+  readonly columns: readonly OutputColumn[];
+  /** One for each stand-in, in order. */
+  readonly demands: readonly Demand[];
+}
+
+export interface BindFailure {
+  readonly failure: string;
+  /** In bytes of the SQL that was bound. */
+  readonly offset?: number;
+  readonly missingColumn?: string;
+}
+
+/** The parts of understanding a query that take a DuckDB. None of them reads data. */
+export interface Analyzer {
+  /** The reply of `json_serialize_sql`. */
+  parse(sql: string, signal: AbortSignal): Promise<string>;
+  /** The SQL for a tree, and the tree of that SQL. */
+  print(treeJson: string, signal: AbortSignal): Promise<{ readonly sql: string; readonly treeJson: string }>;
+  /** Without comments. */
+  tokenize(sql: string, signal: AbortSignal): Promise<readonly Token[]>;
+  bind(request: BindRequest, signal: AbortSignal): Promise<Binding | BindFailure>;
+}

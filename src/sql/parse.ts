@@ -1,0 +1,78 @@
+import { LakehouseError } from "../errors.js";
+import { checkAllowed, ONLY_QUERIES } from "./allow-list.js";
+import type { Analyzer } from "./analyzer.js";
+import { markOpenPivots } from "./pivot.js";
+import { placeIn } from "./position.js";
+import { type Node, nodeAt, nodesAt, parseTree, textAt } from "./tree.js";
+
+export const MAX_SQL_LENGTH = 100_000;
+export const MAX_SQL_DEPTH = 250;
+
+export interface ParsedQuery {
+  /** The text that the tree's locations count in. */
+  readonly sql: string;
+  readonly query: Node;
+}
+
+/** One read-only query that passed the allow-list. The tree is the caller's to change. */
+export async function parseQuery(text: string, analyzer: Analyzer, signal: AbortSignal): Promise<ParsedQuery> {
+  const parsed = await parseUnchecked(text, analyzer, signal);
+  checkAllowed(parsed.query, parsed.sql);
+  return parsed;
+}
+
+/** One query, for SQL that names functions of our own. It must pass `checkAllowed` once they are replaced. */
+export async function parseUnchecked(text: string, analyzer: Analyzer, signal: AbortSignal): Promise<ParsedQuery> {
+  if (text.length > MAX_SQL_LENGTH) {
+    throw new LakehouseError("LIMIT_EXCEEDED", `The SQL is longer than ${MAX_SQL_LENGTH} characters. Shorten it.`);
+  }
+  if (text.includes("\0")) throw new LakehouseError("INVALID_SQL", "The SQL holds a NUL character. Write chr(0).");
+  let sql = text.replace(/^\uFEFF/, "");
+  let reply = parseTree(await analyzer.parse(sql, signal));
+  if (reply.error_type === "not implemented" && /pivot/i.test(sql)) {
+    sql = markOpenPivots(sql, await analyzer.tokenize(sql, signal));
+    reply = parseTree(await analyzer.parse(sql, signal));
+  }
+  return { sql, query: onlyQuery(reply, sql) };
+}
+
+export function onlyQuery(reply: Node, sql: string): Node {
+  if (reply.error === true) throw parseError(reply, sql);
+  const statements = nodesAt(reply, "statements");
+  const query = nodeAt(statements[0], "node");
+  if (!query) throw new LakehouseError("INVALID_SQL", "The SQL holds no query.");
+  if (statements.length > 1) {
+    throw new LakehouseError("NOT_ALLOWED", `The SQL holds ${statements.length} statements. Send one query a call.`);
+  }
+  return query;
+}
+
+function parseError(reply: Node, sql: string): LakehouseError {
+  const message = textAt(reply, "error_message");
+  if (message.startsWith("Only SELECT")) {
+    const hint = /^\s*explain\b/i.test(sql) ? " For a query's columns and cost, use dry_run." : "";
+    return new LakehouseError("NOT_ALLOWED", ONLY_QUERIES + hint);
+  }
+  if (/max expression depth/i.test(message)) return tooDeep();
+  const position = textAt(reply, "position");
+  const place = placeIn(sql, position ? Number(position) : undefined);
+  return new LakehouseError("INVALID_SQL", `${message.slice(0, 500).replace(/[.!]$/, "")}${place}.${dialectHint(sql)}`);
+}
+
+export function tooDeep(): LakehouseError {
+  return new LakehouseError("LIMIT_EXCEEDED", `The SQL is nested more than ${MAX_SQL_DEPTH} levels deep. Flatten it.`);
+}
+
+function dialectHint(sql: string): string {
+  if (/\b(version|timestamp|system_time|system_version)\s+as\s+of\b/i.test(sql)) {
+    return (
+      " To read a table at a point in its history, write FROM t AT (VERSION => 123), AT (VERSION => 'tag') or" +
+      " AT (TIMESTAMP => '2026-03-01 12:00'), or pass as_of."
+    );
+  }
+  if (/\bat\s*\(\s*(version|timestamp)\b/i.test(sql))
+    return " An alias goes before AT: FROM t AS x AT (VERSION => 123).";
+  if (sql.includes("`")) return ' DuckDB quotes names with "double quotes", not backticks.';
+  if (/\bselect\s+top\s+\d/i.test(sql)) return " DuckDB has LIMIT in place of TOP.";
+  return "";
+}

@@ -1,0 +1,73 @@
+import { LakehouseError } from "../errors.js";
+import { checkAllowed, functionName, isCall } from "./allow-list.js";
+import type { Analyzer } from "./analyzer.js";
+import { AGGREGATE_FUNCTIONS, CLOCK_FUNCTIONS, RANDOM_FUNCTIONS } from "./functions.js";
+import { parseUnchecked } from "./parse.js";
+import { printQuery } from "./print.js";
+import { foldName } from "./quote.js";
+import { descendants, literalText, type Node, nodeAt, nodesAt, textAt, textsAt } from "./tree.js";
+
+/** A policy's condition on rows. It reads each of the caller's attributes from a variable, never from SQL text. */
+export interface RowFilter {
+  readonly sql: string;
+  readonly attributes: readonly string[];
+  /** Every part of every column name in it, in folded case. */
+  readonly names: readonly string[];
+  readonly readsClock: boolean;
+}
+
+/** Variable names ignore letter case and attribute names do not, hence the hex. */
+export const attributeVariable = (attribute: string): string => `attribute_${Buffer.from(attribute).toString("hex")}`;
+
+const PREFIX = "SELECT 1 WHERE ";
+
+export async function parseRowFilter(text: string, analyzer: Analyzer, signal: AbortSignal): Promise<RowFilter> {
+  const { sql, query } = await parseUnchecked(`${PREFIX}${text}\n`, analyzer, signal);
+  const condition = nodeAt(query, "where_clause");
+  const bare = await printQuery({ ...query, where_clause: null }, analyzer, signal);
+  if (!condition || bare !== "SELECT 1") throw invalid("it must be one condition");
+
+  const nodes = descendants(condition);
+  if (nodes.some(isBeyondOneRow))
+    throw invalid("it may not hold a subquery, a star, an aggregate, a window or a random value");
+  const calls = nodes.filter((node) => isCall(node) && functionName(node) === "principal");
+  const attributes = calls.map(attributeNamedBy);
+  for (const call of calls) nameCall(call, "lower");
+  checkAllowed(query, sql);
+  for (const call of calls) nameCall(call, "getvariable");
+  return {
+    sql: (await printQuery(query, analyzer, signal)).slice(PREFIX.length),
+    attributes,
+    names: nodes.flatMap((node) => textsAt(node, "column_names")).map(foldName),
+    readsClock: readsClock(condition),
+  };
+}
+
+/** Whether the value of a query or condition can depend on when it runs. */
+export function readsClock(root: Node): boolean {
+  return descendants(root).some((node) =>
+    CLOCK_FUNCTIONS.has(isCall(node) ? functionName(node) : foldName(textsAt(node, "column_names").join("."))),
+  );
+}
+
+function isBeyondOneRow(node: Node): boolean {
+  if (["SUBQUERY", "WINDOW", "STAR", "POSITIONAL_REFERENCE"].includes(textAt(node, "class"))) return true;
+  return isCall(node) && (AGGREGATE_FUNCTIONS.has(functionName(node)) || RANDOM_FUNCTIONS.has(functionName(node)));
+}
+
+/** Also points the call's argument at the attribute's variable. */
+function attributeNamedBy(call: Node): string {
+  const [argument, ...rest] = nodesAt(call, "arguments").map((entry) => nodeAt(entry, "expression"));
+  const attribute = literalText(argument);
+  if (!argument || attribute === undefined || rest.length) throw invalid("principal() takes one name in single quotes");
+  argument.literal = { kind: "STRING", text: attributeVariable(attribute) };
+  return attribute;
+}
+
+function nameCall(call: Node, name: string): void {
+  Object.assign(call, { function_name: name, schema: "", catalog: "", qualified_name: { path: [name] } });
+}
+
+function invalid(reason: string): LakehouseError {
+  return new LakehouseError("INVALID_SQL", `The row filter is not valid: ${reason}.`);
+}

@@ -1,0 +1,101 @@
+import { LosslessNumber, parse, stringify } from "lossless-json";
+
+/**
+ * DuckDB's own syntax tree, as `json_serialize_sql` gives it. It is read loosely, by key, so that a walk reaches every
+ * node, including those in places that we have never heard of.
+ */
+export interface Node {
+  [key: string]: NodeValue | undefined;
+}
+export type NodeValue = null | boolean | number | string | LosslessNumber | Node | NodeValue[];
+
+/** DuckDB reads back only the numbers it wrote: `10.0` is not `10`, and an absent location is 2^64 - 1. */
+export function parseTree(json: string): Node {
+  const tree = parse(json, null, (digits) =>
+    /^-?\d{1,15}$/.test(digits) ? Number(digits) : new LosslessNumber(digits),
+  );
+  if (!isNode(tree)) throw new TypeError("a syntax tree is an object");
+  return tree;
+}
+
+export function statementJson(query: Node): string {
+  return stringify({ error: false, statements: [{ node: query, named_param_map: [] }] }) ?? "";
+}
+
+export function isNode(value: unknown): value is Node {
+  return typeof value === "object" && value !== null && !Array.isArray(value) && !(value instanceof LosslessNumber);
+}
+
+export function textAt(node: Node | undefined, key: string): string {
+  const value = node?.[key];
+  return typeof value === "string" ? value : "";
+}
+
+export function numberAt(node: Node | undefined, key: string): number | undefined {
+  const value = node?.[key];
+  return typeof value === "number" ? value : undefined;
+}
+
+export function nodeAt(node: Node | undefined, key: string): Node | undefined {
+  const value = node?.[key];
+  return isNode(value) ? value : undefined;
+}
+
+export function listAt(node: Node | undefined, key: string): NodeValue[] {
+  const value = node?.[key];
+  return Array.isArray(value) ? value : [];
+}
+
+export function nodesAt(node: Node | undefined, key: string): Node[] {
+  return listAt(node, key).filter(isNode);
+}
+
+export function textsAt(node: Node | undefined, key: string): string[] {
+  return listAt(node, key).filter((value) => typeof value === "string");
+}
+
+/** The parts of a table's or function's name, which only `qualified_name` holds in full. */
+export function pathOf(node: Node | undefined): string[] {
+  return textsAt(nodeAt(node, "qualified_name"), "path");
+}
+
+/** The nodes in a value, looking through lists. */
+export function nodesIn(value: NodeValue | undefined): Node[] {
+  if (Array.isArray(value)) return value.flatMap(nodesIn);
+  return isNode(value) ? [value] : [];
+}
+
+export function childNodes(node: Node): Node[] {
+  return Object.values(node).flatMap(nodesIn);
+}
+
+/** The node and all below it, parents first. */
+export function descendants(root: Node): Node[] {
+  const found: Node[] = [];
+  const visit = (node: Node): void => {
+    found.push(node);
+    childNodes(node).forEach(visit);
+  };
+  visit(root);
+  return found;
+}
+
+export function cloneNode(node: Node): Node {
+  return parseTree(stringify(node) ?? "");
+}
+
+/** Turns a node into another, in place, so that whatever holds it holds the new one. */
+export function replaceNode(node: Node, replacement: Node): void {
+  for (const key of Object.keys(node)) delete node[key];
+  Object.assign(node, replacement);
+}
+
+export function textConstant(text: string): Node {
+  return { class: "CONSTANT", type: "VALUE_CONSTANT", alias: "", literal: { kind: "STRING", text } };
+}
+
+/** The text of a string or number literal. */
+export function literalText(node: Node | undefined): string | undefined {
+  const literal = nodeAt(node, "literal");
+  return ["STRING", "INTEGER"].includes(textAt(literal, "kind")) ? textAt(literal, "text") : undefined;
+}
