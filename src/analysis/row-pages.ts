@@ -63,7 +63,7 @@ function requireSameQuestion({ asOf, since, sql }: RowRequest, { asked }: RowPos
   requireSame("sql", sql, asked[2]);
 }
 
-/** Without an order, two runs of a join or an aggregate may differ, and their pages would skip and repeat rows. */
+/** An unordered join or aggregate may give its rows differently at each offset, so pages would skip and repeat some. */
 async function inRepeatableOrder(session: Session, query: QueryRequest): Promise<QueryResult> {
   if (/\border\s+by\b/i.test(query.sql)) {
     const result = await session.query(query);

@@ -1,4 +1,4 @@
-import { hasCode, LakehouseError } from "../errors.js";
+import { LakehouseError } from "../errors.js";
 import type { Session, TableName } from "../query/session.js";
 import { pageNames, topicKey, type VisiblePage, type Wiki } from "../semantic/wiki.js";
 import { didYouMean, nearest } from "../suggest.js";
@@ -22,11 +22,7 @@ export async function readTopic(
 
   const key = topicKey(wanted.replace(/\.md$/i, ""));
   const named = pages.filter((page) => [...pageNames(page), ...page.synonyms].some((name) => topicKey(name) === key));
-  const table = await session.find(wanted).catch((error) => {
-    // A term need not be a valid table name.
-    if (hasCode(error, "INVALID_ARGUMENT")) return undefined;
-    throw error;
-  });
+  const table = await session.find(wanted);
   const found = [...new Set([...named, ...(table ? await wiki.pagesAbout(table) : [])])];
   if (found.length) return fitted(found, room);
   if (table) return bounded(await catalogNotes(session, table), room);

@@ -1,5 +1,4 @@
 import { splitName } from "../config/names.js";
-import { LakehouseError } from "../errors.js";
 import type { Session, TableName } from "../query/session.js";
 import type { WikiPage } from "./wiki-page.js";
 
@@ -22,7 +21,7 @@ export class Wiki {
 
   constructor(
     private readonly all: readonly WikiPage[],
-    private readonly session: Pick<Session, "caller" | "call" | "find" | "trail">,
+    private readonly session: Pick<Session, "caller" | "find" | "trail">,
   ) {}
 
   pages(): Promise<VisiblePage[]> {
@@ -76,14 +75,7 @@ export class Wiki {
   }
 
   private find(name: string): Promise<TableName | undefined> {
-    const table =
-      this.found.get(name) ??
-      this.session.find(name).catch((error) => {
-        this.session.call.signal.throwIfAborted();
-        // The error would name a table from a page that the caller may not be allowed to know of.
-        if (error instanceof LakehouseError) return undefined;
-        throw error;
-      });
+    const table = this.found.get(name) ?? this.session.find(name);
     this.found.set(name, table);
     return table;
   }

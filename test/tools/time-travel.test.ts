@@ -1,4 +1,4 @@
-import { cpSync, readdirSync, renameSync, rmSync } from "node:fs";
+import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import type { HistoryPage } from "../../src/analysis/history.js";
@@ -21,6 +21,14 @@ async function allPages<Page extends { next_cursor?: string } = RowPage>(args: o
 }
 
 const refusal = async (args: object) => (await server.call("time-travel", { table: "sales.orders", ...args })).error;
+
+/** Edits the text, since parsing it as JSON would round its ids. */
+function commitRollback(metadata: string, snapshot: string): void {
+  const version = Number(readFileSync(join(metadata, "version-hint.text"), "utf8"));
+  const before = readFileSync(join(metadata, `v${version}.metadata.json`), "utf8");
+  const after = before.replace(/("current-snapshot-id"|"main":\s*\{\s*"snapshot-id"):\s*\d+/g, `$1:${snapshot}`);
+  writeFileSync(join(metadata, `v${version + 1}.metadata.json`), after);
+}
 
 describe("history", () => {
   test("comes newest first, with tags and schema changes", async () => {
@@ -80,17 +88,13 @@ describe("paging", () => {
     "a commit between pages of %j changes nothing",
     async (args) => {
       const warehouse = temporaryFolder();
-      const metadata = join(warehouse, "sales/orders/metadata");
       cpSync(join(SAMPLE_WAREHOUSE, "sales/orders"), join(warehouse, "sales/orders"), { recursive: true });
-      rmSync(join(metadata, "version-hint.text"), { force: true });
-      const versions = readdirSync(metadata).filter((name) => name.endsWith(".metadata.json"));
-      const newest = versions.sort((a, b) => a.localeCompare(b, "en", { numeric: true })).at(-1) ?? "";
-      renameSync(join(metadata, newest), join(warehouse, "held-back"));
-
       const live = await connect(["--warehouse", warehouse]);
       const first = await travel(args, live);
       const second = await travel({ ...args, cursor: first.next_cursor }, live);
-      renameSync(join(warehouse, "held-back"), join(metadata, newest));
+
+      const [current] = (await travel<HistoryPage>({}, live)).history;
+      commitRollback(join(warehouse, "sales/orders/metadata"), current?.parent ?? "");
       expect((await travel(args, live)).snapshots).not.toEqual(first.snapshots);
       expect(await travel({ cursor: first.next_cursor }, live)).toMatchObject({
         rows: second.rows,
