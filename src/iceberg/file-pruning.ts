@@ -2,7 +2,8 @@ import type { ColumnStatistics } from "./column-statistics.js";
 import { ALWAYS, boundsOf, compileFilter, extentMightMatch, isFloating, type MightMatch } from "./extent.js";
 import type { Filter } from "./filter.js";
 import type { StoredFile } from "./manifest.js";
-import { childrenOf, type IcebergType, pathTo, type Schema } from "./types.js";
+import type { MappedField } from "./table.js";
+import { childrenOf, type Field, type IcebergType, pathTo, type Schema } from "./types.js";
 
 export interface MeasuredFile {
   readonly file: StoredFile;
@@ -13,7 +14,11 @@ export interface MeasuredFile {
 const UNMEASURED: ReadonlySet<IcebergType["kind"]> = new Set(["unknown", "variant", "geometry", "geography"]);
 
 /** Judges a file by its column statistics. One that lacks them, say from before the column was added, might match. */
-export function fileMightMatch(filter: Filter, schema: Schema): MightMatch<MeasuredFile> {
+export function fileMightMatch(
+  filter: Filter,
+  schema: Schema,
+  nameMapping?: readonly MappedField[],
+): MightMatch<MeasuredFile> {
   return compileFilter<MeasuredFile>(filter, (predicate) => {
     const id = predicate.fieldId;
     const path = pathTo(schema.fields, id) ?? [];
@@ -21,6 +26,9 @@ export function fileMightMatch(filter: Filter, schema: Schema): MightMatch<Measu
     const type = path.at(-1)?.type;
     if (!type || UNMEASURED.has(type.kind) || childrenOf(type).length > 0) return ALWAYS;
     if (parents.some((parent) => parent.type.kind !== "struct")) return ALWAYS;
+    // In a file without ids an unmapped column reads as its default or null, whatever was measured when it was added.
+    const mayBeUnread = nameMapping !== undefined && !isMapped(path, nameMapping);
+    if (mayBeUnread && path.some((field) => field.initialDefault !== undefined)) return ALWAYS;
     // Writers differ on whether a null struct counts as a null in each of its members.
     const countsEveryNull = parents.every((parent) => parent.required);
     const floating = isFloating(type);
@@ -36,7 +44,7 @@ export function fileMightMatch(filter: Filter, schema: Schema): MightMatch<Measu
         statistics.bound(file.upperBounds, id),
       );
       return mightMatch({
-        mayHaveNull: nulls !== 0 || !countsEveryNull,
+        mayHaveNull: nulls !== 0 || !countsEveryNull || mayBeUnread,
         mayHaveNaN: nans !== 0 && !(values && values === nulls),
         mayHaveValue: !(values && values === (nulls ?? 0) + (nans ?? 0)),
         lower,
@@ -44,4 +52,11 @@ export function fileMightMatch(filter: Filter, schema: Schema): MightMatch<Measu
       });
     };
   });
+}
+
+function isMapped([field, ...below]: readonly Field[], mapping: readonly MappedField[]): boolean {
+  if (!field) return true;
+  return mapping.some(
+    ({ fieldId, names, fields }) => fieldId === field.id && names.length > 0 && isMapped(below, fields),
+  );
 }

@@ -39,7 +39,7 @@ export async function planScan(
   // Writers list the newest manifest first. In format v1, which has no sequence numbers, that is the only order there is.
   const manifests = (await manifestsOf(version.snapshot, scan)).toReversed();
 
-  const mightMatch = fileMightMatch(filter, version.schema);
+  const mightMatch = fileMightMatch(filter, version.schema, table.metadata.nameMapping);
   const data = await inParallel(
     manifests.filter((listed) => !listed.content),
     signal,

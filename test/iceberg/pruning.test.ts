@@ -147,6 +147,17 @@ describe("by column statistics", () => {
     for (const filter of pruned) expect([filter, await keeps(type, statistics, filter)]).toEqual([filter, false]);
   });
 
+  test("a column that the name mapping leaves out may read as null, whatever its statistics say", async () => {
+    const mappedBy = (mapping: object[]) =>
+      buildTable({
+        manifests: [{ files: [{ path: "f", statistics: { 1: tens } }] }],
+        properties: { "schema.name-mapping.default": JSON.stringify(mapping) },
+      });
+    expect(await mappedBy([]).paths(isNull)).toEqual(["f"]);
+    expect(await mappedBy([]).paths(is(">", 20n))).toEqual([]);
+    expect(await mappedBy([{ "field-id": 1, names: ["c1"] }]).paths(isNull)).toEqual([]);
+  });
+
   test("a struct's member prunes by its bounds, but may be null through its struct", async () => {
     const struct = { type: "struct", fields: [{ id: 2, name: "x", type: "long", required: true }] };
     expect(await keeps(struct, tens, is(">", 20n, 2), 2)).toBe(false);

@@ -155,10 +155,11 @@ export interface TableSpec {
   /** Oldest first. Unless it says otherwise, the first has sequence number 1, the next 2, and so on. */
   manifests: ManifestSpec[];
   snapshot?: object;
+  properties?: object;
 }
 
 /** A table of one snapshot, in memory. Its manifests are named `m0`, `m1`, … and their list is `list`. */
-export function buildTable({ types = ["long"], specs = [[]], manifests, snapshot }: TableSpec) {
+export function buildTable({ types = ["long"], specs = [[]], manifests, snapshot, properties }: TableSpec) {
   const contents = new Map<string, Buffer>();
   const listed = manifests.map((manifest, i) => {
     const entries = manifest.files.map(entryOf);
@@ -177,6 +178,7 @@ export function buildTable({ types = ["long"], specs = [[]], manifests, snapshot
       })),
       snapshots: [{ "snapshot-id": 1, "timestamp-ms": 0, "manifest-list": "list", ...snapshot }],
       "current-snapshot-id": 1,
+      properties,
     }),
   );
 
