@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what the interop tests need:  interop/install.sh COMPONENT...
+# Installs what the interop tests need:  interop/install.sh [COMPONENT...]  (all of them by default)
 #
 # A component is a script in install/. It is sourced with $home (where to install) and $recipes (its own folder) set,
 # and calls `need OTHER` for what it builds on. It runs again only when one of its files, install/NAME.*, has changed.
@@ -9,7 +9,7 @@ recipes=$(cd "$(dirname "${BASH_SOURCE[0]}")/install" && pwd)
 home=${LAKEHOUSE_INTEROP_HOME:-$recipes/../../.interop}
 
 usage() {
-  echo "Usage: interop/install.sh COMPONENT...  Components:" $(basename -s .sh "$recipes"/*.sh) >&2
+  echo "Usage: interop/install.sh [COMPONENT...]  Components:" $(basename -s .sh "$recipes"/*.sh) >&2
   exit 2
 }
 
@@ -22,7 +22,7 @@ need() {
   echo "$wanted" >"$stamp"
 }
 
-(($#)) || usage
+(($#)) || set -- $(basename -s .sh "$recipes"/*.sh)
 for component; do [[ -f $recipes/$component.sh ]] || usage; done
 
 mkdir -p "$home/installed"

@@ -39,19 +39,17 @@ export async function rowPage(
     maxRows: request.maxRows,
     offset,
   };
-  // Stored rows come in file order, which a snapshot fixes. Changed rows come out of a hash table.
+  // Changed rows are sorted, so that their order does not depend on the files that hold them.
   const everyRow = `SELECT * FROM ${table.name}${since === undefined ? "" : " ORDER BY ALL"}`;
-  const result = await (request.sql === undefined
-    ? session.query({ ...query, sql: everyRow })
-    : inRepeatableOrder(session, { ...query, sql: request.sql }));
-  if (!result.truncated || !result.rows.length) return result;
+  const { nextOffset, ...result } = await session.query({ ...query, sql: request.sql ?? everyRow });
+  if (nextOffset === undefined) return result;
 
   const next: RowPosition = {
     table: fingerprint(table.name),
     asked: position?.asked ?? [fingerprint(request.asOf), fingerprint(request.since), fingerprint(request.sql)],
     snapshots: [...result.snapshots],
     since: result.range?.since,
-    offset: offset + result.rows.length,
+    offset: nextOffset,
   };
   return { ...result, next_cursor: encodeCursor(next) };
 }
@@ -61,20 +59,4 @@ function requireSameQuestion({ asOf, since, sql }: RowRequest, { asked }: RowPos
   if (asOf !== undefined) requireSame("as_of", asOf, asked[0]);
   if (since !== undefined) requireSame("since", since, asked[1]);
   requireSame("sql", sql, asked[2]);
-}
-
-/** An unordered join or aggregate may give its rows differently at each offset, so pages would skip and repeat some. */
-async function inRepeatableOrder(session: Session, query: QueryRequest): Promise<QueryResult> {
-  if (/\border\s+by\b/i.test(query.sql)) {
-    const result = await session.query(query);
-    const advice = "Pages line up only if the outermost query has an ORDER BY that leaves no ties.";
-    return result.truncated ? { ...result, notices: [...result.notices, advice] } : result;
-  }
-  // The first page runs as written, so that an error's position is in the caller's own text.
-  if (!query.offset) {
-    const result = await session.query(query);
-    if (!result.truncated) return result;
-  }
-  const statement = query.sql.replace(/;\s*(--[^\n]*\s*)?$/, "");
-  return session.query({ ...query, sql: `SELECT * FROM (\n${statement}\n) ORDER BY ALL` });
 }

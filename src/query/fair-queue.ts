@@ -8,6 +8,8 @@ interface Line {
   running: number;
   readonly waiting: (() => void)[];
   readonly share: number;
+  /** When it was last served; 0 for not yet. */
+  servedAt: number;
 }
 
 /**
@@ -15,10 +17,10 @@ interface Line {
  * served longest ago. On a shared server no caller holds every slot, so a newcomer never waits behind one caller's flood.
  */
 export class FairQueue {
-  /** In the order last served. */
   private readonly lines = new Map<string, Line>();
   private runningCount = 0;
   private waitingCount = 0;
+  private served = 0;
 
   constructor(private readonly slots: number) {}
 
@@ -34,7 +36,7 @@ export class FairQueue {
     signal.throwIfAborted();
     const key = caller.principal ?? "";
     const share = caller.verified ? Math.max(1, this.slots - 1) : this.slots;
-    const line = this.lines.get(key) ?? { running: 0, waiting: [], share };
+    const line = this.lines.get(key) ?? { running: 0, waiting: [], share, servedAt: 0 };
     // A full queue still takes a caller's first query, so that others cannot lock that caller out.
     const full = this.waitingCount >= (line.waiting.length ? MAX_WAITING : 2 * MAX_WAITING);
     if (full || line.waiting.length >= MAX_WAITING_PER_CALLER) {
@@ -78,12 +80,10 @@ export class FairQueue {
 
   private admit(): void {
     while (this.runningCount < this.slots) {
-      const ready = [...this.lines].filter(([, line]) => line.waiting.length && line.running < line.share);
-      const [next] = ready.sort(([, a], [, b]) => a.running - b.running);
-      if (!next) return;
-      const [key, line] = next;
-      this.lines.delete(key);
-      this.lines.set(key, line);
+      const ready = [...this.lines.values()].filter((line) => line.waiting.length && line.running < line.share);
+      const [line] = ready.sort((a, b) => a.running - b.running || a.servedAt - b.servedAt);
+      if (!line) return;
+      line.servedAt = ++this.served;
       line.running++;
       this.runningCount++;
       this.waitingCount--;

@@ -1,7 +1,7 @@
 import { settle, visibleFields } from "../access/masks.js";
 import { caseless } from "../access/rules.js";
 import { splitName } from "../config/names.js";
-import { hasCode, LakehouseError } from "../errors.js";
+import { aboutTable, hasCode, LakehouseError } from "../errors.js";
 import { CHANGE, LAST_UPDATED, ROW_ID } from "../iceberg/metadata-columns.js";
 import type { Point } from "../iceberg/point.js";
 import type { TableVersion } from "../iceberg/table.js";
@@ -14,7 +14,7 @@ import type { Reading } from "./reading.js";
 import { rowPolicyFor } from "./row-policy.js";
 import type { QueryRequest } from "./session.js";
 import { readableFields } from "./table-view.js";
-import { pinnedVersions, pointFrom, versionAt } from "./versions.js";
+import { pinnedVersions, pointFrom, requireReadable, versionAt } from "./versions.js";
 
 const MAX_REFERENCES = 200;
 const LOOKS_LIKE_FILE = /[/\\]|\.(parquet|csv|tsv|jsonl?|ndjson|avro|xlsx|txt|db|duckdb|sqlite|gz|zst|ya?ml)$/i;
@@ -62,6 +62,8 @@ export async function readingsOf(
     let since: TableVersion | undefined;
     if (request.changes && table.name === subject?.name && !reference.at) {
       since = await versionAt(table, await pointFrom(request.changes.since, table, context), context);
+      const { snapshot } = since;
+      await aboutTable(table.name, () => requireReadable(table, { snapshot, schema: version.schema }));
     }
     const twin = readings.find(
       (each) => each.table.name === table.name && each.version.schema === version.schema && !each.since && !since,

@@ -87,7 +87,12 @@ export function withRows(
 ): QueryResult {
   const size = `limits.max-result-size (${formatBytes(limits.maxResultBytes)})`;
   const notices = [...result.notices];
-  if (cutBy === "bytes") {
+  const nextOffset = cutBy && rows.length && request.offset !== undefined ? request.offset + rows.length : undefined;
+  if (nextOffset) {
+    notices.push(
+      `More rows exist: ${cutBy === "bytes" ? size : "max_rows"} ended this page. Pass next_cursor for the next.`,
+    );
+  } else if (cutBy === "bytes") {
     notices.push(
       `More rows exist: ${size} cut the result at ${rows.length}. Select fewer columns, filter or aggregate.`,
     );
@@ -107,5 +112,11 @@ export function withRows(
       `Values too large for ${size} were cut, and end in "…", in ${names.join(", ")}${shortened.length > 5 ? " and more" : ""}.`,
     );
   }
-  return { ...result, rows, truncated: cutBy !== undefined || shortened.length > 0, notices };
+  return {
+    ...result,
+    rows,
+    truncated: cutBy !== undefined || shortened.length > 0,
+    notices,
+    ...(nextOffset && { nextOffset }),
+  };
 }

@@ -3,6 +3,7 @@ import type { Policy } from "../config/config.js";
 import type { RowCondition } from "../engine/engine.js";
 import { hasCode, LakehouseError } from "../errors.js";
 import { EVERY_ROW, type Filter, onlyAbout } from "../iceberg/filter.js";
+import { canPromote } from "../iceberg/promotion.js";
 import type { TableVersion } from "../iceberg/table.js";
 import { childrenOf, type Field, pathTo } from "../iceberg/types.js";
 import { sqlType, withSqlNames } from "../sql/column-types.js";
@@ -45,7 +46,11 @@ export async function rowPolicyFor(
     variables.set(attributeVariable(name), value);
   }
 
-  const inEvery = (id: number): boolean => versions.every(({ schema }) => pathTo(schema.fields, id));
+  const inEvery = ({ id, type }: Field): boolean =>
+    versions.every(({ schema }) => {
+      const then = pathTo(schema.fields, id)?.at(-1);
+      return then !== undefined && canPromote(then.type, type);
+    });
   const fields = present(withSqlNames(table.metadata.currentSchema.fields), inEvery);
   const sql = filters.map((filter) => `(${filter.sql})`).join(" AND ");
   const standIn = { name: standInName(0), fields };
@@ -95,12 +100,12 @@ function attributeOf({ attributes }: Caller, name: string): AttributeValue | und
 }
 
 /** The fields, and the members of their structs, that `keep` accepts. */
-function present(fields: readonly Field[], keep: (id: number) => boolean): Field[] {
+function present(fields: readonly Field[], keep: (field: Field) => boolean): Field[] {
   const narrowed = (field: Field): Field => {
     const { type } = field;
     if (type.kind === "struct") return { ...field, type: { ...type, fields: present(childrenOf(type), keep) } };
     if (type.kind === "list") return { ...field, type: { ...type, element: narrowed(type.element) } };
     return type.kind === "map" ? { ...field, type: { ...type, value: narrowed(type.value) } } : field;
   };
-  return fields.filter(({ id }) => keep(id)).map(narrowed);
+  return fields.filter(keep).map(narrowed);
 }

@@ -73,7 +73,7 @@ export interface QueryRequest {
   readonly changes?: { readonly table: string; readonly since: string };
   /** A table whose bare name means it, whatever else bears that name. */
   readonly subject?: string;
-  /** Rows to skip, for paging. The query's own order must be total. */
+  /** Rows to skip. When given, even as 0, the rows come in the same order every time. */
   readonly offset?: number;
 }
 
@@ -90,6 +90,8 @@ export interface QueryResult {
     readonly bytes?: number;
   };
   readonly notices: readonly string[];
+  /** With `offset`: where the next page starts, if there is one. */
+  readonly nextOffset?: number;
   /** With `changes`: both ends as snapshot ids. */
   readonly range?: { readonly since: string; readonly as_of: string };
 }

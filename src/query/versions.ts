@@ -1,6 +1,8 @@
 import { splitName } from "../config/names.js";
 import { aboutTable, LakehouseError } from "../errors.js";
+import { schemaOf } from "../iceberg/history.js";
 import { formatVersion, type Point, type ResolvedPoint, resolvePoint } from "../iceberg/point.js";
+import { readableAs } from "../iceberg/promotion.js";
 import type { TableVersion } from "../iceberg/table.js";
 import type { QueryContext } from "./context.js";
 import type { GovernedTable } from "./governed-table.js";
@@ -49,5 +51,19 @@ export function versionAt(
   point: Point | undefined,
   context: QueryContext,
 ): Promise<ResolvedPoint> {
-  return aboutTable(table.name, () => resolvePoint(table.metadata, point, context.clock));
+  return aboutTable(table.name, () => {
+    const version = resolvePoint(table.metadata, point, context.clock);
+    if (version.named) requireReadable(table, version);
+    return version;
+  });
+}
+
+/** For a snapshot that is read under a schema other than its own. */
+export function requireReadable({ metadata }: GovernedTable, { snapshot, schema }: TableVersion): void {
+  if (snapshot?.schemaId === undefined || snapshot.schemaId === schema.id) return;
+  if (readableAs(schemaOf(metadata, snapshot).fields, schema.fields)) return;
+  throw new LakehouseError(
+    "UNSUPPORTED",
+    `Snapshot ${snapshot.id} has column types that do not fit the schema being read, as when a table has been replaced. Read it by its id alone.`,
+  );
 }

@@ -3,7 +3,7 @@ import { checkAllowed, ONLY_QUERIES } from "./allow-list.js";
 import type { Analyzer } from "./analyzer.js";
 import { markOpenPivots } from "./pivot.js";
 import { placeIn } from "./position.js";
-import { type Node, nodeAt, nodesAt, parseTree, textAt } from "./tree.js";
+import { childNodes, type Node, nodeAt, nodesAt, parseTree, textAt } from "./tree.js";
 
 export const MAX_SQL_LENGTH = 100_000;
 export const MAX_SQL_DEPTH = 250;
@@ -28,12 +28,24 @@ export async function parseUnchecked(text: string, analyzer: Analyzer, signal: A
   }
   if (text.includes("\0")) throw new LakehouseError("INVALID_SQL", "The SQL holds a NUL character. Write chr(0).");
   let sql = text.replace(/^\uFEFF/, "");
-  let reply = parseTree(await analyzer.parse(sql, signal));
+  let reply = await parseReply(sql, analyzer, signal);
   if (reply.error_type === "not implemented" && /pivot/i.test(sql)) {
     sql = markOpenPivots(sql, await analyzer.tokenize(sql, signal));
-    reply = parseTree(await analyzer.parse(sql, signal));
+    reply = await parseReply(sql, analyzer, signal);
   }
   return { sql, query: onlyQuery(reply, sql) };
+}
+
+async function parseReply(sql: string, analyzer: Analyzer, signal: AbortSignal): Promise<Node> {
+  const json = await analyzer.parse(sql, signal);
+  try {
+    const reply = parseTree(json);
+    if (depthOf(reply) <= MAX_SQL_DEPTH) return reply;
+  } catch (error) {
+    // DuckDB accepts longer chains of operators than the stack can follow.
+    if (!(error instanceof RangeError)) throw error;
+  }
+  throw tooDeep();
 }
 
 export function onlyQuery(reply: Node, sql: string): Node {
@@ -45,6 +57,12 @@ export function onlyQuery(reply: Node, sql: string): Node {
     throw new LakehouseError("NOT_ALLOWED", `The SQL holds ${statements.length} statements. Send one query a call.`);
   }
   return query;
+}
+
+/** Counts expressions, queries and joins, not the records that wrap them. */
+function depthOf(node: Node): number {
+  const own = node.class !== undefined || node.cte_map !== undefined || node.type === "JOIN" ? 1 : 0;
+  return own + childNodes(node).reduce((deepest, child) => Math.max(deepest, depthOf(child)), 0);
 }
 
 function parseError(reply: Node, sql: string): LakehouseError {

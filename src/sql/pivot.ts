@@ -11,21 +11,32 @@ const ENDS_ON_LIST = new Set(["USING", "GROUP", "ORDER", "LIMIT", ";"]);
 
 export function markOpenPivots(sql: string, tokens: readonly Token[]): string {
   const bytes = Buffer.from(sql);
-  const ends = tokens
-    .flatMap((token, index) => (/^pivot(_wider)?$/i.test(token.text) ? openItemEnds(tokens.slice(index + 1)) : []))
-    .sort((a, b) => a - b);
-  const pieces = [0, ...ends].map((start, index) => bytes.subarray(start, ends[index]).toString());
-  return pieces.join(` IN ${OPEN}`);
+  const items = tokens.flatMap((token, index) =>
+    /^pivot(_wider)?$/i.test(token.text) ? openItems(tokens.slice(index + 1)) : [],
+  );
+  const insertions = items
+    .flatMap(({ start, end }) => [
+      { at: start, text: "(" },
+      { at: end, text: `) IN ${OPEN} ` },
+    ])
+    .sort((a, b) => a.at - b.at);
+  const marked = insertions.map(({ at, text }, index) => bytes.subarray(insertions[index - 1]?.at, at) + text);
+  return marked.join("") + bytes.subarray(insertions.at(-1)?.at);
 }
 
-/** Where each item of the ON list ends, for those without an IN. `tokens` are those after the PIVOT keyword. */
-function openItemEnds(tokens: readonly Token[]): number[] {
-  const ends: number[] = [];
+interface Span {
+  readonly start: number;
+  readonly end: number;
+}
+
+/** The items of the ON list that have no IN. `tokens` are those after the PIVOT keyword. */
+function openItems(tokens: readonly Token[]): Span[] {
+  const spans: Span[] = [];
   let depth = 0;
   let joins = 0;
-  let item: { end?: number; closed: boolean } | undefined;
+  let item: { span?: Span; closed: boolean } | undefined;
   const finishItem = (): void => {
-    if (item?.end !== undefined && !item.closed) ends.push(item.end);
+    if (item?.span && !item.closed) spans.push(item.span);
     item = { closed: false };
   };
   for (const token of tokens) {
@@ -40,11 +51,14 @@ function openItemEnds(tokens: readonly Token[]): number[] {
       }
     } else if (depth === 0 && ENDS_ON_LIST.has(word)) break;
     else if (depth === 0 && word === ",") finishItem();
-    else item = { end: token.offset + Buffer.byteLength(token.text), closed: item.closed || (!depth && word === "IN") };
+    else {
+      item.span = { start: item.span?.start ?? token.offset, end: token.offset + Buffer.byteLength(token.text) };
+      item.closed ||= depth === 0 && word === "IN";
+    }
     if (["(", "[", "{"].includes(word)) depth++;
   }
   finishItem();
-  return ends;
+  return spans;
 }
 
 export interface OpenPivot {

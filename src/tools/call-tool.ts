@@ -72,7 +72,7 @@ function failureOf(error: unknown, tool: Tool): LakehouseError {
   if (error instanceof LakehouseError) {
     const operatorsConcern = error.code === "INTERNAL" || error.code === "UNAVAILABLE";
     if (operatorsConcern || error.cause !== undefined) {
-      log()[operatorsConcern ? "error" : "debug"](
+      log()[operatorsConcern ? "error" : error.code === "DENIED" ? "warn" : "debug"](
         { tool: tool.name, code: error.code, err: error.cause },
         error.message,
       );

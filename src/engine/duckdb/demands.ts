@@ -125,6 +125,13 @@ function condition(node: Node | undefined, columns: readonly (Field | undefined)
       return nullTest("not-null", field);
     case "COMPARE_IN":
       return membership(field, constants);
+    case "COMPARE_BETWEEN": {
+      const ends = nodeAt(node, "function_data");
+      return allOf([
+        comparison(field, ends?.lower_inclusive === false ? ">" : ">=", constants[0]),
+        comparison(field, ends?.upper_inclusive === false ? "<" : "<=", constants[1]),
+      ]);
+    }
     case "BOUND_REF": {
       const flag = operand(node, columns);
       return flag?.type.kind === "boolean" ? { kind: "compare", fieldId: flag.id, op: "=", value: true } : EVERY_ROW;
@@ -138,7 +145,10 @@ function condition(node: Node | undefined, columns: readonly (Field | undefined)
 }
 
 function operand(node: Node | undefined, columns: readonly (Field | undefined)[]): Field | undefined {
-  if (node?.type === "BOUND_REF") return columns[numberAt(node, "index") ?? -1];
+  if (node?.type === "BOUND_REF") {
+    const field = columns[numberAt(node, "index") ?? -1];
+    return field && (field.type.kind === "struct" || hasTypeOf(nodeAt(node, "return_type"), field)) ? field : undefined;
+  }
   if (lastName(node) !== "struct_extract") return undefined;
   const [struct, name] = nodesAt(node, "children");
   return memberOf(operand(struct, columns), textAt(nodeAt(name, "value"), "value"));

@@ -13,8 +13,9 @@ const PLANNING_OPTIMIZERS = [
   "cte_filter_pusher",
   "unused_columns",
   "deliminator",
-  "build_side_probe_side",
 ];
+/** Some plans can be serialized only after this one has run, and others only if it has not. */
+const SIDE_CHOOSER = "build_side_probe_side";
 
 /** Parses and binds in one long-lived instance that holds no data and can open no file. */
 export async function openAnalysis(settings: WorkerSettings): Promise<Omit<Operations, "run">> {
@@ -25,8 +26,20 @@ export async function openAnalysis(settings: WorkerSettings): Promise<Omit<Opera
     (await column("SELECT json_serialize_sql($1::VARCHAR)", sql)).join();
 
   const others = (await column("FROM duckdb_optimizers()")).filter((name) => !PLANNING_OPTIMIZERS.includes(name));
-  await connection.run(`SET disabled_optimizers = ${quoteText(others.join())}`);
+  const disable = (names: readonly string[]) => connection.run(`SET disabled_optimizers = ${quoteText(names.join())}`);
+  const usual = others.filter((name) => name !== SIDE_CHOOSER);
+  await disable(usual);
+  await connection.run("SET allowed_configs = ['disabled_optimizers']");
   await lock(connection, []);
+
+  const serializePlan = async (sql: string): Promise<string> =>
+    (await column("SELECT json_serialize_plan($1::VARCHAR, optimize := true, skip_null := true)", sql)).join();
+  const planOf = async (sql: string): Promise<string> => {
+    const plan = await serializePlan(sql);
+    if (!plan.startsWith('{"error":true')) return plan;
+    await disable(others);
+    return serializePlan(sql).finally(() => disable(usual));
+  };
 
   return {
     parse,
@@ -45,12 +58,7 @@ export async function openAnalysis(settings: WorkerSettings): Promise<Omit<Opera
       await connection.run("BEGIN");
       try {
         await runPreamble(connection, job);
-        const columns = await outputColumns(connection, job.sql);
-        const plan = await column(
-          "SELECT json_serialize_plan($1::VARCHAR, optimize := true, skip_null := true)",
-          job.sql,
-        );
-        return { columns, plan: plan.join() };
+        return { columns: await outputColumns(connection, job.sql), plan: await planOf(job.sql) };
       } finally {
         const resets = [...job.variables.keys()].map((name) => `RESET VARIABLE ${name}`);
         await connection.run(["ROLLBACK", ...resets].join(";"));

@@ -36,9 +36,11 @@ export function openRunner(settings: WorkerSettings): (job: RunJob) => Promise<R
 }
 
 async function run(connection: DuckDBConnection, job: RunJob): Promise<Rows> {
-  if (job.barrier) await connection.run("SET disabled_optimizers = 'statistics_propagation'");
-  // Joins, which deletes bring in, keep their input's order only on one thread.
-  if (job.page.stableOrder) await connection.run("SET threads = 1");
+  const { stableOrder } = job.page;
+  // Joins and aggregates give their rows in a fixed order only on one thread, and a top-N breaks ties by its N.
+  const disabled = [...(job.barrier ? ["statistics_propagation"] : []), ...(stableOrder ? ["top_n"] : [])];
+  if (disabled.length) await connection.run(`SET disabled_optimizers = '${disabled.join()}'`);
+  if (stableOrder) await connection.run("SET threads = 1");
   await lock(connection, job.paths);
   for (const table of job.vectorTables) await loadVectors(connection, table);
   // An error here is about SQL of ours, which the caller must not be shown.

@@ -1,0 +1,100 @@
+import { execFileSync } from "node:child_process";
+import { existsSync, readdirSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { LakehouseError } from "../../src/errors.js";
+import { openLake } from "../support/lake.js";
+import { unpackWritten } from "../support/warehouse.js";
+
+const warehouse = unpackWritten();
+/** Takes minutes, and never looks at an interrupt. */
+const STUBBORN = "SELECT levenshtein(repeat('a', 300000 + id), repeat('b', 300000)) FROM trino.mor";
+
+/** The workers of one lake, which are told its cache folder on their command line. */
+function workersOf({ config }: ReturnType<typeof openLake>): number[] {
+  const lines = execFileSync("ps", ["-A", "-ww", "-o", "pid=,ppid=,args="], { encoding: "utf8" }).split("\n");
+  const own = lines
+    .filter((line) => line.includes(config.cache.path))
+    .map((line) => line.trim().split(/\s+/).map(Number));
+  return own.filter(([, parent]) => parent === process.pid).map(([pid]) => pid ?? 0);
+}
+
+/** A lake that reports when a query has been handed to the engine. */
+function watchedLake() {
+  let started = () => {};
+  const running = new Promise<void>((resolve) => {
+    started = () => setTimeout(resolve, 300);
+  });
+  const lake = openLake(warehouse, {}, (run) => (...args) => {
+    started();
+    return run(...args);
+  });
+  return { lake, running };
+}
+
+describe.skipIf(process.platform === "win32")("a worker", () => {
+  test("is ended by a cancel even inside a function that ignores interrupts, while others answer", async () => {
+    const { lake, running } = watchedLake();
+    const cancel = new AbortController();
+    const stubborn = lake.as(undefined, cancel.signal).error(STUBBORN);
+    await running;
+    const [busy] = workersOf(lake);
+    expect(await lake.rows("SELECT 1")).toEqual([[1]]);
+    cancel.abort(new LakehouseError("TIMEOUT", "stop"));
+    expect(await stubborn).toBe("TIMEOUT: stop");
+    await expect.poll(() => workersOf(lake), { timeout: 5000 }).not.toContain(busy);
+  });
+
+  test("that dies fails only its own call", async () => {
+    const { lake, running } = watchedLake();
+    const stubborn = lake.error(STUBBORN);
+    await running;
+    for (const pid of workersOf(lake)) process.kill(pid, "SIGKILL");
+    expect(await stubborn).toMatch(/^QUERY_FAILED: .*stopped unexpectedly/);
+    expect(await lake.rows("SELECT 1")).toEqual([[1]]);
+  });
+
+  test("leaves no process or spill folder when the engine closes", async () => {
+    const { lake, running } = watchedLake();
+    const stubborn = lake.error(STUBBORN);
+    await running;
+    await lake.engine.close();
+    await stubborn;
+    expect(workersOf(lake)).toEqual([]);
+    expect(readdirSync(join(lake.config.cache.path, "spill"))).toEqual([]);
+  });
+});
+
+test("memory that DuckDB does not count still fails the call at the limit", async () => {
+  const lake = openLake(warehouse, { limits: { memory: "128MB" } });
+  expect(await lake.error("SELECT sum(length(repeat('x', 300000000 + id))) FROM trino.mor")).toMatch(
+    /^LIMIT_EXCEEDED: .*limits.memory \(128MB\)/,
+  );
+  expect(await lake.rows("SELECT 1")).toEqual([[1]]);
+});
+
+test("a sort larger than the memory limit spills and answers", async () => {
+  const lake = openLake(warehouse, { limits: { memory: "64MB" } });
+  const sql =
+    "SELECT count(*), max(n) FROM (SELECT row_number() OVER (ORDER BY hash(i)) AS n FROM range(8000000) t(i))";
+  expect(await lake.rows(sql)).toEqual([[8_000_000, 8_000_000]]);
+});
+
+test("the engine itself can open no file but the query's, should the allow-list ever let one through", async () => {
+  const outside = join(warehouse, "trino", "v1", "metadata", "*");
+  const written = join(warehouse, "written.csv");
+  for (const sql of [
+    `SELECT count(*) FROM read_blob('${outside}')`,
+    `WITH x AS (COPY (SELECT 1) TO '${written}') SELECT 1`,
+  ]) {
+    const lake = openLake(
+      warehouse,
+      {},
+      (run) =>
+        (query, ...rest) =>
+          run({ ...query, statement: { ...query.statement, sql } }, ...rest),
+    );
+    expect(await lake.error("SELECT count(*) FROM trino.mor")).not.toBe("no error");
+  }
+  expect(existsSync(written)).toBe(false);
+});

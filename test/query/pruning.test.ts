@@ -1,0 +1,136 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import fc from "fast-check";
+import { describe, expect, test } from "vitest";
+import type { Json } from "../../src/engine/engine.js";
+import { quoteName, quoteText } from "../../src/sql/quote.js";
+import { openLake } from "../support/lake.js";
+import { SAMPLE_WAREHOUSE } from "../support/sample-lake.js";
+import { fixtureFolder, unpack } from "../support/warehouse.js";
+
+const settings = { limits: { "max-result-size": "20MB" } };
+const written = unpack("iceberg-written");
+const lake = openLake(written, settings);
+const RUNS = Number(process.env.PROPERTY_RUNS ?? 4);
+
+interface Operand {
+  readonly sql: string;
+  readonly type: string;
+  readonly values: string[];
+}
+
+function predicates(operands: Operand[]): fc.Arbitrary<string> {
+  const atom = fc.constantFrom(...operands).chain(({ sql, type, values }) => {
+    const extra = /FLOAT|DOUBLE/.test(type) ? ["nan", "-0.0", "0", "1"] : [];
+    const exact = fc.constantFrom(...values, ...extra).map((value) => `CAST(${quoteText(value)} AS ${type})`);
+    const step = /^(INTEGER|BIGINT)$/.test(type) ? "1" : /^TIMESTAMP( |$)/.test(type) ? "INTERVAL 1 MICROSECOND" : "";
+    const value = step
+      ? fc.oneof(
+          exact,
+          fc.tuple(exact, fc.constantFrom("+", "-")).map(([v, op]) => `TRY(${v} ${op} ${step})`),
+        )
+      : exact;
+    return fc.oneof(
+      {
+        weight: 6,
+        arbitrary: fc
+          .tuple(fc.constantFrom("=", "<>", "<", "<=", ">", ">=", "IS DISTINCT FROM"), value)
+          .map(([op, v]) => `${sql} ${op} ${v}`),
+      },
+      fc.constantFrom(`${sql} IS NULL`, `${sql} IS NOT NULL`),
+      fc
+        .tuple(fc.constantFrom("IN", "NOT IN"), fc.array(value, { minLength: 1, maxLength: 3 }))
+        .map(([op, vs]) => `${sql} ${op} (${vs})`),
+      fc.tuple(value, value).map(([a, b]) => `${sql} BETWEEN ${a} AND ${b}`),
+      ...(type === "VARCHAR" ? [exact.map((v) => `starts_with(${sql}, left(${v}, 2))`)] : []),
+      ...(/^(DATE|TIMESTAMP)/.test(type)
+        ? [exact.map((v) => `year(${sql}) = year(${v})`), exact.map((v) => `${sql}::DATE <= ${v}::DATE`)]
+        : []),
+    );
+  });
+  const pair = fc
+    .tuple(atom, fc.constantFrom("AND", "OR", "AND NOT", "OR NOT"), atom)
+    .map(([a, op, b]) => `(${a}) ${op} (${b})`);
+  return fc.oneof(atom, pair);
+}
+
+/** Each primitive column or struct member, with the values that it holds. */
+async function operandsOf(of: typeof lake, table: string): Promise<Operand[]> {
+  const leaves = async (select: string, prefix: string): Promise<{ sql: string; type: string }[]> => {
+    const { columns } = await of.query(`SELECT ${select} FROM ${table} t`, { dryRun: true });
+    const nested = columns.map(({ name, type }) => {
+      const sql = `${prefix}.${quoteName(name)}`;
+      if (/\]$|^(MAP|VARIANT|"NULL")/.test(type)) return [];
+      return type.startsWith("STRUCT") ? leaves(`unnest(${sql})`, sql) : [{ sql, type }];
+    });
+    return (await Promise.all(nested)).flat();
+  };
+  const found = await leaves("*", "t");
+  const lists = found.map(({ sql }) => `list_sort(list_distinct(list(CAST(${sql} AS VARCHAR))))[:50]`);
+  const [row] = await of.rows(`SELECT ${lists} FROM ${table} t`);
+  return found
+    .map((leaf, index) => ({ ...leaf, values: (row?.[index] ?? []) as string[] }))
+    .filter(({ values }) => values.length);
+}
+
+describe.each(["iceberg-written", "spark-written"])("pruned and unpruned results are equal in %s", (fixture) => {
+  const of = fixture === "iceberg-written" ? lake : openLake(unpack(fixture), settings);
+  const tables: { table: string }[] = JSON.parse(readFileSync(join(fixtureFolder(fixture), "tables.json"), "utf8"));
+  const readable = tables
+    .map(({ table }) => table)
+    .filter((table) => !/orc|avro|formats|view|empty|all_deleted/.test(table));
+
+  test.each(readable)("%s", { timeout: 30_000 * RUNS }, async (table) => {
+    const batch = fc.array(predicates(await operandsOf(of, table)), { minLength: 8, maxLength: 8 });
+    const property = fc.asyncProperty(batch, async (conditions) => {
+      const digest = (filter: string) => `[count(*) ${filter}, sum(hash(CAST(t AS VARCHAR))) ${filter}]`;
+      const pruned = conditions.map((condition) => `(SELECT ${digest("")} FROM ${table} t WHERE ${condition})`);
+      // An aggregate's FILTER is not pushed down, so this reads every file.
+      const whole = conditions.map((condition) => digest(`FILTER (${condition})`));
+      const aliased = (list: string[]) => list.map((sql, index) => `${sql} AS c${index}`);
+      const expected = await of.query(`SELECT ${aliased(whole)} FROM ${table} t`);
+      expect(expected.scan.files_read).toBe(expected.scan.files_total);
+      expect<Json>(await of.rows(`SELECT ${aliased(pruned)}`)).toEqual(expected.rows);
+    });
+    await fc.assert(property, { seed: 20261225, numRuns: RUNS / 2, endOnFailure: true });
+  });
+});
+
+describe("only the files that can hold a wanted row are read", () => {
+  // The sample orders run from January to June, in one file a month.
+  const sample = openLake(SAMPLE_WAREHOUSE);
+  const march = "ordered_at >= '2026-03-01' AND ordered_at < '2026-04-01'";
+  test.each([
+    [`FROM orders WHERE ${march}`, 1],
+    ["FROM orders WHERE date_trunc('month', ordered_at) = '2026-03-01'", 1],
+    ["FROM orders WHERE ordered_at::DATE = '2026-03-15'", 1],
+    ["FROM orders WHERE year(ordered_at) = 2024", 0],
+    ["FROM orders WHERE ordered_at < '2026-02-01' OR id < 0", 1],
+    [`WITH o AS (FROM orders) FROM o WHERE ${march}`, 1],
+    [`WITH o AS MATERIALIZED (FROM orders) FROM o WHERE ${march} UNION ALL FROM o WHERE ordered_at >= '2026-06-01'`, 2],
+    [`FROM orders JOIN range(9) r(id) USING (id) WHERE ${march}`, 1],
+    [`FROM range(9) r(id) WHERE id IN (SELECT id FROM orders WHERE ${march})`, 1],
+    [`FROM (FROM orders LIMIT 5) WHERE ${march}`, 6],
+    [`FROM orders LEFT JOIN range(9) r(n) ON id = n AND ${march}`, 6],
+    ["DESCRIBE orders", 0],
+  ])("%s", async (sql, files) => {
+    expect((await sample.query(sql)).scan).toEqual({ engine: "duckdb", files_total: 6, files_read: files });
+  });
+
+  test("a dry run gives columns and cost, and runs nothing", async () => {
+    const one = await sample.query("SELECT error('ran') AS e, id FROM orders", { dryRun: true });
+    const all = await sample.query("FROM orders", { dryRun: true });
+    expect(one).toMatchObject({ rows: [], columns: [{ name: "e" }, { name: "id", type: "BIGINT" }] });
+    expect(one.scan.bytes).toBeLessThan((all.scan.bytes ?? 0) / 2);
+  });
+
+  test("max-scan refuses, and says what to filter by", async () => {
+    const bytes = (await sample.query("FROM orders", { dryRun: true })).scan.bytes ?? 0;
+    const small = openLake(SAMPLE_WAREHOUSE, {
+      limits: { "max-scan": `${Math.floor(bytes / 2)}B` },
+    });
+    expect(await small.error("FROM orders")).toMatch(/^LIMIT_EXCEEDED: .*max-scan.*lake.sales.orders by ordered_at/);
+    expect(await small.error(`FROM orders WHERE ${march}`)).toBe("no error");
+    expect((await small.query("FROM orders", { dryRun: true })).notices).toEqual([expect.stringContaining("max-scan")]);
+  });
+});
