@@ -10,6 +10,8 @@ export interface Caller {
   readonly attributes: Readonly<Record<string, AttributeValue>>;
   /** The caller's own bearer token. It goes only to a token-exchange endpoint, never to a catalog or a log. */
   readonly token?: string;
+  /** The principal's own credential for each catalog, from the access rules. */
+  readonly credentials?: Readonly<Record<string, string>>;
 }
 
 /** One call on behalf of one caller. */

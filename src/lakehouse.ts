@@ -1,6 +1,7 @@
 import { type AuditEntry, appendAudit } from "./access/audit.js";
 import type { Call } from "./caller.js";
 import type { Config, Limits } from "./config/config.js";
+import { LiveConfig } from "./config/live-config.js";
 import { LakehouseError } from "./errors.js";
 import { log } from "./log.js";
 import type { Session } from "./query/session.js";
@@ -14,6 +15,7 @@ export interface CallContext {
 }
 
 export interface Lakehouse {
+  /** With the access rules as they stand now. */
   readonly config: Config;
   /** DENIED when the access rules need a named caller and this one has no name. */
   enter(call: Call): Promise<CallContext>;
@@ -28,16 +30,19 @@ export interface Lakehouse {
 export function openLakehouse(config: Config): Lakehouse {
   let parts: ReturnType<typeof assemble> | undefined;
   let closed = false;
+  const live = new LiveConfig(config);
 
   async function ready() {
-    if (!closed) parts ??= assemble(config);
+    if (!closed) parts ??= assemble(config, live);
     const assembled = await parts;
     if (closed || !assembled) throw new LakehouseError("UNAVAILABLE", "The server is stopping. Try again shortly.");
     return assembled;
   }
 
   return {
-    config,
+    get config() {
+      return live.current;
+    },
     enter: async (call) => (await ready()).enter(call),
     audit: (entry) => appendAudit(config.audit.path, entry),
     warm() {
@@ -55,7 +60,7 @@ export function openLakehouse(config: Config): Lakehouse {
   };
 }
 
-async function assemble(config: Config) {
+async function assemble(config: Config, live: LiveConfig) {
   const [{ openCatalogs }, { DuckDbEngine }, { Lake }, { WikiFolder }, { Wiki }] = await Promise.all([
     import("./catalog/open.js"),
     import("./engine/duckdb/engine.js"),
@@ -67,8 +72,9 @@ async function assemble(config: Config) {
   const lake = new Lake({ config, catalogs: openCatalogs(config), engine });
   const wikiFolder = new WikiFolder(config.semanticModels);
 
-  function enter(call: Call): CallContext {
-    const session = lake.session(call);
+  async function enter(call: Call): Promise<CallContext> {
+    const rules = await live.verified(({ access }) => lake.problemInRules(access, call.signal));
+    const session = lake.session(call, rules);
     return { session, wiki: new Wiki(wikiFolder.pages(), session), limits: config.limits };
   }
   return { engine, enter };

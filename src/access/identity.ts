@@ -14,6 +14,7 @@ export function identify(access: AccessConfig | undefined, caller: Caller): Call
     ...caller,
     roles: [...new Set([...listed.roles, ...caller.roles])],
     attributes: { ...caller.attributes, ...listed.attributes },
+    credentials: listed.credentials,
   };
 }
 

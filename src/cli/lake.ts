@@ -4,6 +4,8 @@ import { type Lakehouse, openLakehouse } from "../lakehouse.js";
 
 const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 const EXIT_GRACE_MS = 2000;
+/** The sample lake has access rules, and this caller sees all of it. */
+const DEMO_PRINCIPAL = "admin";
 
 /** The flags that every command takes. */
 export interface LakeFlags {
@@ -32,7 +34,11 @@ export async function withLake<T>({ as, ...source }: LakeFlags, use: (lake: Open
   };
   for (const signal of STOP_SIGNALS) process.once(signal, stop);
   try {
-    return await use({ lakehouse, caller: { principal: as, roles: [], attributes: {} }, stop: controller.signal });
+    return await use({
+      lakehouse,
+      caller: { principal: as ?? (source.demo ? DEMO_PRINCIPAL : undefined), roles: [], attributes: {} },
+      stop: controller.signal,
+    });
   } finally {
     for (const signal of STOP_SIGNALS) process.off(signal, stop);
     await lakehouse.close();

@@ -50,6 +50,8 @@ export interface PlannedQuery {
   readonly relations: readonly Relation[];
   /** The caller's attributes that row conditions read, by variable name. */
   readonly variables: ReadonlyMap<string, AttributeValue>;
+  /** Keys hash masks. */
+  readonly hashSecret?: string;
   readonly nowMs?: number;
 }
 

@@ -13,6 +13,7 @@ export interface QueryContext {
   readonly signal: AbortSignal;
   readonly clock: Clock;
   readonly limits: Limits;
+  readonly secret?: string;
   readonly analyzer: Analyzer;
   readonly engine: Engine;
   readonly trail: Trail;

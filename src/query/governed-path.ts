@@ -80,6 +80,7 @@ async function prepare(request: QueryRequest, context: QueryContext): Promise<Pr
     columns: binding.columns,
     relations: planned.map(({ relation }) => relation),
     variables: new Map(readings.flatMap(({ rowPolicy }) => [...(rowPolicy?.variables ?? [])])),
+    hashSecret: context.secret,
     nowMs,
   };
   return { query, readings: planned, cost: costOf(planned), restore };

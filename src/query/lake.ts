@@ -13,11 +13,12 @@ import { runQuery } from "./governed-path.js";
 import { governTable } from "./governed-table.js";
 import { Names } from "./names.js";
 import { Permissions } from "./permissions.js";
+import { isBadFilter, rowFilterOf } from "./row-policy.js";
 import type { Session, TableName, Trail } from "./session.js";
 import { viewOf } from "./table-view.js";
 
 export interface LakeParts {
-  readonly config: Pick<Config, "access" | "limits" | "timeZone">;
+  readonly config: Pick<Config, "access" | "secret" | "limits" | "timeZone">;
   readonly catalogs: readonly Catalog[];
   readonly engine: Engine & Analyzer;
 }
@@ -30,8 +31,22 @@ export class Lake {
     this.queue = new FairQueue(parts.config.limits.concurrency);
   }
 
-  /** `access` is the rules in force now, where they can be edited while the server runs. */
-  session(call: Call, access = this.parts.config.access): Session {
+  /** What is wrong with the rules that takes a SQL parser to see, with its file and line. */
+  async problemInRules(access: Config["access"], signal: AbortSignal): Promise<string | undefined> {
+    for (const policy of access?.policies ?? []) {
+      try {
+        await rowFilterOf(policy, this.parts.engine, signal);
+      } catch (error) {
+        if (!isBadFilter(error)) throw error;
+        return `${policy.source}: ${error.message}`;
+      }
+    }
+    return undefined;
+  }
+
+  /** `rules` are those in force now, where they can be edited while the server runs. */
+  session(call: Call, rules: Pick<Config, "access" | "secret"> = this.parts.config): Session {
+    const { access, secret } = rules;
     const { config, catalogs, engine } = this.parts;
     const { signal } = call;
     const caller = identify(access, call.caller);
@@ -44,6 +59,7 @@ export class Lake {
       signal,
       clock: { nowMs: Date.now(), timeZone: config.timeZone },
       limits: config.limits,
+      secret,
       analyzer: engine,
       engine,
       trail,

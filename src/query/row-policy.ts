@@ -6,6 +6,7 @@ import { EVERY_ROW, type Filter, onlyAbout } from "../iceberg/filter.js";
 import { canPromote } from "../iceberg/promotion.js";
 import type { TableVersion } from "../iceberg/table.js";
 import { childrenOf, type Field, pathTo } from "../iceberg/types.js";
+import type { Analyzer } from "../sql/analyzer.js";
 import { sqlType, withSqlNames } from "../sql/column-types.js";
 import { foldName, quoteName } from "../sql/quote.js";
 import { standInName } from "../sql/rewrite.js";
@@ -38,7 +39,12 @@ export async function rowPolicyFor(
     });
 
   const filters: RowFilter[] = [];
-  for (const policy of policies) filters.push(await parsed(policy, context, refuse));
+  for (const policy of policies) {
+    const filter = await rowFilterOf(policy, analyzer, signal).catch((error: unknown) => {
+      throw isBadFilter(error) ? refuse("Its row filter is not valid.", error.message) : error;
+    });
+    if (filter) filters.push(filter);
+  }
   const variables = new Map<string, AttributeValue>();
   for (const name of filters.flatMap((filter) => filter.attributes)) {
     const value = attributeOf(context.caller, name);
@@ -78,22 +84,22 @@ export async function rowPolicyFor(
   };
 }
 
-async function parsed(
+const parsedFilters = new WeakMap<Policy, RowFilter>();
+
+export async function rowFilterOf(
   policy: Policy,
-  { analyzer, signal }: QueryContext,
-  refuse: (reason: string, detail: string) => LakehouseError,
-): Promise<RowFilter> {
-  let filter = parsedFilters.get(policy);
-  try {
-    filter ??= await parseRowFilter(policy.rows ?? "", analyzer, signal);
-  } catch (error) {
-    throw hasCode(error, "INVALID_SQL", "NOT_ALLOWED") ? refuse("Its row filter is not valid.", error.message) : error;
-  }
+  analyzer: Analyzer,
+  signal: AbortSignal,
+): Promise<RowFilter | undefined> {
+  if (policy.rows === undefined) return undefined;
+  const filter = parsedFilters.get(policy) ?? (await parseRowFilter(policy.rows, analyzer, signal));
   parsedFilters.set(policy, filter);
   return filter;
 }
 
-const parsedFilters = new WeakMap<Policy, RowFilter>();
+export function isBadFilter(error: unknown): error is LakehouseError {
+  return hasCode(error, "INVALID_SQL", "NOT_ALLOWED", "LIMIT_EXCEEDED");
+}
 
 function attributeOf({ attributes }: Caller, name: string): AttributeValue | undefined {
   return Object.hasOwn(attributes, name) ? attributes[name] : undefined;

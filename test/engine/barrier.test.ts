@@ -63,10 +63,10 @@ describe("a hidden row can neither cause an error nor appear in one", { timeout:
   test("behind a row filter", async () => {
     const policy = { on: "lake.trino.mor_row_groups", rows: "abs(id) + 0 <> principal('n')" };
     const filtered = openLake(written, {
-      access: { principals: { ana: { attributes: { n: 20003 } } }, policies: [policy] },
+      access: { principals: { ana: { attributes: { n: 22501 } } }, policies: [policy] },
     });
-    expect(await lake.rows("SELECT id FROM mor_row_groups WHERE id = 20003")).toEqual([[20003]]);
-    expect(await leaks(sweep("trino.mor_row_groups", "id", 20003), filtered.as("ana").error)).toEqual([]);
+    expect(await lake.rows("SELECT id FROM mor_row_groups WHERE id = 22501")).toEqual([[22501]]);
+    expect(await leaks(sweep("trino.mor_row_groups", "id", 22501), filtered.as("ana").error)).toEqual([]);
   });
 
   test("the control, a view that hides a row without the barrier, does leak", async () => {

@@ -19,7 +19,7 @@ export class DuckDbEngine implements Engine, Analyzer {
   readonly name = "duckdb";
   private readonly pool: WorkerPool;
 
-  constructor(private readonly config: Pick<Config, "limits" | "timeZone" | "cache" | "secret">) {
+  constructor(private readonly config: Pick<Config, "limits" | "timeZone" | "cache">) {
     this.pool = new WorkerPool({
       timeZone: config.timeZone,
       memoryBytes: config.limits.memoryBytes,
@@ -67,7 +67,7 @@ export class DuckDbEngine implements Engine, Analyzer {
           ...(await aboutTable(relation.table, () => relationSql(relation, local))),
         })),
       );
-      const { secret } = this.config;
+      const secret = query.hashSecret;
       const hashes = query.relations.some(({ masks }) => [...masks.values()].includes("hash"));
       const paths = [...local.owners.keys()];
       const job = {
