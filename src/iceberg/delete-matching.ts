@@ -1,10 +1,11 @@
 import { damaged } from "../formats/damage.js";
 import { firstIndex } from "./binary-search.js";
-import { deleteFileOf, isVector, type LiveFile, sequenceNumberOf } from "./live-file.js";
+import type { KeyOverlap } from "./key-overlap.js";
+import { deleteFileOf, isVector, type LiveFile, type PlannedDataFile, sequenceNumberOf } from "./live-file.js";
 import { CONTENT } from "./manifest.js";
 import type { Pause } from "./pacer.js";
 import { normalisePath } from "./paths.js";
-import type { DataFile, DeleteFile, ScanTask } from "./scan-task.js";
+import type { DeleteFile, ScanTask } from "./scan-task.js";
 
 /** The reserved field id of `file_path` in a position-delete file. */
 const FILE_PATH_ID = 2147483546;
@@ -12,7 +13,7 @@ const NO_DELETES: readonly DeleteFile[] = [];
 
 /** A data file, while its deletes are collected. */
 interface Target {
-  readonly file: DataFile;
+  readonly file: PlannedDataFile;
   readonly path: string;
   readonly deletes: DeleteFile[];
   hasVector: boolean;
@@ -29,8 +30,9 @@ interface PathRange {
  * of paths or by partition, so the work follows the size of the answer and not files × deletes.
  */
 export async function matchDeletes(
-  files: readonly DataFile[],
+  files: readonly PlannedDataFile[],
   deletes: readonly LiveFile[],
+  overlap: KeyOverlap,
   pause: Pause,
 ): Promise<ScanTask[]> {
   if (deletes.length === 0) return files.map((file) => ({ file, deletes: NO_DELETES }));
@@ -43,7 +45,7 @@ export async function matchDeletes(
   const vectors = deletes.filter((live) => isVector(live.entry.file));
   for (const live of [...vectors, ...deletes.filter((each) => !isVector(each.entry.file))]) {
     let shared: DeleteFile | undefined;
-    for (const target of targetsOf(live, index)) {
+    for (const target of targetsOf(live, index, overlap)) {
       shared ??= deleteFileOf(live);
       if (shared.kind === "vector") {
         if (target.hasVector) throw damaged("A manifest", "a data file has two deletion vectors", target.file.path);
@@ -57,12 +59,17 @@ export async function matchDeletes(
   return targets.map((target) => ({ file: target.file, deletes: target.deletes }));
 }
 
-function targetsOf(live: LiveFile, index: TargetIndex): readonly Target[] {
+function targetsOf(live: LiveFile, index: TargetIndex, overlap: KeyOverlap): readonly Target[] {
   const { file } = live.entry;
   const sequenceNumber = sequenceNumberOf(live);
   if (file.content === CONTENT.equalityDeletes) {
     // Strictly older: an upsert commits its new rows together with the delete of their keys.
-    return committedBefore(live.unpartitioned ? index.all : index.inPartition(live.partition.key), sequenceNumber);
+    const older = committedBefore(
+      live.unpartitioned ? index.all : index.inPartition(live.partition.key),
+      sequenceNumber,
+    );
+    const mightHoldKey = overlap({ file, statistics: live.statistics });
+    return older.filter((target) => mightHoldKey(target.file.measured));
   }
 
   const range = pathRangeOf(live);

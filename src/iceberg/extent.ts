@@ -96,6 +96,20 @@ export function extentMightMatch(predicate: Predicate): MightMatch<Extent> {
   }
 }
 
+/** Whether two sets of rows might share a value, where NULL equals NULL. */
+export function extentsMightMeet(a: Extent, b: Extent): boolean {
+  if ((a.mayHaveNull && b.mayHaveNull) || (a.mayHaveNaN && b.mayHaveNaN)) return true;
+  return a.mayHaveValue && b.mayHaveValue && !endsBefore(a, b) && !endsBefore(b, a);
+}
+
+function endsBefore({ upper }: Extent, { lower }: Extent): boolean {
+  if (upper === undefined || lower === undefined) return false;
+  // An upper bound that was cut short without being rounded up still covers the values that start with it.
+  if (typeof upper === "object" && typeof lower === "object")
+    return compare(upper, lower.subarray(0, upper.length)) < 0;
+  return compare(upper, lower) < 0;
+}
+
 function boundsAllow({ lower, upper }: Extent, op: Exclude<Comparison, "=">, value: Ordered): boolean {
   switch (op) {
     case "<":

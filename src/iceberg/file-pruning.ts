@@ -1,5 +1,13 @@
 import type { ColumnStatistics } from "./column-statistics.js";
-import { ALWAYS, boundsOf, compileFilter, extentMightMatch, isFloating, type MightMatch } from "./extent.js";
+import {
+  ALWAYS,
+  boundsOf,
+  compileFilter,
+  type Extent,
+  extentMightMatch,
+  isFloating,
+  type MightMatch,
+} from "./extent.js";
 import type { Filter } from "./filter.js";
 import type { StoredFile } from "./manifest.js";
 import type { MappedField } from "./table.js";
@@ -20,38 +28,48 @@ export function fileMightMatch(
   nameMapping?: readonly MappedField[],
 ): MightMatch<MeasuredFile> {
   return compileFilter<MeasuredFile>(filter, (predicate) => {
-    const id = predicate.fieldId;
-    const path = pathTo(schema.fields, id) ?? [];
-    const parents = path.slice(0, -1);
-    const type = path.at(-1)?.type;
-    if (!type || UNMEASURED.has(type.kind) || childrenOf(type).length > 0) return ALWAYS;
-    if (parents.some((parent) => parent.type.kind !== "struct")) return ALWAYS;
-    // In a file without ids an unmapped column reads as its default or null, whatever was measured when it was added.
-    const mayBeUnread = nameMapping !== undefined && !isMapped(path, nameMapping);
-    if (mayBeUnread && path.some((field) => field.initialDefault !== undefined)) return ALWAYS;
-    // Writers differ on whether a null struct counts as a null in each of its members.
-    const countsEveryNull = parents.every((parent) => parent.required);
-    const floating = isFloating(type);
+    const measure = columnExtent(predicate.fieldId, schema, nameMapping);
+    if (!measure) return ALWAYS;
     const mightMatch = extentMightMatch(predicate);
-
-    return ({ file, statistics }) => {
-      const values = statistics.count(file.valueCounts, id);
-      const nulls = statistics.count(file.nullCounts, id);
-      const nans = floating ? statistics.count(file.nanCounts, id) : 0;
-      const { lower, upper } = boundsOf(
-        type,
-        statistics.bound(file.lowerBounds, id),
-        statistics.bound(file.upperBounds, id),
-      );
-      return mightMatch({
-        mayHaveNull: nulls !== 0 || !countsEveryNull || mayBeUnread,
-        mayHaveNaN: nans !== 0 && !(values && values === nulls),
-        mayHaveValue: !(values && values === (nulls ?? 0) + (nans ?? 0)),
-        lower,
-        upper,
-      });
-    };
+    return (file) => mightMatch(measure(file));
   });
+}
+
+/** What a file's statistics say of one column. Undefined where they can say nothing. */
+export function columnExtent(
+  id: number,
+  schema: Schema,
+  nameMapping?: readonly MappedField[],
+): ((file: MeasuredFile) => Extent) | undefined {
+  const path = pathTo(schema.fields, id) ?? [];
+  const parents = path.slice(0, -1);
+  const type = path.at(-1)?.type;
+  if (!type || UNMEASURED.has(type.kind) || childrenOf(type).length > 0) return undefined;
+  if (parents.some((parent) => parent.type.kind !== "struct")) return undefined;
+  // In a file without ids an unmapped column reads as its default or null, whatever was measured when it was added.
+  const mayBeUnread = nameMapping !== undefined && !isMapped(path, nameMapping);
+  if (mayBeUnread && path.some((field) => field.initialDefault !== undefined)) return undefined;
+  // Writers differ on whether a null struct counts as a null in each of its members.
+  const countsEveryNull = parents.every((parent) => parent.required);
+  const floating = isFloating(type);
+
+  return ({ file, statistics }) => {
+    const values = statistics.count(file.valueCounts, id);
+    const nulls = statistics.count(file.nullCounts, id);
+    const nans = floating ? statistics.count(file.nanCounts, id) : 0;
+    const { lower, upper } = boundsOf(
+      type,
+      statistics.bound(file.lowerBounds, id),
+      statistics.bound(file.upperBounds, id),
+    );
+    return {
+      mayHaveNull: nulls !== 0 || !countsEveryNull || mayBeUnread,
+      mayHaveNaN: nans !== 0 && !(values && values === nulls),
+      mayHaveValue: !(values && values === (nulls ?? 0) + (nans ?? 0)),
+      lower,
+      upper,
+    };
+  };
 }
 
 function isMapped([field, ...below]: readonly Field[], mapping: readonly MappedField[]): boolean {

@@ -1,6 +1,7 @@
 import { LakehouseError } from "../errors.js";
 import { damaged } from "../formats/damage.js";
 import type { ColumnStatistics } from "./column-statistics.js";
+import type { MeasuredFile } from "./file-pruning.js";
 import { CONTENT, type ManifestEntry, type StoredFile } from "./manifest.js";
 import type { ManifestFile } from "./manifest-list.js";
 import type { Partition } from "./partitioning.js";
@@ -44,8 +45,7 @@ export class PlannedDataFile implements DataFile {
   readonly partitionKey: string;
   readonly identityValues: ReadonlyMap<number, Value | null>;
   readonly firstRowId?: bigint;
-  readonly #stored: StoredFile;
-  readonly #statistics: ColumnStatistics;
+  readonly #measured: MeasuredFile;
 
   constructor(live: LiveFile) {
     const { entry, listed, partition } = live;
@@ -59,13 +59,16 @@ export class PlannedDataFile implements DataFile {
     this.identityValues = partition.identityValues;
     this.firstRowId =
       file.firstRowId ?? (listed.firstRowId === undefined ? undefined : listed.firstRowId + BigInt(entry.rowIdOffset));
-    this.#stored = file;
-    this.#statistics = live.statistics;
+    this.#measured = { file, statistics: live.statistics };
+  }
+
+  get measured(): MeasuredFile {
+    return this.#measured;
   }
 
   /** Decoded at each use: kept for every file, these maps would outweigh all the rest of a plan. */
   get columnSizes(): ReadonlyMap<number, number> | undefined {
-    return this.#statistics.counts(this.#stored.columnSizes);
+    return this.#measured.statistics.counts(this.#measured.file.columnSizes);
   }
 }
 

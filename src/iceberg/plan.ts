@@ -4,13 +4,14 @@ import type { TableFiles } from "../storage/table-files.js";
 import { matchDeletes } from "./delete-matching.js";
 import { fileMightMatch } from "./file-pruning.js";
 import type { Filter } from "./filter.js";
+import { keyOverlap } from "./key-overlap.js";
 import { type LiveFile, PlannedDataFile } from "./live-file.js";
 import { CONTENT, type Manifest, NO_PARTITION, type StoredPartition } from "./manifest.js";
 import { forget, loadManifest, loadManifestList } from "./manifest-cache.js";
 import { liveFileCount, type ManifestFile } from "./manifest-list.js";
 import { type Pause, pacer } from "./pacer.js";
 import { bindPartitioning, type Partition, type Partitioning } from "./partitioning.js";
-import type { DataFile, ScanPlan } from "./scan-task.js";
+import type { ScanPlan } from "./scan-task.js";
 import type { Snapshot, TableMetadata, TableVersion } from "./table.js";
 
 const PARALLEL_READS = 16;
@@ -44,19 +45,20 @@ export async function planScan(
     manifests.filter((listed) => !listed.content),
     signal,
     (listed) =>
-      selectFiles(listed, scan, (live): DataFile | undefined =>
+      selectFiles(listed, scan, (live) =>
         mightMatch({ file: live.entry.file, statistics: live.statistics }) ? new PlannedDataFile(live) : undefined,
       ),
   );
   const files = data.flatMap(({ selected }) => selected).sort((a, b) => a.sequenceNumber - b.sequenceNumber);
 
-  // Column statistics never prune a delete: those of an equality delete describe rows that it need not resemble.
+  // The filter never prunes a delete by its statistics: those of an equality delete describe rows that it need not resemble.
   const deleteManifests = files.length > 0 ? manifests.filter((listed) => listed.content) : [];
   const deletes = await inParallel(deleteManifests, signal, (listed) => selectFiles(listed, scan, (live) => live));
   return {
     tasks: await matchDeletes(
       files,
       deletes.flatMap(({ selected }) => selected),
+      keyOverlap(version.schema, table.metadata.nameMapping),
       scan.pause,
     ),
     filesTotal: data.reduce((sum, { total }) => sum + total, 0),

@@ -50,3 +50,10 @@ export interface ScanPlan {
   /** Live data files in the snapshot, before pruning. */
   readonly filesTotal: number;
 }
+
+/** Each delete file once. Thousands of tasks can share thousands of deletes, so the pairs are never listed. */
+export function deleteFilesOf(tasks: readonly ScanTask[]): DeleteFile[] {
+  const files = new Set<DeleteFile>();
+  for (const task of tasks) for (const file of task.deletes) files.add(file);
+  return [...files];
+}

@@ -152,3 +152,28 @@ test("two plans differ only in files that came, went or got other deletes", asyn
   expect(differing.before.map((task) => task.file.path)).toEqual(["moreDeleted", "twice", "gone"]);
   expect(differing.after.map((task) => task.file.path)).toEqual(["moreDeleted", "new"]);
 });
+
+describe("an equality delete goes only to files that might hold one of its keys", () => {
+  const range = (lower: number, upper: number, nulls = 0) => ({ nulls, lower: int64(lower), upper: int64(upper) });
+  const text = (lower: string, upper: string) => ({ nulls: 0, lower: Buffer.from(lower), upper: Buffer.from(upper) });
+
+  test.each<[string, boolean, number[], FileSpec["statistics"], FileSpec["statistics"]]>([
+    ["ranges apart", false, [1], { 1: range(1, 4) }, { 1: range(5, 9) }],
+    ["ranges that touch", true, [1], { 1: range(1, 5) }, { 1: range(5, 9) }],
+    ["nulls on both sides", true, [1], { 1: range(1, 4, 1) }, { 1: range(5, 9, 1) }],
+    ["nulls on one side", false, [1], { 1: range(1, 4, 1) }, { 1: range(5, 9) }],
+    ["no statistics for the data", true, [1], {}, { 1: range(5, 9) }],
+    ["no statistics for the delete", true, [1], { 1: range(1, 4) }, {}],
+    ["a column apart that is no key", true, [1], { 2: text("a", "b") }, { 2: text("x", "y") }],
+    ["one of two keys apart", false, [1, 2], { 2: text("a", "b") }, { 2: text("x", "y") }],
+    ["an upper bound cut short", true, [2], { 2: text("abc", "abd") }, { 2: text("ab", "ab") }],
+    ["a dropped key", true, [7], { 7: range(1, 4) }, { 7: range(5, 9) }],
+  ])("%s: %s", async (_, applies, keys, ofData, ofDelete) => {
+    const deletion = { path: "d", statistics: ofDelete, with: { content: 2, equality_ids: keys } };
+    const { tasks } = await buildTable({
+      types: ["long", "string"],
+      manifests: [{ files: [{ path: "a", statistics: ofData }] }, { files: [deletion], with: { content: 1 } }],
+    }).plan();
+    expect(tasks.map((task) => task.deletes.length > 0)).toEqual([applies]);
+  });
+});

@@ -158,18 +158,23 @@ export interface TableSpec {
   properties?: object;
 }
 
-/** A table of one snapshot, in memory. Its manifests are named `m0`, `m1`, … and their list is `list`. */
-export function buildTable({ types = ["long"], specs = [[]], manifests, snapshot, properties }: TableSpec) {
+/** Manifests named `m0`, `m1`, … and their list, named `list`, each after `prefix`. */
+export function manifestFiles(manifests: readonly ManifestSpec[], prefix = ""): Map<string, Buffer> {
   const contents = new Map<string, Buffer>();
   const listed = manifests.map((manifest, i) => {
     const entries = manifest.files.map(entryOf);
-    contents.set(`m${i}`, avroFile(entrySchema(manifest.partitionTypes ?? []), entries));
+    const path = `${prefix}m${i}`;
+    contents.set(path, avroFile(entrySchema(manifest.partitionTypes ?? []), entries));
     const count = (status: number) => entries.filter((entry) => entry.status === status).length;
     const counts = { added_files_count: count(1), existing_files_count: count(0) };
-    return { manifest_path: `m${i}`, partition_spec_id: 0, sequence_number: i + 1, ...counts, ...manifest.with };
+    return { manifest_path: path, partition_spec_id: 0, sequence_number: i + 1, ...counts, ...manifest.with };
   });
-  contents.set("list", avroFile(listSchema, listed.reverse()));
+  return contents.set(`${prefix}list`, avroFile(listSchema, listed.reverse()));
+}
 
+/** A table of one snapshot, in memory. */
+export function buildTable({ types = ["long"], specs = [[]], manifests, snapshot, properties }: TableSpec) {
+  const contents = manifestFiles(manifests);
   const metadata = tableMetadataFrom(
     metadataJson(types, {
       "partition-specs": specs.map((transforms, id) => ({
