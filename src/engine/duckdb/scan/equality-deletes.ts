@@ -2,8 +2,9 @@ import { LakehouseError } from "../../../errors.js";
 import { fieldById } from "../../../iceberg/history.js";
 import type { DataFile, EqualityDeletes } from "../../../iceberg/scan-task.js";
 import type { TableMetadata } from "../../../iceberg/table.js";
-import type { Field } from "../../../iceberg/types.js";
+import { type Field, pathTo } from "../../../iceberg/types.js";
 import { quoteText } from "../../../sql/quote.js";
+import type { Relation } from "../../engine.js";
 import type { Opened } from "./local-files.js";
 import { groupBySchema, parquetSource, perFile, unionAll } from "./parquet-source.js";
 import { type FileContext, projectColumn } from "./projection.js";
@@ -24,18 +25,17 @@ interface Key {
   extract(column: string): string;
 }
 
-export function equalityKeyColumns(deletes: readonly EqualityDeletes[], metadata: TableMetadata): number[] {
-  return [...new Set(deletes.flatMap((file) => file.equalityIds))].map((id) => keyFor(id, metadata).column.id);
+type Table = Pick<Relation, "metadata" | "version">;
+
+export function equalityKeyColumns(deletes: readonly EqualityDeletes[], table: Table): number[] {
+  return [...new Set(deletes.flatMap((file) => file.equalityIds))].map((id) => keyFor(id, table).column.id);
 }
 
 /**
  * One join for each set of key columns, however many files use it. Each key keeps its latest sequence number, so a data
  * row meets at most one delete row, and survives if it was written at or after that number.
  */
-export function planEqualityDeletes(
-  deletes: readonly Opened<EqualityDeletes>[],
-  metadata: TableMetadata,
-): EqualityPlan {
+export function planEqualityDeletes(deletes: readonly Opened<EqualityDeletes>[], table: Table): EqualityPlan {
   const sets = new Map<string, Opened<EqualityDeletes>[]>();
   const partitions = new Map<string, number>();
   for (const opened of deletes) {
@@ -53,14 +53,14 @@ export function planEqualityDeletes(
   const fields = new Map<string, Field>();
   const joins = [...sets.values()].map((files, index) => {
     const { global = true, equalityIds = [] } = files[0]?.file ?? {};
-    const keys = [...new Set(equalityIds)].map((id) => keyFor(id, metadata));
+    const keys = [...new Set(equalityIds)].map((id) => keyFor(id, table));
     if (!keys.length) throw damaged("it names no key column");
     for (const key of keys) fields.set(key.name, key.column);
 
     const rows = groupBySchema(files).map((group) => {
       const values = keys.map(
         (key) =>
-          `${key.extract(projectColumn(key.column, group[0].layout.columns, deleteContext(metadata)))} AS d${key.name}`,
+          `${key.extract(projectColumn(key.column, group[0].layout.columns, deleteContext(table.metadata)))} AS d${key.name}`,
       );
       const partition = perFile(group.map(({ file }) => partitionOf(file)));
       const sequence = perFile(group.map(({ file }) => sequenceOf(file)));
@@ -82,9 +82,12 @@ export function planEqualityDeletes(
   };
 }
 
-/** A key applies even when its column has been dropped, so it is looked up in every schema. */
-function keyFor(id: number, metadata: TableMetadata): Key {
-  const path = fieldById(metadata, id);
+/**
+ * A key has its type in the schema being read: a table that was replaced since may use the id for another type.
+ * It applies even when its column has been dropped, and is then looked up in the other schemas.
+ */
+function keyFor(id: number, { metadata, version }: Table): Key {
+  const path = pathTo(version.schema.fields, id) ?? fieldById(metadata, id);
   const leaf = path?.at(-1);
   if (!path || !leaf || path.slice(0, -1).some(({ type }) => type.kind !== "struct")) {
     throw damaged("its key is not a column of the table");

@@ -1,9 +1,10 @@
 import { LakehouseError } from "../../../errors.js";
 import type { ParquetNode } from "../../../formats/parquet-footer.js";
 import type { MappedField } from "../../../iceberg/table.js";
-import { childrenOf, type Field, type PrimitiveType } from "../../../iceberg/types.js";
+import { childrenOf, type Field } from "../../../iceberg/types.js";
 import { sqlType, withSqlNames } from "../../../sql/column-types.js";
 import { foldName, quoteName, quoteText } from "../../../sql/quote.js";
+import { holds, readPrimitive } from "./primitives.js";
 
 /** What a group of files says about fields, apart from their columns. */
 export interface FileContext {
@@ -23,17 +24,21 @@ interface Level {
 
 /** SQL that reads a top-level field from the files of `parquetSource`, matching by field id at every depth. */
 export function projectColumn(field: Field, columns: readonly ParquetNode[], context: FileContext): string {
-  if (!context.mapping && columns.length && columns.every((column) => column.fieldId === undefined)) {
-    throw new LakehouseError(
-      "UNSUPPORTED",
-      "A Parquet file has no field ids and the table has no name mapping (schema.name-mapping.default), so its columns cannot be told apart safely.",
-    );
-  }
+  requireIds(columns, context);
   return projectMember(
     field,
     { nodes: columns, mapping: context.mapping, value: (index) => `p.c${index}` },
     context,
     0,
+  );
+}
+
+/** Without ids or a mapping no field would be found, and each would read as NULL though its values are there. */
+function requireIds(nodes: readonly ParquetNode[], { mapping }: FileContext): void {
+  if (mapping || !nodes.length || nodes.some((node) => node.fieldId !== undefined)) return;
+  throw new LakehouseError(
+    "UNSUPPORTED",
+    "A Parquet file has no field ids and the table has no name mapping (schema.name-mapping.default), so its columns cannot be told apart safely.",
   );
 }
 
@@ -72,11 +77,13 @@ function convert(
   depth: number,
 ): string {
   const { type } = field;
-  if (type.kind === "unknown") return "NULL";
+  const { physical = "" } = node;
+  // Arrow writes a column that holds only nulls as Parquet's UNKNOWN, whatever its type in the table.
+  if (type.kind === "unknown" || physical.endsWith(":UNKNOWN")) return "NULL";
   if (type.kind === "variant") return variant(node, value);
   if (type.kind !== "struct" && type.kind !== "list" && type.kind !== "map") {
-    if (node.kind !== "primitive") throw mismatch();
-    return primitive(type, node.physical ?? "", value);
+    if (!holds(physical, type)) throw mismatch();
+    return readPrimitive(type, physical, value);
   }
   if (node.kind !== type.kind) throw mismatch();
   if (isStoredAsIs(field, node)) return value;
@@ -94,6 +101,7 @@ function convert(
     return `map_from_entries(list_transform(map_entries(${value}), lambda ${item}: ${entry}))`;
   }
   if (!type.fields.length) return "NULL";
+  requireIds(node.children, context);
   const level = {
     nodes: node.children,
     mapping,
@@ -109,7 +117,8 @@ function convert(
 function isStoredAsIs({ type }: Field, node: ParquetNode): boolean {
   if (type.kind === "variant") return node.kind === "variant";
   if (type.kind !== "struct" && type.kind !== "list" && type.kind !== "map") {
-    return type.kind !== "unknown" && node.kind === "primitive" && primitive(type, node.physical ?? "", "") === "";
+    const { physical = "" } = node;
+    return type.kind !== "unknown" && holds(physical, type) && readPrimitive(type, physical, "") === "";
   }
   const members = childrenOf(type);
   if (node.kind !== type.kind || node.children.length !== members.length || withSqlNames(members) !== members)
@@ -119,32 +128,6 @@ function isStoredAsIs({ type }: Field, node: ParquetNode): boolean {
     const sameField = type.kind !== "struct" || (stored?.fieldId === member.id && stored.name === member.name);
     return stored !== undefined && sameField && isStoredAsIs(member, stored);
   });
-}
-
-/** What a plain cast would get wrong: it shifts timestamps by the session's zone, and escapes bytes as text. */
-function primitive(type: PrimitiveType, physical: string, value: string): string {
-  const zoned = /TIMESTAMP.*utc/.test(physical);
-  const text = /STRING|UTF8|ENUM|JSON/.test(physical);
-  switch (type.kind) {
-    case "timestamp":
-      return zoned ? `timezone('UTC', CAST(${value} AS TIMESTAMPTZ))` : value;
-    case "timestamptz":
-      return zoned ? value : `timezone('UTC', CAST(${value} AS TIMESTAMP))`;
-    case "timestamp_ns":
-      return zoned ? `make_timestamp_ns(epoch_ns(${value}))` : value;
-    case "timestamptz_ns":
-      return zoned ? value : `CAST(CAST(${value} AS TIMESTAMP_NS) AS VARCHAR) || '+00'`;
-    case "string":
-      return physical === "BYTE_ARRAY" ? `decode(${value})` : value;
-    case "binary":
-    case "fixed":
-      return text ? `encode(${value})` : value;
-    case "geometry":
-    case "geography":
-      return `st_geomfromwkb(${physical === "BYTE_ARRAY" ? value : `st_aswkb(${value})`})`;
-    default:
-      return value;
-  }
 }
 
 /** Trino writes a variant's two parts as a plain struct, without Parquet's annotation. */

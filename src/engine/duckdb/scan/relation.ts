@@ -1,6 +1,6 @@
 import { fieldIdsIn } from "../../../iceberg/filter.js";
 import { CHANGE, LAST_UPDATED, ROW_ID } from "../../../iceberg/metadata-columns.js";
-import type { ScanTask } from "../../../iceberg/scan-task.js";
+import { deleteFilesOf, type ScanTask } from "../../../iceberg/scan-task.js";
 import { type Field, pathTo } from "../../../iceberg/types.js";
 import { sqlType, withSqlNames } from "../../../sql/column-types.js";
 import { quoteName } from "../../../sql/quote.js";
@@ -66,14 +66,14 @@ async function visibleRows(
   if (!tasks.length)
     return { sql: `SELECT ${selectList(() => undefined)} WHERE false`, vectorTables: [], barrier: false };
 
-  const deletes = [...new Set(tasks.flatMap((task) => task.deletes))];
+  const deletes = deleteFilesOf(tasks);
   const equalities = deletes.filter((file) => file.kind === "equality");
   const positions = deletes.filter((file) => file.kind === "positions");
   const filtered = fieldIdsIn(relation.filter).flatMap((id) => pathTo(stored, id)?.[0] ?? []);
   const fields = new Map([...needed, ...filtered].map((field) => [columnOf(field), field]));
   for (const field of rowCondition?.fields ?? []) fields.set(field.name, field);
 
-  const columnIds = new Set([...[...fields.values()].map(({ id }) => id), ...equalityKeyColumns(equalities, metadata)]);
+  const columnIds = new Set([...[...fields.values()].map(({ id }) => id), ...equalityKeyColumns(equalities, relation)]);
   const dataFiles = tasks.map((task) => task.file);
   const [data, positionFiles, equalityFiles] = await Promise.all([
     local.open(relation, dataFiles, { columnIds, mapping: metadata.nameMapping ?? [] }),
@@ -85,7 +85,7 @@ async function visibleRows(
   const numbered = groups.flat().flatMap(({ file }) => taskOf.get(file) ?? []);
 
   const vectors = await readVectors(relation, numbered, local);
-  const equality = planEqualityDeletes(equalityFiles, metadata);
+  const equality = planEqualityDeletes(equalityFiles, relation);
   const deletedKeys = [
     ...(positions.length ? [positionDeleteKeys(numbered, positionFiles)] : []),
     ...(vectors.length ? [`FROM ${vectorTable}`] : []),

@@ -1,0 +1,131 @@
+import { describe, expect, test } from "vitest";
+import { holds, readPrimitive } from "../../src/engine/duckdb/scan/primitives.js";
+import { openLake } from "../support/lake.js";
+import { temporaryFolder } from "../support/warehouse.js";
+import {
+  column,
+  type DiskTable,
+  deletes,
+  equalityDelete,
+  HOME,
+  list,
+  positionDelete,
+  struct,
+  writeTable,
+} from "./disk-table.js";
+
+const warehouse = temporaryFolder();
+const lake = openLake(warehouse, { "time-zone": "America/New_York" });
+
+let count = 0;
+async function tableOf(table: DiskTable): Promise<string> {
+  const name = `t${count++}`;
+  await writeTable(warehouse, name, table);
+  return name;
+}
+
+/** A table whose column `x` has this type, and holds this value as DuckDB writes it. */
+const holding = (type: unknown, value: string, ids?: string, metadata?: object) =>
+  tableOf({ fields: [column(1, "x", type)], commits: [{ files: [{ rows: `SELECT ${value} AS x`, ids }] }], metadata });
+
+describe("a column is read as the table's type", () => {
+  const UUID = "f79c3e09-677c-4bbd-a479-3f349cb785e7";
+  // New York's clocks skipped 02:30 on this day.
+  const GAP = "2026-03-08 02:30:00";
+  test.each([
+    ["timestamp", `TIMESTAMPTZ '${GAP}Z'`, GAP],
+    ["timestamptz", `TIMESTAMP '${GAP}'`, "2026-03-07 21:30:00-05"],
+    ["timestamptz_ns", `TIMESTAMP_NS '${GAP}.000000001'`, "2026-03-07 21:30:00.000000001-05"],
+    ["timestamp", "DATE '2026-03-08'", "2026-03-08 00:00:00"],
+    ["timestamp", "TIMESTAMP_NS '2026-03-31 23:59:59.9999999'", "2026-03-31 23:59:59.999999"],
+    ["timestamptz", "TIMESTAMP_NS '1969-12-31 23:59:59.9999999'", "1969-12-31 18:59:59.999999-05"],
+    ["time", "TIME_NS '23:59:59.9999999'", "23:59:59.999999"],
+    ["time", "TIMETZ '01:02:03+00'", "01:02:03"],
+    ["uuid", `unhex('${UUID.replaceAll("-", "")}')`, UUID],
+    ["decimal(38,2)", "-1.25::DECIMAL(5,2)", "-1.25"],
+    ["decimal(38,2)", "-1.25::DECIMAL(18,2)", "-1.25"],
+    ["decimal(38,2)", "-1.25::DECIMAL(30,2)", "-1.25"],
+    ["long", "7::DECIMAL(18,0)", 7],
+    ["string", "encode('é')", "é"],
+    ["geometry", "'POINT(1 2)'::GEOMETRY", "POINT (1 2)"],
+    ["geography", "st_aswkb('POINT(1 2)'::GEOMETRY)", "POINT (1 2)"],
+  ])("%s from %s", async (type, value, expected) => {
+    expect(await lake.rows(`FROM ${await holding(type, value)}`)).toEqual([[expected]]);
+  });
+
+  test("text in fixed-length bytes is decoded, not escaped", () => {
+    expect(holds("FIXED_LEN_BYTE_ARRAY(2)", { kind: "string" })).toBe(true);
+    expect(readPrimitive({ kind: "string" }, "FIXED_LEN_BYTE_ARRAY(2)", "x")).toBe("decode(x)");
+  });
+
+  test.each([
+    ["long", "1.5::DOUBLE"],
+    ["int", "1.25::DECIMAL(5,2)"],
+    ["decimal(9,1)", "1.25::DECIMAL(5,2)"],
+    ["decimal(9,2)", "125"],
+    ["boolean", "125"],
+    ["timestamp", "125::BIGINT"],
+    [list(2, "long"), "[1.5::DOUBLE]"],
+  ])("%j stored as %s is refused, but only when it is needed", async (type, value) => {
+    const table = await holding(type, value);
+    expect(await lake.error(`FROM ${table}`)).toMatch(/^UNAVAILABLE: .*does not fit/);
+    expect(await lake.rows(`SELECT count(*) FROM ${table}`)).toEqual([[1]]);
+  });
+});
+
+describe("struct members", () => {
+  test("without ids or a name mapping are refused, not read as NULL", async () => {
+    const table = await holding(struct(column(2, "a", "int")), "{a: 1}", "{x: 1}");
+    expect(await lake.error(`FROM ${table}`)).toMatch(/^UNSUPPORTED: .*no field ids/);
+  });
+
+  test("inside a list are found through the name mapping, under their old names", async () => {
+    const mapped = (id: number, name: string, ...fields: object[]) => ({ "field-id": id, names: [name], fields });
+    const mapping = [mapped(1, "x", mapped(2, "element", mapped(3, "b"), mapped(4, "a")))];
+    const properties = { "schema.name-mapping.default": JSON.stringify(mapping) };
+    const type = list(2, struct(column(3, "a", "int"), column(4, "b", "int")));
+    const table = await holding(type, "[{a: 1, b: 2}, NULL]", "{}", { properties });
+    expect(await lake.rows(`FROM ${table}`)).toEqual([[[{ a: 2, b: 1 }, null]]]);
+  });
+
+  test("that were all replaced take their defaults, and a null struct stays null", async () => {
+    const table = await holding(struct(column(9, "a", "int", { "initial-default": 7 })), "unnest([{a: 1}, NULL])");
+    expect(await lake.rows(`FROM ${table} ORDER BY x`)).toEqual([[{ a: 7 }], [null]]);
+  });
+});
+
+describe("deletes", () => {
+  test("an equality key keeps its type in a snapshot from before the table was replaced", async () => {
+    const schemas = ["string", "int"].map((type, id) => ({ "schema-id": id, fields: [column(1, "x", type)] }));
+    const table = await tableOf({
+      fields: [],
+      metadata: { schemas, "current-schema-id": 1 },
+      commits: [{ files: [{ rows: "SELECT unnest(['1', '01']) x" }] }, deletes(equalityDelete([1], "SELECT '1' x"))],
+    });
+    expect(await lake.rows(`FROM ${table} AT (VERSION => 2)`)).toEqual([["01"]]);
+  });
+
+  test("a nested, promoted and renamed key matches, and a null key matches a null struct", async () => {
+    const table = await tableOf({
+      fields: [column(1, "s", struct(column(2, "a", "long")))],
+      commits: [
+        { files: [{ rows: "SELECT unnest([{a: 1::BIGINT}, {a: 2}, {a: NULL}, NULL]) s" }] },
+        deletes(equalityDelete([2], "SELECT unnest([{z: 1}, {z: NULL}]) q")),
+      ],
+    });
+    expect(await lake.rows(`FROM ${table}`)).toEqual([[{ a: 2 }]]);
+  });
+
+  test("a position delete reaches each earlier listing of its file, under any scheme, and no later one", async () => {
+    const path = "data/a.parquet";
+    const table = await tableOf({
+      fields: [column(1, "x", "int")],
+      commits: [
+        { files: [{ path, rows: "SELECT unnest([1, 2]) x" }, { path }] },
+        deletes(positionDelete(`${HOME.replace("s3:", "s3a:")}/${path}`, 0)),
+        { files: [{ path }] },
+      ],
+    });
+    expect(await lake.rows(`SELECT list(x ORDER BY x) FROM ${table}`)).toEqual([[[1, 2, 2, 2]]]);
+  });
+});
