@@ -1,7 +1,7 @@
 import { LakehouseError } from "../errors.js";
 import { childPath, isWithin, parseLocation } from "./location.js";
 import { likelyTails, tailBelow } from "./moved-paths.js";
-import { hasFault, type Store, StoreError } from "./store.js";
+import { type FetchContext, hasFault, type Store, StoreError } from "./store.js";
 import type { TableFiles } from "./table-files.js";
 
 /** What may be read for one table. */
@@ -21,7 +21,11 @@ export interface TablePlace extends Bounds {
 }
 
 /** A table's files, wherever its folder has been moved to. Only its own store is asked, never a recorded host. */
-export function confinedFiles(place: TablePlace, signal: AbortSignal): TableFiles {
+export function confinedFiles(
+  place: TablePlace,
+  signal: AbortSignal,
+  progress: FetchContext["progress"] = () => {},
+): TableFiles {
   const { store, root } = place;
   const homes = place.homes.map(parseLocation);
   const folderName = root.slice(root.lastIndexOf("/") + 1);
@@ -36,19 +40,39 @@ export function confinedFiles(place: TablePlace, signal: AbortSignal): TableFile
     return undefined;
   }
 
+  /** Asks only when the file may be in several places, and never about a place that is out of bounds. */
+  async function locateObject(
+    recorded: string,
+    atHome: readonly string[],
+    guesses: readonly string[],
+  ): Promise<string> {
+    const literal = store.pathOf(recorded);
+    const allowed = literal !== undefined && (await permits(literal)) ? [literal] : [];
+    // `a//b` is a key of its own to some writers, and `a/b` to others.
+    const known = new Set([...allowed.filter((path) => isWithin(path, root)), ...atHome, ...allowed]);
+    const [expected] = known;
+    if (expected !== undefined && known.size === 1) return expected;
+    for (const path of expected === undefined ? guesses : known) {
+      if (await store.status(path, signal).catch(unlessMissing)) return path;
+    }
+    throw expected ? new StoreError("missing", new Error(`${expected} does not exist`)) : outsideTheTable(recorded);
+  }
+
   async function locate(recorded: string): Promise<string> {
     signal.throwIfAborted();
     if (recorded.includes("\0")) throw outsideTheTable(recorded);
     const location = parseLocation(recorded);
     const inRoot = (tail: readonly string[] | undefined) => (tail ? [childPath(root, ...tail)] : []);
     const atHome = homes.flatMap((home) => inRoot(tailBelow(home, location)));
+    const guesses = () => (atHome.length ? [] : likelyTails(location, folderName).flatMap(inRoot));
+    if (store.kind === "objects") return locateObject(recorded, atHome, guesses());
     const literal = store.pathOf(recorded);
 
     // A file that is where the metadata says is never replaced by a guess, even when it may not be read there.
     const found =
       (await firstPresent(atHome)) ??
       (literal === undefined ? undefined : await store.realPath(literal, signal).catch(unlessForbidden)) ??
-      (atHome.length ? undefined : await firstPresent(likelyTails(location, folderName).flatMap(inRoot)));
+      (await firstPresent(guesses()));
     if (found !== undefined && (await permits(found))) return found;
 
     // Whether a file exists outside the bounds makes no difference to the answer.
@@ -60,7 +84,7 @@ export function confinedFiles(place: TablePlace, signal: AbortSignal): TableFile
   return {
     cacheKey: (path) => keyPrefix + path,
     read: async (path, range) => store.read(await locate(path), signal, range),
-    parquet: async (path, wanted) => store.parquet(await locate(path), wanted, signal),
+    parquet: async (path, wanted) => store.parquet(await locate(path), wanted, signal, { scope: keyPrefix, progress }),
   };
 }
 
@@ -88,6 +112,11 @@ function boundsTest({ store, root, allowPaths }: Bounds, signal: AbortSignal): (
 /** A table copied from another user's home records paths that this server cannot even look at. */
 function unlessForbidden(error: unknown): undefined {
   if (hasFault(error, "forbidden")) return undefined;
+  throw error;
+}
+
+function unlessMissing(error: unknown): undefined {
+  if (hasFault(error, "missing")) return undefined;
   throw error;
 }
 

@@ -12,6 +12,7 @@ const ABSENT = new Set(["ENOENT", "ENOTDIR", "ELOOP", "ENAMETOOLONG"]);
 /** This machine's disks. */
 export const localStore: Store = {
   id: "file",
+  kind: "disk",
 
   pathOf(location) {
     const { scheme, authority, absolute, segments } = parseLocation(location);

@@ -16,6 +16,13 @@ export interface FileStatus {
   readonly version: string;
 }
 
+/** On whose behalf a Parquet file is fetched. */
+export interface FetchContext {
+  /** Names the catalog and table, so that no two tables share a cached file. */
+  readonly scope: string;
+  progress(message: string): void;
+}
+
 /**
  * Somewhere that files are kept, read with one identity's rights. A path is absolute, literal and separated by `/`.
  * A store confines nothing: that is the job of `TableFiles`. Its failures are `StoreError`s.
@@ -23,9 +30,11 @@ export interface FileStatus {
 export interface Store {
   /** Tells this store's paths from another's, in cache keys. */
   readonly id: string;
+  /** An object store has no links and no real folders, and every question to it is a request. */
+  readonly kind: "disk" | "objects";
   /** The path of a location such as `file:///lake/t`, or undefined when that lies in some other store. */
   pathOf(location: string): string | undefined;
-  /** Where the path leads once every link is followed, or undefined when nothing is there. */
+  /** Where the path leads once every link is followed, or undefined when a disk has nothing there. */
   realPath(path: string, signal: AbortSignal): Promise<string | undefined>;
   /** What lies directly in the folder, in no order, or undefined when there is no such folder. */
   list(folder: string, signal: AbortSignal): Promise<readonly StoreEntry[] | undefined>;
@@ -33,7 +42,20 @@ export interface Store {
   /** The whole file, or exactly the range. */
   read(path: string, signal: AbortSignal, range?: ByteRange): Promise<Uint8Array>;
   /** As for `TableFiles`. A remote store fetches into the disk cache here. */
-  parquet(path: string, wanted: WantedColumns, signal: AbortSignal): Promise<LocalParquet>;
+  parquet(path: string, wanted: WantedColumns, signal: AbortSignal, context: FetchContext): Promise<LocalParquet>;
+}
+
+/** One request's worth of a listing. */
+export interface KeyPage {
+  /** Relative to the listed folder. */
+  readonly keys: readonly string[];
+  readonly isLast: boolean;
+}
+
+export interface ObjectStore extends Store {
+  readonly kind: "objects";
+  /** The first keys that lie at any depth under the folder and sort after `after`. */
+  keys(folder: string, after: string, signal: AbortSignal): Promise<KeyPage>;
 }
 
 const FAULTS = {
@@ -42,6 +64,7 @@ const FAULTS = {
   "not-a-file": "A path that should lead to a file leads to something else.",
   truncated: "A file in storage is shorter than the metadata says. It may be damaged or partly copied.",
   "too-large": "A file in storage is too large to be read into memory.",
+  changed: "A file in storage was replaced while it was being read. Try again.",
   failed: "Storage could not be read. Try again; the server's log has the cause.",
 };
 
@@ -52,8 +75,9 @@ export class StoreError extends LakehouseError {
   constructor(
     readonly fault: StoreFault,
     cause: unknown,
+    message: string = FAULTS[fault],
   ) {
-    super("UNAVAILABLE", FAULTS[fault], { cause });
+    super("UNAVAILABLE", message, { cause });
   }
 }
 

@@ -1,0 +1,93 @@
+import type { ParquetFetcher } from "../remote-file.js";
+import { type ObjectStore, type StoreEntry, StoreError } from "../store.js";
+import type { ByteRange } from "../table-files.js";
+import type { ListRequest, ObjectName } from "./client.js";
+import type { Credentials } from "./credentials.js";
+import type { S3Requests } from "./requests.js";
+
+const LOCATION = /^s3[an]?:\/\/([\w.-]+)(?:\/(.*))?$/is;
+
+export interface S3Parts {
+  readonly endpoint: string | undefined;
+  readonly credentials: Credentials;
+  readonly requests: S3Requests;
+  readonly fetcher: ParquetFetcher;
+}
+
+/** Every bucket of one endpoint. A path is `s3://bucket/key`. */
+export function s3Store({ endpoint, credentials, requests, fetcher }: S3Parts): ObjectStore {
+  const status = (path: string, signal: AbortSignal) =>
+    requests.send(`HEAD ${path}`, credentials, signal, (client, attempt) => client.head(nameOf(path), attempt));
+
+  async function read(path: string, signal: AbortSignal, range?: ByteRange, version?: string): Promise<Uint8Array> {
+    if (range && ![range.offset, range.length].every((number) => Number.isSafeInteger(number) && number >= 0)) {
+      throw new StoreError("truncated", new Error(`${path} has no ${range.length} bytes at ${range.offset}`));
+    }
+    // HTTP cannot ask for an empty range.
+    if (range?.length === 0) return new Uint8Array();
+    return requests.send(`GET ${path}`, credentials, signal, (client, attempt) =>
+      client.get(nameOf(path), attempt, range, version),
+    );
+  }
+
+  async function page(folder: string, signal: AbortSignal, { after, ...request }: ListRequest) {
+    const name = nameOf(`${folder}/`);
+    const { keys, prefixes, token } = await requests.send(`LIST ${folder}`, credentials, signal, (client, attempt) =>
+      client.list(name, attempt, { ...request, after: after ? name.key + after : undefined }),
+    );
+    const relative = (all: readonly string[]) =>
+      all.flatMap((key) => (key.startsWith(name.key) ? key.slice(name.key.length) : []));
+    return { keys: relative(keys), prefixes: relative(prefixes), token };
+  }
+
+  return {
+    id: `s3 ${endpoint ?? "aws"}`,
+    kind: "objects",
+    status,
+    read,
+    realPath: async (path) => path,
+
+    pathOf(location) {
+      const [, bucket, key = ""] = LOCATION.exec(location) ?? [];
+      const path = `s3://${bucket}/${key}`.replace(/\/+$/, "");
+      // Keys are literal, but a proxy or a store may resolve dots, and so leave the table's folder.
+      return bucket === undefined || /[/\\]\.\.?([/\\]|$)/.test(path) ? undefined : path;
+    },
+
+    async list(folder, signal) {
+      const entries: StoreEntry[] = [];
+      let token: string | undefined;
+      do {
+        const found = await page(folder, signal, { delimiter: "/", token });
+        for (const name of found.keys) entries.push({ name, kind: "file", isLink: false });
+        for (const name of found.prefixes) entries.push({ name: name.slice(0, -1), kind: "folder", isLink: false });
+        token = found.token;
+      } while (token !== undefined);
+      // An object named like the folder itself marks it as present, though empty.
+      return entries.length > 0 ? entries.filter(({ name }) => name !== "") : undefined;
+    },
+
+    async keys(folder, after, signal) {
+      const { keys, token } = await page(folder, signal, { after });
+      return { keys, isLast: token === undefined };
+    },
+
+    async parquet(path, wanted, signal, context) {
+      // Asked every time, cached or not. The answer proves that these credentials may read the object now, and tells
+      // which version it is.
+      const { size, version } = await status(path, signal);
+      const id = JSON.stringify([(await credentials.current(signal)).endpoint, path, version, size]);
+      return fetcher.fetch(
+        { id, size, read: (range, until) => read(path, until, range, version) },
+        wanted,
+        signal,
+        context,
+      );
+    },
+  };
+}
+
+function nameOf(path: string): ObjectName {
+  const [, bucket = "", key = ""] = LOCATION.exec(path) ?? [];
+  return { bucket, key };
+}
