@@ -23,14 +23,23 @@ export interface OpenLake {
   readonly stop: AbortSignal;
 }
 
+export interface Stopping {
+  /** Whether calls that are under way may run to their time limit after the process is told to stop. */
+  readonly drain: boolean;
+}
+
 /** Opens the lake that the flags name, and closes it however `use` ends, so that no worker outlives the command. */
-export async function withLake<T>({ as, ...source }: LakeFlags, use: (lake: OpenLake) => Promise<T>): Promise<T> {
+export async function withLake<T>(
+  { as, ...source }: LakeFlags,
+  use: (lake: OpenLake) => Promise<T>,
+  { drain }: Stopping = { drain: false },
+): Promise<T> {
   const lakehouse = openLakehouse(loadConfig(source));
   const controller = new AbortController();
   const stop = () => {
     controller.abort();
     // Work that ignores its signal must not keep the process alive.
-    setTimeout(() => process.exit(), EXIT_GRACE_MS).unref();
+    setTimeout(() => process.exit(), EXIT_GRACE_MS + (drain ? lakehouse.config.limits.timeoutMs : 0)).unref();
   };
   for (const signal of STOP_SIGNALS) process.once(signal, stop);
   try {

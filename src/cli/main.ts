@@ -23,15 +23,16 @@ const flags = () => program.opts<LakeFlags>();
 
 program
   .command("serve", { isDefault: true })
-  .description("serve MCP over stdio (the default)")
+  .description("serve MCP over stdio or HTTP (the default command)")
+  .option("--http <[host:]port>", "serve Streamable HTTP at /mcp (default host: 127.0.0.1)")
   .allowExcessArguments()
-  .action(async (_options, { args: [stray] }: Command) => {
+  .action(async (options: { http?: string }, { args: [stray] }: Command) => {
     // Being the default, it receives every misspelt command.
     if (stray !== undefined) {
       const commands = program.commands.map((command) => command.name());
       throw new Error(`There is no command "${stray}".${didYouMean(nearest(stray, commands, 1))} See --help.`);
     }
-    await (await import("./serve.js")).serve(flags());
+    await (await import("./serve.js")).serve(flags(), options);
   });
 
 program
@@ -59,6 +60,17 @@ program
   .description("ask the sample lake a few questions, then print the config for your MCP client")
   .action(async () => {
     await (await import("./demo.js")).demo(flags());
+  });
+
+program
+  .command("key")
+  .description("manage API keys for serve --http")
+  .command("create")
+  .description("print a new API key once, and the hash to put in the config")
+  .argument("<principal>", "the caller that the key will name")
+  .option("--json", "print the key and its hash as JSON")
+  .action(async (principal: string, options: { json?: boolean }) => {
+    (await import("./key.js")).createKey(principal, options);
   });
 
 ignoreClosedPipes();

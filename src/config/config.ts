@@ -93,6 +93,8 @@ export interface HttpConfig {
     /** The claim that gives each attribute. */
     readonly attributes: ReadonlyMap<string, string>;
   };
+  /** For each caller. The whole allowance may be spent at once, and comes back evenly over the period. */
+  readonly rateLimit: { readonly requests: number; readonly perMs: number };
 }
 
 export interface AccessConfig {

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { configuredCatalog } from "./catalog-name.js";
 import type { HttpConfig, TrinoConfig } from "./config.js";
-import { sizeOrZero } from "./quantities.js";
+import { count, duration, sizeOrZero } from "./quantities.js";
 import { httpUrl, listOf, named, refuse, section, text } from "./values.js";
 
 export function trinoSchema(catalogs: readonly string[]): z.ZodType<TrinoConfig> {
@@ -24,14 +24,27 @@ const auth = listOf(z.enum(["oidc", "api-key", "none"])).transform((methods, con
   return [...new Set(real)];
 });
 
+/** OAuth separates scopes by spaces and keeps them to these characters, which is what lets a header quote them. */
+const scopes = listOf(
+  text.refine((scope) => /^[ !#-[\]-~]+$/.test(scope), "must be printable ASCII, without quotes or backslashes."),
+).transform((all) => all.flatMap((scope) => scope.split(" ")).filter(Boolean));
+
+/** Both name something to OAuth clients, and are published to anyone who asks. */
+const identifierUrl = httpUrl.refine(
+  (url) => !/[?#]|^[^/]*\/\/[^/]*@/.test(url),
+  "cannot have a user name, a query or a fragment.",
+);
+
 export const httpSchema: z.ZodType<HttpConfig> = section({
-  "public-url": httpUrl.optional(),
+  "public-url": identifierUrl.optional(),
   auth: auth.optional(),
-  issuer: httpUrl.optional(),
+  issuer: identifierUrl.optional(),
   audience: text.optional(),
-  scopes: listOf(text).default([]),
+  scopes: scopes.default([]),
   claims: section({ principal: text.default("sub"), roles: text.optional(), attributes: named(text) }),
-}).transform(({ "public-url": publicUrl, ...http }, context) => {
+  "rate-limit": section({ requests: count.default(1200), per: duration.prefault("1m") }),
+}).transform(({ "public-url": publicUrl, "rate-limit": rate, ...http }, context) => {
   if (http.auth?.includes("oidc") && !http.issuer) return refuse(context, 'has oidc, which needs "issuer".', ["auth"]);
-  return { ...http, publicUrl, audience: http.audience ?? publicUrl };
+  const rateLimit = { requests: rate.requests, perMs: rate.per };
+  return { ...http, publicUrl, audience: http.audience ?? publicUrl, rateLimit };
 });

@@ -1,8 +1,10 @@
 import {
   type CallToolResult,
+  type Tool as ListedTool,
   McpServer,
+  ProtocolError,
+  ProtocolErrorCode,
   type ServerContext,
-  type StandardSchemaWithJSON,
 } from "@modelcontextprotocol/server";
 import type { Caller } from "../caller.js";
 import type { Lakehouse } from "../lakehouse.js";
@@ -10,6 +12,7 @@ import { callTool, type ToolReply } from "../tools/call-tool.js";
 import type { Tool } from "../tools/tool.js";
 import { TOOLS } from "../tools/tools.js";
 import { IDENTITY } from "./identity.js";
+import { unknownTool } from "./unknown-tool.js";
 
 const INSTRUCTIONS = `Answers questions from an Apache Iceberg lakehouse, read-only, with your own grants.
 
@@ -28,30 +31,25 @@ export function createServer(lakehouse: Lakehouse, caller: Caller): McpServer {
     instructions: INSTRUCTIONS,
     capabilities: { tools: { listChanged: false } },
   });
-  for (const tool of TOOLS) {
-    const { name, title, description, annotations } = tool;
-    server.registerTool(
-      name,
-      { title, description, annotations, inputSchema: unchecked(tool) },
-      async (args, context) => {
-        const request = { caller, arguments: args, signal: context.mcpReq.signal, progress: progressTo(context) };
-        return resultOf(await callTool(lakehouse, tool, request));
-      },
-    );
-  }
+  // Not `registerTool`: the SDK would turn away unknown tools and invalid arguments, and they would miss the audit log.
+  server.server.setRequestHandler("tools/list", () => ({ tools: TOOLS.map(listingOf) }));
+  server.server.setRequestHandler("tools/call", async ({ params }, context) => {
+    const tool = TOOLS.find(({ name }) => name === params.name);
+    const reply = await callTool(lakehouse, tool ?? unknownTool(params.name, caller), {
+      caller,
+      arguments: params.arguments ?? {},
+      signal: context.mcpReq.signal,
+      progress: progressTo(context),
+    });
+    if (!tool) throw new ProtocolError(ProtocolErrorCode.InvalidParams, reply.text);
+    return server.server.projectCallToolResult(resultOf(reply), undefined);
+  });
   return server;
 }
 
-/** Publishes the schema but lets everything through: a call that the SDK rejected would miss the audit log. */
-function unchecked({ inputSchema }: Tool): StandardSchemaWithJSON {
-  return {
-    "~standard": {
-      version: 1,
-      vendor: IDENTITY.name,
-      validate: (value) => ({ value }),
-      jsonSchema: { input: () => inputSchema, output: () => inputSchema },
-    },
-  };
+function listingOf({ name, title, description, inputSchema, annotations }: Tool): ListedTool {
+  // The SDK's type wants mutable JSON, and only serialises it.
+  return { name, title, description, inputSchema: inputSchema as unknown as ListedTool["inputSchema"], annotations };
 }
 
 function progressTo({ mcpReq }: ServerContext): ((message: string) => void) | undefined {

@@ -1,0 +1,28 @@
+import type { Caller } from "../../caller.js";
+
+interface Endpoint {
+  /** Exact, or a prefix when it ends in a slash. */
+  readonly path: string;
+  readonly methods: readonly string[];
+}
+
+/** Answers anyone, under any host name, so it must tell nothing of the lake. */
+export interface OpenRoute extends Endpoint {
+  readonly open: true;
+  handle(): Response | Promise<Response>;
+}
+
+/** Reached only past the site guard, authentication and the rate limit. */
+export interface CallerRoute extends Endpoint {
+  readonly open?: false;
+  /** The request's signal aborts when the connection drops. A thrown Refusal is answered and audited. */
+  handle(request: Request, admission: Admission): Response | Promise<Response>;
+}
+
+export interface Admission {
+  readonly caller: Caller;
+  /** Counts further requests against the caller's rate limit. */
+  charge(requests: number): void;
+}
+
+export type Route = OpenRoute | CallerRoute;

@@ -1,0 +1,71 @@
+import type { IncomingMessage, ServerResponse } from "node:http";
+import { toNodeHandler } from "@modelcontextprotocol/node";
+import { log } from "../../log.js";
+import { Refusal } from "../refusal.js";
+import type { Gate } from "./gate.js";
+import type { RefusalAudit } from "./refusal-audit.js";
+import { refusalResponse } from "./refusal-response.js";
+import type { CallerRoute, Route } from "./route.js";
+import type { HttpSettings } from "./settings.js";
+
+const MAX_BODY_BYTES = 1024 * 1024;
+
+export interface RouterParts {
+  readonly routes: readonly Route[];
+  readonly gate: Gate;
+  readonly refusals: RefusalAudit;
+  readonly settings: HttpSettings;
+}
+
+/** Takes each request to its route, through the gate unless the route is open. It never rejects. */
+export function router({ routes, gate, refusals, settings }: RouterParts) {
+  function failure(error: unknown, route: Route, { socket }: IncomingMessage): Response {
+    if (error instanceof Refusal) {
+      refusals.record(error, { route: route.path, address: socket?.remoteAddress });
+      return refusalResponse(error, settings);
+    }
+    log().error({ route: route.path, err: error }, "A request failed unexpectedly");
+    return problem(500, "server_error", "This is a bug in the server. Its log has the details.");
+  }
+
+  async function serveCaller(route: CallerRoute, incoming: IncomingMessage, outgoing: ServerResponse): Promise<void> {
+    const caller = await gate.admit(incoming.headers);
+    async function fetch(request: Request): Promise<Response> {
+      try {
+        // Only now, since the rules may have changed while the body was arriving.
+        gate.checkRules(caller);
+        return await route.handle(request, { caller, charge: (requests) => gate.charge(caller, requests) });
+      } catch (error) {
+        return failure(error, route, incoming);
+      }
+    }
+    await toNodeHandler({ fetch }, { maxRequestBodySize: MAX_BODY_BYTES })(incoming, outgoing);
+  }
+
+  return async (incoming: IncomingMessage, outgoing: ServerResponse): Promise<void> => {
+    outgoing.setHeader("cache-control", "no-store").setHeader("x-content-type-options", "nosniff");
+    const [path = ""] = (incoming.url ?? "").split("?", 1);
+    const route = routes.find((each) => (each.path.endsWith("/") ? path.startsWith(each.path) : path === each.path));
+    if (!route) return send(outgoing, problem(404, "not_found", `The MCP endpoint is ${settings.resource}.`));
+    if (!route.methods.includes(incoming.method ?? "")) {
+      outgoing.setHeader("allow", route.methods.join(", "));
+      return send(outgoing, problem(405, "method_not_allowed", "The Allow header lists the methods of this path."));
+    }
+    try {
+      await (route.open ? send(outgoing, await route.handle()) : serveCaller(route, incoming, outgoing));
+    } catch (error) {
+      await send(outgoing, failure(error, route, incoming));
+    }
+  };
+}
+
+function problem(status: number, error: string, description: string): Response {
+  return Response.json({ error, error_description: description }, { status });
+}
+
+/** For a small reply that does not depend on the request's body. */
+async function send(outgoing: ServerResponse, response: Response): Promise<void> {
+  const body = await response.text();
+  if (outgoing.headersSent) outgoing.destroy();
+  else outgoing.writeHead(response.status, Object.fromEntries(response.headers)).end(body);
+}
