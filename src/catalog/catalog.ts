@@ -7,6 +7,8 @@ export interface Listing {
   readonly namespaces: readonly string[];
   /** Iceberg views too, so that loading one can refuse it by name. */
   readonly tables: readonly string[];
+  /** The catalog lets this caller list the tables or the namespaces, but not both. */
+  readonly partial?: boolean;
 }
 
 export interface LoadedTable {
@@ -25,4 +27,9 @@ export interface Catalog {
   list(namespace: readonly string[], call: Call): Promise<Listing | "missing" | "forbidden">;
   /** Undefined both for no such table and for one that the catalog keeps from this caller. A view is UNSUPPORTED. */
   load(namespace: readonly string[], table: string, call: Call): Promise<LoadedTable | undefined>;
+  /**
+   * True for a table that is there and for one that is kept from this caller; false when the catalog says there is none.
+   * Only for judging the operator's rules: the answer must never reach the caller. A wrapper must pass it on.
+   */
+  mayHaveTable?(namespace: readonly string[], table: string, call: Call): Promise<boolean>;
 }

@@ -39,7 +39,9 @@ export class Directory {
 
   /** For a name that the caller cannot list: false only when the catalog says that there is no such thing. */
   async mayExist(path: Path): Promise<boolean> {
-    return (await this.list(path)) !== "missing" || (await this.load(path)) !== undefined;
+    if ((await this.list(path)) !== "missing") return true;
+    const answer = await this.catalogNamed(path[0])?.mayHaveTable?.(path.slice(1, -1), path.at(-1) ?? "", this.call);
+    return answer ?? (await this.load(path)) !== undefined;
   }
 
   /** Every table under a namespace, looking only inside the namespaces that `enter` accepts. */
@@ -74,11 +76,12 @@ export class Directory {
         const listing = await this.list(parent);
         const under = (names: readonly string[]): Path[] =>
           names.filter((name) => caseless(name) === caseless(part)).map((name) => [...parent, name]);
-        if (listing === "forbidden") {
+        if (listing === "missing") continue;
+        if (listing === "forbidden" || (listing.partial && !under([...listing.namespaces, ...listing.tables]).length)) {
           // A caller who may not list a namespace may still list, or load, what is inside it.
           complete = false;
           namespaces.push([...parent, part]);
-        } else if (listing !== "missing") {
+        } else {
           namespaces.push(...under(listing.namespaces));
           tables.push(...under(listing.tables));
         }
