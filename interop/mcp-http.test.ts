@@ -1,0 +1,54 @@
+import { execFile } from "node:child_process";
+import { existsSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
+import { expect, test } from "vitest";
+import { TENANTS, tenantConfig } from "../test/server/http/tenants.js";
+import { startHttpServer } from "../test/support/http-server.js";
+import { sampleConfig } from "../test/support/sample-lake.js";
+import { temporaryFolder } from "../test/support/warehouse.js";
+
+const interop = fileURLToPath(new URL(".", import.meta.url));
+const home = resolve(process.env.LAKEHOUSE_INTEROP_HOME || join(interop, "../.interop"));
+
+function installed(component: string, path: string): string {
+  const file = join(home, component, path);
+  if (!existsSync(file)) throw new Error(`${file} is missing. Run: interop/install.sh ${component}`);
+  return file;
+}
+
+async function run(program: string, args: readonly string[], env: Record<string, string> = {}): Promise<string> {
+  const options = { cwd: temporaryFolder(), env: { ...process.env, NO_COLOR: "1", ...env }, timeout: 60_000 };
+  const { stdout } = await promisify(execFile)(program, args, options).catch((error) => {
+    throw new Error(`${error.message}\n${error.stdout}`);
+  });
+  return stdout;
+}
+
+// The conformance runner cannot send a token.
+const open = await startHttpServer(sampleConfig({ http: { auth: "none" } }));
+const guarded = await startHttpServer(tenantConfig());
+
+/** The others need a test server's own tools, sessions, or capabilities that we do not declare. */
+test.each(["server-initialize", "ping", "tools-list", "dns-rebinding-protection"])(
+  "the official conformance scenario %s passes",
+  async (scenario) => {
+    const runner = installed("mcp-conformance", "node_modules/.bin/conformance");
+    const args = [runner, "server", "--url", open.url, "--scenario", scenario];
+    expect(await run(installed("node", "bin/node"), args)).toMatch(/Passed: ([1-9]\d*)\/\1, 0 failed/);
+  },
+);
+
+test.each([
+  ["2025", "legacy"],
+  ["2026", "auto"],
+])("the Python SDK gets its tenant's rows and a coded error in the %s revision", async (year, mode) => {
+  const args = [join(interop, "clients/mcp_client.py"), guarded.url, mode, TENANTS, "FROM supply.products"];
+  const printed = await run(installed("mcp-python", "bin/python"), args, { API_KEY: "key-of-gus" });
+  expect(JSON.parse(printed)).toEqual({
+    revision: expect.stringMatching(`^${year}-`),
+    tools: expect.arrayContaining(["run-sql"]),
+    answers: [[["globex"]], expect.stringMatching(/^NOT_FOUND/)],
+  });
+});
