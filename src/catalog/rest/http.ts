@@ -1,0 +1,131 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { LakehouseError } from "../../errors.js";
+import { onAbort } from "../../storage/abortable.js";
+
+export interface HttpLimits {
+  /** For one request with all its retries. */
+  readonly deadlineMs: number;
+  /** The wait before the first retry, which then doubles. */
+  readonly backOffMs: number;
+  /** After decompression. */
+  readonly maxReplyBytes: number;
+}
+
+/** The deadline is inside a call's default time limit, so that the caller learns who was slow. */
+export const HTTP_LIMITS: HttpLimits = { deadlineMs: 25_000, backOffMs: 200, maxReplyBytes: 128 * 1024 * 1024 };
+
+/** A server that we talk to. */
+export interface Peer {
+  /** Starts a sentence, such as `Catalog "prod"`. */
+  readonly label: string;
+  readonly limits: HttpLimits;
+}
+
+export interface HttpRequest {
+  readonly url: URL;
+  readonly headers: Readonly<Record<string, string>>;
+  /** Makes it a POST. */
+  readonly form?: URLSearchParams;
+}
+
+export interface HttpReply {
+  readonly status: number;
+  readonly headers: Headers;
+  readonly text: string;
+}
+
+/** A failure that another attempt may not have. */
+interface Setback {
+  readonly what: string;
+  readonly retryAfterMs?: number;
+}
+
+const MAX_ATTEMPTS = 4;
+const TRANSIENT = new Set([408, 429, 500, 502, 503, 504]);
+
+/** `detail` is for the log. Errors of fetch and of parsers are never kept as a cause: they quote headers and bodies. */
+export function unavailable(peer: Peer, what: string, detail?: string): LakehouseError {
+  return new LakehouseError("UNAVAILABLE", `${peer.label} ${what}.`, detail ? { cause: new Error(detail) } : undefined);
+}
+
+/** The first reply that is not a passing fault. A redirect is never followed, so no credential can cross one. */
+export async function send(peer: Peer, request: HttpRequest, signal: AbortSignal): Promise<HttpReply> {
+  signal.throwIfAborted();
+  const { deadlineMs, backOffMs } = peer.limits;
+  const endsAt = performance.now() + deadlineMs;
+  const stop = new AbortController();
+  const timer = setTimeout(() => stop.abort(), deadlineMs);
+  const stopListening = onAbort(signal, () => stop.abort());
+  try {
+    for (let attempts = 1; ; attempts++) {
+      const outcome = await attempt(peer, request, stop.signal);
+      if ("status" in outcome) return outcome;
+      stop.signal.throwIfAborted();
+      const waitMs = Math.max(outcome.retryAfterMs ?? 0, backOffMs * 2 ** (attempts - 1) * (0.5 + Math.random() / 2));
+      if (attempts === MAX_ATTEMPTS || performance.now() + waitMs >= endsAt) {
+        const when = outcome.retryAfterMs ? `in ${Math.ceil(outcome.retryAfterMs / 1000)} s` : "shortly";
+        throw unavailable(peer, `${outcome.what}. Try again ${when}`, request.url.origin + request.url.pathname);
+      }
+      await sleep(waitMs, undefined, { signal: stop.signal });
+    }
+  } catch (error) {
+    signal.throwIfAborted();
+    if (stop.signal.aborted) throw unavailable(peer, `did not answer within ${deadlineMs / 1000} s. Try again shortly`);
+    throw error;
+  } finally {
+    clearTimeout(timer);
+    stopListening();
+  }
+}
+
+async function attempt(peer: Peer, request: HttpRequest, signal: AbortSignal): Promise<HttpReply | Setback> {
+  const { url, form } = request;
+  const init = { method: form ? "POST" : "GET", headers: validHeaders(peer, request.headers), body: form, signal };
+  let response: Response;
+  try {
+    response = await fetch(url, { ...init, redirect: "manual" });
+  } catch (error) {
+    return { what: `cannot be reached${codeOf(error)}` };
+  }
+
+  const { status, headers } = response;
+  const isRedirect = status >= 300 && status < 400 && status !== 304;
+  if (isRedirect || TRANSIENT.has(status)) {
+    await response.body?.cancel().catch(() => {});
+    if (!isRedirect) return { what: `answered HTTP ${status}`, retryAfterMs: retryAfterMs(headers) };
+    throw unavailable(peer, `answered with a redirect (HTTP ${status}), which is not followed. Check its address`);
+  }
+
+  const chunks: Uint8Array[] = [];
+  let size = 0;
+  try {
+    for await (const chunk of response.body ?? []) {
+      size += chunk.length;
+      if (size > peer.limits.maxReplyBytes) break;
+      chunks.push(chunk);
+    }
+  } catch (error) {
+    return { what: `cut its reply short${codeOf(error)}` };
+  }
+  if (size > peer.limits.maxReplyBytes) throw unavailable(peer, `sent more than ${peer.limits.maxReplyBytes} bytes`);
+  return { status, headers, text: new TextDecoder().decode(Buffer.concat(chunks)) };
+}
+
+function validHeaders(peer: Peer, headers: HttpRequest["headers"]): Headers {
+  try {
+    return new Headers({ accept: "application/json", "user-agent": "lakehouse-mcp", ...headers });
+  } catch {
+    throw unavailable(peer, "cannot be asked: a token or header holds a character that HTTP does not allow");
+  }
+}
+
+function retryAfterMs(headers: Headers): number | undefined {
+  const value = headers.get("retry-after") ?? "";
+  const ms = /^\d+$/.test(value) ? Number(value) * 1000 : Date.parse(value) - Date.now();
+  return ms > 0 ? ms : undefined;
+}
+
+function codeOf(error: unknown): string {
+  const cause = error instanceof Error ? error.cause : undefined;
+  return cause instanceof Error && "code" in cause ? ` (${String(cause.code)})` : "";
+}

@@ -1,0 +1,102 @@
+import { z } from "zod";
+import type { Listing } from "../catalog.js";
+import type { Api } from "./api.js";
+import { unavailable } from "./http.js";
+import { bodyOf, orElse } from "./replies.js";
+
+type Refusal = "missing" | "forbidden";
+type Names = readonly string[] | Refusal;
+
+const MAX_PAGES = 10_000;
+const MAX_ENTRIES = 1_000_000;
+/** How catalogs with one level of namespaces, or without views, decline to be asked for them. */
+const NOT_OFFERED = [400, 405, 406, 501];
+
+const page = z.object({
+  "next-page-token": z.string().nullish(),
+  namespaces: orElse(z.array(z.array(z.string())), []),
+  identifiers: orElse(z.array(z.object({ name: z.string() })), []),
+});
+
+/** Names only: no table's metadata is loaded. */
+export async function listNamespace(
+  api: Api,
+  namespace: readonly string[],
+  signal: AbortSignal,
+): Promise<Listing | Refusal> {
+  if (!api.canAddress(namespace)) return "missing";
+  if (namespace.length === 0) {
+    const namespaces = await namespacesIn(api, namespace, signal);
+    if (namespaces === "missing") throw unavailable(api.connection.peer, "has no such warehouse or prefix (HTTP 404)");
+    return namespaces === "forbidden" ? namespaces : { namespaces, tables: [] };
+  }
+
+  const [namespaces, tables, views] = await Promise.all([
+    namespacesIn(api, namespace, signal),
+    tablesIn(api, namespace, "tables", signal),
+    api.offers("listViews") ? tablesIn(api, namespace, "views", signal) : [],
+  ]);
+  const found = (names: Names) => (typeof names === "string" ? [] : names);
+  // A namespace may be no more than the start of longer ones' names.
+  if (typeof tables === "string" && found(namespaces).length === 0) return tables;
+  const listing = { namespaces: found(namespaces), tables: distinct([...found(tables), ...found(views)]) };
+  return tables === "forbidden" || namespaces === "forbidden" ? { ...listing, partial: true } : listing;
+}
+
+export async function namespacesIn(api: Api, parent: readonly string[], signal: AbortSignal): Promise<Names> {
+  if (!api.offers("listNamespaces")) return "forbidden";
+  const isRoot = parent.length === 0;
+  const query = { parent: isRoot ? undefined : api.joined(parent) };
+  // Some servers ignore `parent`. Keeping only what lies below it is what makes a walk end.
+  const children = ({ namespaces }: z.infer<typeof page>) =>
+    namespaces.flatMap((levels) => (parent.every((name, at) => levels[at] === name) && levels[parent.length]) || []);
+  return allPages(api, { route: ["namespaces"], query, names: children, isOptional: !isRoot }, signal);
+}
+
+export async function tablesIn(
+  api: Api,
+  namespace: readonly string[],
+  kind: "tables" | "views",
+  signal: AbortSignal,
+): Promise<Names> {
+  if (kind === "tables" && !api.offers("listTables")) return "forbidden";
+  const route = ["namespaces", api.joined(namespace), kind];
+  const names = ({ identifiers }: z.infer<typeof page>) => identifiers.map(({ name }) => name);
+  return allPages(api, { route, names, isOptional: kind === "views" }, signal);
+}
+
+interface PagedList {
+  readonly route: readonly string[];
+  readonly query?: Readonly<Record<string, string | undefined>>;
+  /** Whether a server that lacks the route simply has nothing of the kind. */
+  readonly isOptional: boolean;
+  names(body: z.infer<typeof page>): readonly string[];
+}
+
+async function allPages(api: Api, list: PagedList, signal: AbortSignal): Promise<Names> {
+  const { connection } = api;
+  const pageSize = api.properties["rest-page-size"];
+  const names: string[] = [];
+  const tokens = new Set<string>();
+  // An empty token invites the server to page.
+  for (let pageToken = ""; ; ) {
+    const reply = await api.get(list.route, { query: { ...list.query, pageToken, pageSize } }, signal);
+    if (reply.status === 403) return "forbidden";
+    if (reply.status === 404) return "missing";
+    if (list.isOptional && pageToken === "" && NOT_OFFERED.includes(reply.status)) return [];
+    if (reply.status !== 200) throw connection.unexpected(reply);
+
+    const body = bodyOf(connection.peer, reply, page);
+    for (const name of list.names(body)) names.push(name);
+    pageToken = body["next-page-token"] ?? "";
+    if (pageToken === "") return distinct(names);
+    if (tokens.has(pageToken) || tokens.size >= MAX_PAGES || names.length > MAX_ENTRIES) {
+      throw unavailable(connection.peer, "sent a listing whose pages never end");
+    }
+    tokens.add(pageToken);
+  }
+}
+
+function distinct(names: readonly string[]): string[] {
+  return [...new Set(names)].sort();
+}

@@ -1,0 +1,93 @@
+import { LRUCache } from "lru-cache";
+import type { Call } from "../../caller.js";
+import type { RestCatalogConfig } from "../../config/config.js";
+import { LakehouseError } from "../../errors.js";
+import type { Stores } from "../../storage/stores.js";
+import type { Catalog, LoadedTable } from "../catalog.js";
+import type { MetadataCache } from "../metadata-cache.js";
+import { Api } from "./api.js";
+import { Connection } from "./connection.js";
+import { HTTP_LIMITS } from "./http.js";
+import { identityOf, signsRequests } from "./identity.js";
+import { listNamespace } from "./listing.js";
+import { Renewable } from "./renewable.js";
+import type { Signer } from "./sigv4.js";
+import { mayHaveTable, refuseIfView, TableLoader, type TableName } from "./table-loader.js";
+import { filesOf } from "./table-storage.js";
+import { isTrueName } from "./true-name.js";
+
+const MAX_IDENTITIES = 1000;
+const CONFIG_GOOD_FOR_MS = 5 * 60_000;
+
+/**
+ * An Iceberg REST catalog. Only tokens and the server's configuration outlive a call unchecked, so a grant that is
+ * revoked there is gone here on the next one. Metadata arrives in replies, which leaves the cache of files unused.
+ */
+export function restCatalog(
+  config: RestCatalogConfig,
+  stores: Stores,
+  _cache?: MetadataCache,
+  limits = HTTP_LIMITS,
+): Catalog {
+  const peer = { label: `Catalog "${config.name}"`, limits };
+  const apis = new LRUCache<string, Renewable<Api>>({ max: MAX_IDENTITIES });
+  const loader = new TableLoader();
+
+  let signer: Promise<Signer> | undefined;
+  const sign: Signer = async (request, signal) => {
+    signer ??= import("./sigv4.js").then(({ sigV4Signer }) => sigV4Signer(peer, config.properties));
+    return (await signer)(request, signal);
+  };
+
+  function apiFor({ caller, signal }: Call): Promise<Api> {
+    const identity = identityOf(config, caller);
+    let api = apis.get(identity.key);
+    if (!api) {
+      const connection = new Connection(peer, identity, signsRequests(config) ? sign : undefined);
+      api = new Renewable(async (until) => ({
+        value: await Api.discover(connection, config, until),
+        goodForMs: CONFIG_GOOD_FOR_MS,
+      }));
+      apis.set(identity.key, api);
+    }
+    return api.get(signal);
+  }
+
+  async function load(api: Api, name: TableName, call: Call): Promise<LoadedTable | undefined> {
+    const { signal } = call;
+    // Only a load with delegation checks the right to the data. Its refusal is final, whatever keys the server holds.
+    const delegated = await loader.load(api, name, "data", signal);
+    const needsPlainLoad = delegated === "forbidden" || delegated === "cannot-vend";
+    const reply = needsPlainLoad ? await loader.load(api, name, "metadata", signal) : delegated;
+    if (reply === "missing") await refuseIfView(api, name, signal);
+    if (typeof reply === "string") return undefined;
+    const { metadata } = reply;
+    if (delegated === "forbidden") return { metadata };
+
+    async function renew() {
+      const again = await loader.load(api, name, "new-keys", signal);
+      if (typeof again !== "string" && again.metadata.uuid === metadata.uuid) return again;
+      throw new LakehouseError("DENIED", `${peer.label} no longer gives you credentials for this table's files.`);
+    }
+    return { metadata, files: await filesOf({ config, properties: api.properties, reply, renew }, stores, call) };
+  }
+
+  return {
+    name: config.name,
+
+    list: async (namespace, call) => listNamespace(await apiFor(call), namespace, call.signal),
+
+    async load(namespace, table, call) {
+      const api = await apiFor(call);
+      if (namespace.length === 0 || !api.canAddress(namespace, table)) return undefined;
+      if (!(await isTrueName(api, namespace, table, call.signal))) return undefined;
+      return load(api, { namespace, table }, call);
+    },
+
+    async mayHaveTable(namespace, table, call) {
+      const api = await apiFor(call);
+      if (namespace.length === 0 || !api.canAddress(namespace, table)) return false;
+      return mayHaveTable(api, { namespace, table }, call.signal);
+    },
+  };
+}

@@ -1,0 +1,57 @@
+import { createHash, createHmac, type Hash, type Hmac } from "node:crypto";
+import { defaultProvider } from "@aws-sdk/credential-provider-node";
+import { SignatureV4 } from "@smithy/signature-v4";
+import { abortable } from "../../storage/abortable.js";
+import { type HttpRequest, type Peer, unavailable } from "./http.js";
+
+export type Signer = (request: HttpRequest, signal: AbortSignal) => Promise<HttpRequest>;
+
+/** Signs with the AWS default credential chain. Name and region come from settings, never from the host name. */
+export function sigV4Signer(peer: Peer, properties: Readonly<Record<string, string>>): Signer {
+  const service = properties["rest.signing-name"] ?? "execute-api";
+  const region = properties["rest.signing-region"] || process.env.AWS_REGION || process.env.AWS_DEFAULT_REGION;
+  const chain = defaultProvider();
+
+  return async ({ url, headers: { authorization, ...others } }, signal) => {
+    if (!region) throw unavailable(peer, "needs rest.signing-region in the server's settings");
+    const credentials = await abortable(chain(), signal).catch((error: unknown) => {
+      signal.throwIfAborted();
+      const detail = error instanceof Error ? error.name : undefined;
+      throw unavailable(peer, "cannot be asked: the server found no AWS credentials to sign with", detail);
+    });
+    // The signature takes the place of a bearer token, which moves to where Iceberg's Java client puts it.
+    const moved: HttpRequest["headers"] = authorization ? { "original-authorization": authorization } : {};
+    const signed = await new SignatureV4({ service, region, credentials, sha256: Sha256, applyChecksum: false }).sign({
+      method: "GET",
+      protocol: url.protocol,
+      hostname: url.hostname,
+      path: url.pathname,
+      query: Object.fromEntries(url.searchParams),
+      headers: { ...others, ...moved, host: url.host },
+    });
+    return { url, headers: signed.headers };
+  };
+}
+
+type Bytes = string | ArrayBuffer | ArrayBufferView;
+
+class Sha256 {
+  readonly #hash: Hash | Hmac;
+
+  constructor(secret?: Bytes) {
+    this.#hash = secret === undefined ? createHash("sha256") : createHmac("sha256", bufferOf(secret));
+  }
+
+  update(data: Bytes): void {
+    this.#hash.update(bufferOf(data));
+  }
+
+  async digest(): Promise<Uint8Array> {
+    return this.#hash.digest();
+  }
+}
+
+function bufferOf(data: Bytes): Buffer {
+  if (typeof data === "string") return Buffer.from(data);
+  return ArrayBuffer.isView(data) ? Buffer.from(data.buffer, data.byteOffset, data.byteLength) : Buffer.from(data);
+}

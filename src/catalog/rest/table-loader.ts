@@ -1,0 +1,73 @@
+import { LRUCache } from "lru-cache";
+import { LakehouseError } from "../../errors.js";
+import type { Api } from "./api.js";
+import type { CatalogReply } from "./connection.js";
+import { type TableReply, tableReplyFrom } from "./table-reply.js";
+import { goodUntilMs } from "./vended.js";
+
+export interface TableName {
+  readonly namespace: readonly string[];
+  readonly table: string;
+}
+
+/** `cannot-vend`: the caller may read the table, but the catalog has no means to issue credentials. */
+export type LoadOutcome = TableReply | "missing" | "forbidden" | "cannot-vend";
+
+/** `new-keys` is `data` without the ETag, since a 304 brings no credentials. */
+export type Purpose = "metadata" | "data" | "new-keys";
+
+const MAX_REMEMBERED_BYTES = 64 * 1024 * 1024;
+const MIN_KEY_LIFE_MS = 5 * 60_000;
+/** Polaris, with `stsUnavailable`. It says so only after it has checked the privilege. */
+const CANNOT_VEND = /vending was requested .* no credentials are available/i;
+
+/** Loads tables. The catalog is asked every time; an ETag only spares it the body, and us the parsing. */
+export class TableLoader {
+  readonly #remembered = new LRUCache<string, { readonly etag: string; readonly table: TableReply }>({
+    maxSize: MAX_REMEMBERED_BYTES,
+  });
+
+  async load(api: Api, name: TableName, purpose: Purpose, signal: AbortSignal): Promise<LoadOutcome> {
+    const delegated = purpose !== "metadata";
+    const key = JSON.stringify([api.connection.identity.key, api.properties.prefix, name, delegated]);
+    const last = purpose === "new-keys" ? undefined : this.#remembered.get(key);
+    const usable = last && goodUntilMs(last.table) > Date.now() + MIN_KEY_LIFE_MS ? last : undefined;
+
+    const headers: Record<string, string> = {};
+    if (delegated) headers["x-iceberg-access-delegation"] = "vended-credentials";
+    if (usable) headers["if-none-match"] = usable.etag;
+    const reply = await api.get(routeTo(api, name, "tables"), { headers }, signal);
+    if (reply.status === 304 && usable) return usable.table;
+
+    this.#remembered.delete(key);
+    if (reply.status === 400 && delegated && CANNOT_VEND.test(reply.complaint)) return "cannot-vend";
+    if (reply.status !== 200) return refusalOf(api, reply);
+    const table = tableReplyFrom(api, reply);
+    const etag = reply.headers.get("etag");
+    if (etag) this.#remembered.set(key, { etag, table }, { size: reply.text.length });
+    return table;
+  }
+}
+
+export async function mayHaveTable(api: Api, name: TableName, signal: AbortSignal): Promise<boolean> {
+  // Not HEAD: some servers lack it, and without a body a proxy's 403 looks like the catalog's.
+  const reply = await api.get(routeTo(api, name, "tables"), { query: { snapshots: "refs" } }, signal);
+  return reply.status === 200 || refusalOf(api, reply) === "forbidden";
+}
+
+export async function refuseIfView(api: Api, name: TableName, signal: AbortSignal): Promise<void> {
+  if (!api.offers("loadView")) return;
+  const { status } = await api.get(routeTo(api, name, "views"), {}, signal);
+  if (status !== 200) return;
+  throw new LakehouseError("UNSUPPORTED", "Iceberg views cannot be read. Query the tables behind this one.");
+}
+
+function routeTo(api: Api, { namespace, table }: TableName, kind: "tables" | "views"): string[] {
+  return ["namespaces", api.joined(namespace), kind, table];
+}
+
+function refusalOf(api: Api, reply: CatalogReply): "missing" | "forbidden" {
+  if (reply.status === 404) return "missing";
+  if (reply.status === 403) return "forbidden";
+  throw api.connection.unexpected(reply);
+}

@@ -1,0 +1,107 @@
+import type { Call } from "../../caller.js";
+import type { RestCatalogConfig } from "../../config/config.js";
+import { LakehouseError } from "../../errors.js";
+import { log } from "../../log.js";
+import { confinedFiles } from "../../storage/confined-files.js";
+import { localStore } from "../../storage/local-store.js";
+import { isWithin, parseLocation } from "../../storage/location.js";
+import type { Store } from "../../storage/store.js";
+import type { Stores } from "../../storage/stores.js";
+import type { TableFiles } from "../../storage/table-files.js";
+import type { TableReply } from "./table-reply.js";
+import { hasAnyKeys, type StorageAccess, type Vended, vendedFor } from "./vended.js";
+
+/** A table whose data the catalog has just let the caller read. */
+export interface ReadableTable {
+  readonly config: RestCatalogConfig;
+  /** The catalog's merged properties, which hold the server's own keys. */
+  readonly properties: Readonly<Record<string, string>>;
+  readonly reply: TableReply;
+  /** Asks the catalog again, as the same caller. */
+  renew(): Promise<StorageAccess>;
+}
+
+/** Undefined when only the server's own keys could read the files, and they may not be used for this caller. */
+export async function filesOf(table: ReadableTable, stores: Stores, call: Call): Promise<TableFiles | undefined> {
+  const { config, reply } = table;
+  const { location, uuid = "" } = reply.metadata;
+  const inStore = (store: Store, root: string) => {
+    const place = { store, root, allowPaths: config.allowPaths, homes: [location], identity: [config.name, uuid] };
+    return confinedFiles(place, call.signal, call.progress);
+  };
+
+  const { scheme } = parseLocation(location);
+  if (scheme === "" || scheme === "file") {
+    const root = await allowedLocalRoot(location, config.allowPaths, call.signal);
+    if (root !== undefined) return inStore(localStore, root);
+    return refusing("DENIED", "Its files are on the server's disk, in no folder that the catalog's allow-paths names.");
+  }
+  const root = stores.s3({}).pathOf(location);
+  if (root === undefined) {
+    return refusing("UNSUPPORTED", `Its ${scheme}: location cannot be read. Only local files and S3 can.`);
+  }
+
+  const properties = { ...table.properties, ...reply.config };
+  if (!hasAnyKeys(reply)) {
+    if (config.identity === "shared") return inStore(stores.forLocation(location, properties), root);
+    log().warn({ catalog: config.name, location }, "The catalog vended no credentials, so the table has no rows");
+    return undefined;
+  }
+
+  const byPrefix = new Map<string, TableFiles>();
+  const filesFor = (path: string): TableFiles => {
+    // A path recorded before the table moved is read from under its root.
+    const vended = vendedFor(reply, path) ?? vendedFor(reply, `${root}/`);
+    if (!vended) throw noKeys();
+    const files =
+      byPrefix.get(vended.prefix) ??
+      inStore(stores.forLocation(location, { ...properties, ...vended.properties }, vend(table, vended, path)), root);
+    byPrefix.set(vended.prefix, files);
+    return files;
+  };
+  return {
+    cacheKey: (path) => filesFor(path).cacheKey(path),
+    read: async (path, range) => filesFor(path).read(path, range),
+    parquet: async (path, wanted) => filesFor(path).parquet(path, wanted),
+  };
+}
+
+/** Gives the keys that came with the table, and new ones each time after. */
+function vend(table: ReadableTable, first: Vended, path: string): () => Promise<Vended> {
+  const unused = [first];
+  return async () => {
+    const held = unused.pop();
+    if (held && (held.expiresAtMs ?? Number.POSITIVE_INFINITY) > Date.now()) return held;
+    const access = await table.renew();
+    const renewed = vendedFor(access, path) ?? vendedFor(access, first.prefix);
+    if (!renewed) throw noKeys();
+    return renewed;
+  };
+}
+
+/** A remote catalog must not be able to point the server at any folder of its disk. */
+async function allowedLocalRoot(
+  location: string,
+  allowPaths: readonly string[],
+  signal: AbortSignal,
+): Promise<string | undefined> {
+  const resolved = async (place: string) => {
+    const path = localStore.pathOf(place);
+    return path && ((await localStore.realPath(path, signal)) ?? path);
+  };
+  const root = await resolved(location);
+  const allowed = await Promise.all(allowPaths.map(resolved));
+  return root && allowed.some((folder) => folder && isWithin(root, folder)) ? root : undefined;
+}
+
+function noKeys(): LakehouseError {
+  return new LakehouseError("DENIED", "The catalog gave no credentials for the place where one of its files lies.");
+}
+
+/** The refusal waits for the first file, so that what needs none still works. */
+function refusing(code: "DENIED" | "UNSUPPORTED", message: string): TableFiles {
+  const refuse = (): never => {
+    throw new LakehouseError(code, message);
+  };
+  return { cacheKey: refuse, read: async () => refuse(), parquet: async () => refuse() };
+}
