@@ -24,10 +24,16 @@ const CALLERS_FAULTS = new Set([
 /** The Parquet reader reports some damage as bad input, and without the file's name. */
 const DAMAGE =
   /parquet file|TProtocol|thrift|decompress|page header|out of buffer|corrupt|dictionary (offset|page)|Invalid string encoding found|GZIP stream|ZSTD|snappy/i;
+const TOO_DEEP = /^max expression depth/i;
+/**
+ * DuckDB prints an expression as it is after optimising, with ours inlined into the caller's and each variable replaced
+ * by its value. The hash key is always an argument of `sha256`.
+ */
+const OUR_SQL = /sha256\(|__field\d|__visible|__row_key|\bfile_index\b/;
 
 /** Whether the fault is about the caller's own SQL or the values that it met. */
 export function isCallersFault(fault: Fault): boolean {
-  return CALLERS_FAULTS.has(fault.type) && !/max expression depth/i.test(fault.message);
+  return CALLERS_FAULTS.has(fault.type) && !TOO_DEEP.test(fault.message);
 }
 
 /** The error that a caller gets. Only a fault of the caller's own is quoted, and never one that names a file. */
@@ -37,7 +43,7 @@ export function errorFor(
   owners: ReadonlyMap<string, string> = new Map(),
 ): LakehouseError {
   const { type, message } = fault;
-  const options = { cause: new Error(`${type}: ${message.slice(0, 4000)}`) };
+  const options = { cause: new Error(`${type}: ${message.replace(/sha256\(.*/s, "sha256(…)").slice(0, 4000)}`) };
   if (type === OUT_OF_MEMORY) {
     return new LakehouseError(
       "LIMIT_EXCEEDED",
@@ -45,21 +51,30 @@ export function errorFor(
     );
   }
   if (type === DAMAGED_VECTOR) return new LakehouseError("UNAVAILABLE", message);
-  if (/max expression depth/i.test(message)) return tooDeep();
-  if (/no space left|disk full/i.test(message)) {
+  if (TOO_DEEP.test(message)) return tooDeep();
+  if (type === "IO" && /no space left|disk full/i.test(message)) {
     return new LakehouseError("UNAVAILABLE", "The server's disk is full, so the query could not spill to it.", options);
   }
 
   const named = [...owners].find(([path]) => message.includes(path) || message.includes(escapeGlob(path)))?.[1];
-  const unreadable = ["IO", "Invalid", "Permission"].includes(type) || (type !== "Conversion" && DAMAGE.test(message));
+  // From its first quotation mark on, a message may be about a value, which can hold any word.
+  const damaged = type !== "Conversion" && DAMAGE.test(message.replace(/["'].*/s, ""));
+  const unreadable = damaged || ["IO", "Invalid", "Permission"].includes(type);
   if (named || (unreadable && owners.size)) {
     const tables = named ?? [...new Set(owners.values())].join(" or ");
     return new LakehouseError("UNAVAILABLE", `${tables}: A data or delete file is missing or damaged.`, options);
   }
-  if (isCallersFault(fault)) {
-    const text = message.length > MAX_MESSAGE_LENGTH ? `${message.slice(0, MAX_MESSAGE_LENGTH)}…` : message;
-    return new LakehouseError("QUERY_FAILED", text.replace(/,? or SET \w+=.*/s, "."));
-  }
+  if (isCallersFault(fault)) return new LakehouseError("QUERY_FAILED", forCaller(message));
   const doing = type === SCAN_SETUP ? "set up the query's tables" : "run the query";
   return new LakehouseError("INTERNAL", `The engine failed to ${doing}. The server's log has the cause.`, options);
+}
+
+/** Without SQL of ours, and without advice to change a setting, which no caller can follow. */
+function forCaller(message: string): string {
+  if (message.startsWith("Division by zero")) {
+    return "Division by zero. Write the divisor as nullif(divisor, 0) to get NULL instead.";
+  }
+  if (OUR_SQL.test(message)) return "An expression failed on a value. Wrap it in TRY(…) to get NULL instead.";
+  const text = message.replace(/\.?(,? or SET |\s*Use "SET )\w+=.*/s, ".");
+  return text.length > MAX_MESSAGE_LENGTH ? `${text.slice(0, MAX_MESSAGE_LENGTH)}…` : text;
 }
