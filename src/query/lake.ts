@@ -80,9 +80,9 @@ export class Lake {
         };
       },
       table: async (name) => viewOf(await context.table(splitName(name)), context, admit),
-      async find(name) {
+      async find(name, { shared = false } = {}) {
         try {
-          const path = await names.find(splitName(name));
+          const path = await (shared ? names.findShared(splitName(name)) : names.find(splitName(name)));
           return path && named(path);
         } catch (error) {
           if (hasCode(error, "INVALID_ARGUMENT", "UNAVAILABLE", "UNSUPPORTED", "DENIED")) return undefined;

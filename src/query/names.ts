@@ -14,6 +14,7 @@ export interface VisibleTables {
 /** Finds tables by the names that callers write. A table that the caller may not see plays no part, and is never loaded. */
 export class Names {
   private visible?: Promise<VisibleTables>;
+  private everyones?: Names;
 
   constructor(
     private readonly directory: Directory,
@@ -33,6 +34,18 @@ export class Names {
       (named && (await this.findFull([named.name, ...written.slice(1)]))) ??
       (fallback && this.findFull([fallback.name, ...written]))
     );
+  }
+
+  /**
+   * For a name in a wiki page or model, which must mean the same table to everyone. Resolved for each caller, the bare
+   * name of a hidden table would mean a visible namesake, and show that caller what was written about the hidden one.
+   */
+  async findShared(written: Path): Promise<Path | undefined> {
+    const path = await this.find(written);
+    if (!path || written.length === path.length) return path;
+    this.everyones ??= new Names(this.directory, this.permissions.withoutGrants());
+    const meant = await this.everyones.find(written);
+    return meant && joinName(meant) === joinName(path) ? path : undefined;
   }
 
   async require(written: Path): Promise<Path> {

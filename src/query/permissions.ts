@@ -11,11 +11,16 @@ export class Permissions {
 
   constructor(
     access: AccessConfig | undefined,
-    caller: Caller,
+    private readonly caller: Caller,
     private readonly directory: Directory,
   ) {
     this.grants = grantsHeld(access, caller);
     this.policies = policiesBinding(access, caller);
+  }
+
+  /** For learning what a name means apart from who asks. Never for reading. */
+  withoutGrants(): Permissions {
+    return new Permissions(undefined, this.caller, this.directory);
   }
 
   /** False when no grant reaches anything at or under this path, so the catalog need not be asked. */

@@ -4,6 +4,7 @@ import { aboutTable } from "../errors.js";
 import { differingTasks } from "../iceberg/changes.js";
 import { allOf, EVERY_ROW, onlyAbout } from "../iceberg/filter.js";
 import { planScan } from "../iceberg/plan.js";
+import type { ScanTask } from "../iceberg/scan-task.js";
 import type { TableVersion } from "../iceberg/table.js";
 import { type Field, pathTo } from "../iceberg/types.js";
 import type { Demand } from "../sql/analyzer.js";
@@ -49,6 +50,7 @@ export async function planReading(
 
   const whole = await plan(version);
   const changed = since && differingTasks(await plan(since), whole);
+  const tasks = changed?.after ?? whole.tasks;
   const relation: Relation = {
     standIn,
     table: name,
@@ -62,8 +64,13 @@ export async function planReading(
     filter,
     masks,
     rowCondition: rowPolicy?.condition,
-    tasks: changed?.after ?? whole.tasks,
+    tasks: rowPolicy ? tasks.toSorted(byCommitAndPath) : tasks,
     tasksBefore: changed?.before,
   };
   return { ...reading, relation, filesTotal: whole.filesTotal };
+}
+
+/** Writers list a commit's partitions in an order that depends on all of its rows, the hidden ones too. */
+function byCommitAndPath({ file: a }: ScanTask, { file: b }: ScanTask): number {
+  return a.sequenceNumber - b.sequenceNumber || (a.path < b.path ? -1 : 1);
 }

@@ -5,6 +5,7 @@ import { aboutTable, hasCode, LakehouseError } from "../errors.js";
 import { CHANGE, LAST_UPDATED, ROW_ID } from "../iceberg/metadata-columns.js";
 import type { Point } from "../iceberg/point.js";
 import type { TableVersion } from "../iceberg/table.js";
+import type { Field } from "../iceberg/types.js";
 import { foldName } from "../sql/quote.js";
 import { type Placed, type TableReference, tableReferences } from "../sql/scope.js";
 import { textsAt } from "../sql/tree.js";
@@ -71,8 +72,7 @@ export async function readingsOf(
     const rowPolicy = twin ? twin.rowPolicy : await rowPolicyFor(table, since ? [version, since] : [version], context);
     const masks = settle(table.masks, version.schema.fields);
     const own = readableFields(table, visibleFields(version.schema.fields, masks));
-    // Gaps in row ids would count the rows that a filter hides.
-    const lineage = (table.metadata.formatVersion >= 3 && !rowPolicy ? [ROW_ID, LAST_UPDATED] : []).filter(
+    const lineage = lineageFields(table).filter(
       ({ name }) => names.has(name) && !own.some((field) => foldName(field.name) === name),
     );
     const fields = [...(since ? [CHANGE] : []), ...own, ...lineage];
@@ -89,6 +89,12 @@ export async function readingsOf(
     });
   }
   return readings;
+}
+
+/** Gaps in row ids would count the rows that a filter hides, and a row's last update may be of a masked value. */
+function lineageFields({ metadata, policies }: GovernedTable): Field[] {
+  if (metadata.formatVersion < 3 || policies.some(({ rows }) => rows !== undefined)) return [];
+  return policies.length ? [ROW_ID] : [ROW_ID, LAST_UPDATED];
 }
 
 async function tableFor(

@@ -51,8 +51,9 @@ function idOf({ table }: PlannedReading, version: PlannedReading["version"]): st
 }
 
 function noticesFor({ table, version, since, masks, relation }: PlannedReading): string[] {
+  const shown = version.schema.fields.filter(({ id }) => masks.get(id) !== "hide");
   const clashing = (name: string): boolean =>
-    version.schema.fields.filter((each) => each.name.toLowerCase() === name.toLowerCase()).length > 1;
+    shown.filter((each) => each.name.toLowerCase() === name.toLowerCase()).length > 1;
   const used = version.schema.fields.filter(({ id, name }) => relation.columns.has(id) || clashing(name));
   const backward =
     since?.snapshot && version.snapshot && ancestors(table.metadata, since.snapshot).indexOf(version.snapshot) > 0;

@@ -3,6 +3,7 @@ import type { Policy } from "../config/config.js";
 import type { RowCondition } from "../engine/engine.js";
 import { hasCode, LakehouseError } from "../errors.js";
 import { EVERY_ROW, type Filter, onlyAbout } from "../iceberg/filter.js";
+import { schemaOf } from "../iceberg/history.js";
 import { canPromote } from "../iceberg/promotion.js";
 import type { TableVersion } from "../iceberg/table.js";
 import { childrenOf, type Field, pathTo } from "../iceberg/types.js";
@@ -52,8 +53,14 @@ export async function rowPolicyFor(
     variables.set(attributeVariable(name), value);
   }
 
+  // An old snapshot read with a later schema still lacks the later columns: a filter would see NULL in every row.
+  const schemas = versions.flatMap(({ snapshot, schema }) =>
+    snapshot && snapshot.id !== table.metadata.currentSnapshot?.id
+      ? [schema, schemaOf(table.metadata, snapshot)]
+      : [schema],
+  );
   const inEvery = ({ id, type }: Field): boolean =>
-    versions.every(({ schema }) => {
+    schemas.every((schema) => {
       const then = pathTo(schema.fields, id)?.at(-1);
       return then !== undefined && canPromote(then.type, type);
     });

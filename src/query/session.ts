@@ -113,7 +113,10 @@ export interface Session {
   tables(): Promise<{ readonly tables: readonly TableName[]; readonly notices: readonly string[] }>;
   /** NOT_FOUND, with the nearest visible names, alike for no such table and for one that the caller may not see. */
   table(name: string): Promise<TableView>;
-  /** Whether `table` would find it, without its suggestions or an entry in the trail. */
-  find(name: string): Promise<TableName | undefined>;
+  /**
+   * Whether `table` would find it, without its suggestions or an entry in the trail. `shared` is for a name that the
+   * operator wrote, not the caller: it is found only if it means that same table in the whole lake.
+   */
+  find(name: string, options?: { readonly shared?: boolean }): Promise<TableName | undefined>;
   query(request: QueryRequest): Promise<QueryResult>;
 }

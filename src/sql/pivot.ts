@@ -1,12 +1,14 @@
 import type { Token } from "./analyzer.js";
 import type { Cte, Placed } from "./scope.js";
-import { cloneNode, type Node, nodeAt, nodesAt, textConstant } from "./tree.js";
+import { cloneNode, descendants, type Node, nodeAt, nodesAt, textConstant } from "./tree.js";
 
 /**
  * `PIVOT t ON x`, with no list of values, is two statements to DuckDB: one finds the values and one pivots. It has no
  * tree, so each such `x` is given this name as its list, and the values come from a governed query of their own.
+ * `x IN (SELECT …)` is alike, and becomes a list of one value, the subquery, with this name as its alias.
  */
 const OPEN = "__pivot_values";
+const STARTS_QUERY = /^\( (SELECT|FROM|WITH)$/;
 const ENDS_ON_LIST = new Set(["USING", "GROUP", "ORDER", "LIMIT", ";"]);
 
 export function markOpenPivots(sql: string, tokens: readonly Token[]): string {
@@ -15,9 +17,9 @@ export function markOpenPivots(sql: string, tokens: readonly Token[]): string {
     /^pivot(_wider)?$/i.test(token.text) ? openItems(tokens.slice(index + 1)) : [],
   );
   const insertions = items
-    .flatMap(({ start, end }) => [
-      { at: start, text: "(" },
-      { at: end, text: `) IN ${OPEN} ` },
+    .flatMap(({ start, end, subquery }) => [
+      subquery === undefined ? { at: start, text: "(" } : { at: subquery, text: "(EXISTS " },
+      { at: end, text: subquery === undefined ? `) IN ${OPEN} ` : ` AS ${OPEN})` },
     ])
     .sort((a, b) => a.at - b.at);
   const marked = insertions.map(({ at, text }, index) => bytes.subarray(insertions[index - 1]?.at, at) + text);
@@ -27,19 +29,21 @@ export function markOpenPivots(sql: string, tokens: readonly Token[]): string {
 interface Span {
   readonly start: number;
   readonly end: number;
+  /** Where the subquery that gives its values starts. */
+  readonly subquery?: number;
 }
 
-/** The items of the ON list that have no IN. `tokens` are those after the PIVOT keyword. */
+/** The items of the ON list that list no values. `tokens` are those after the PIVOT keyword. */
 function openItems(tokens: readonly Token[]): Span[] {
   const spans: Span[] = [];
   let depth = 0;
   let joins = 0;
-  let item: { span?: Span; closed: boolean } | undefined;
+  let item: { span?: Span; closed: boolean; subquery?: number } | undefined;
   const finishItem = (): void => {
-    if (item?.span && !item.closed) spans.push(item.span);
+    if (item?.span && !item.closed) spans.push({ ...item.span, subquery: item.subquery });
     item = { closed: false };
   };
-  for (const token of tokens) {
+  for (const [index, token] of tokens.entries()) {
     const word = token.text.toUpperCase();
     if ([")", "]", "}"].includes(word) && --depth < 0) break;
     if (!item) {
@@ -53,7 +57,11 @@ function openItems(tokens: readonly Token[]): Span[] {
     else if (depth === 0 && word === ",") finishItem();
     else {
       item.span = { start: item.span?.start ?? token.offset, end: token.offset + Buffer.byteLength(token.text) };
-      item.closed ||= depth === 0 && word === "IN";
+      const following = `${tokens[index + 1]?.text} ${tokens[index + 2]?.text}`.toUpperCase();
+      if (depth === 0 && word === "IN") {
+        if (STARTS_QUERY.test(following)) item.subquery = tokens[index + 1]?.offset;
+        else item.closed = true;
+      }
     }
     if (["(", "[", "{"].includes(word)) depth++;
   }
@@ -69,22 +77,29 @@ export interface OpenPivot {
 
 export const PIVOT_VALUES_TEMPLATE = "SELECT DISTINCT CAST(x AS VARCHAR) FROM t WHERE x IS NOT NULL ORDER BY 1";
 
+const FIRST_COLUMN: Node = { class: "POSITIONAL_REFERENCE", type: "POSITIONAL_REFERENCE", alias: "", index: 1 };
+
 /** The first open pivot that depends on no other. `template` is the tree of `PIVOT_VALUES_TEMPLATE`. */
 export function nextOpenPivot(placed: readonly Placed[], template: Node): OpenPivot | undefined {
   const open = placed.filter(({ node }) => openColumn(node));
-  const place = open.find(({ node }) => !JSON.stringify(node.source).includes(`"pivot_enum":"${OPEN}"`));
+  const place = open.find(({ node }) => !descendants(node).slice(1).some(openColumn));
   const column = place && openColumn(place.node);
   if (!place || !column) return undefined;
 
   const query = cloneNode(template);
-  const [expression] = nodesAt(column, "pivot_expressions");
-  Object.assign(nodesAt(query, "select_list")[0] ?? {}, { child: expression });
-  Object.assign(nodeAt(query, "where_clause") ?? {}, { children: [expression] });
-  query.from_table = nodeAt(place.node, "source");
+  const listed = valuesSubquery(column);
+  const value = listed ? FIRST_COLUMN : nodesAt(column, "pivot_expressions")[0];
+  Object.assign(nodesAt(query, "select_list")[0] ?? {}, { child: value });
+  Object.assign(nodeAt(query, "where_clause") ?? {}, { children: [value] });
+  query.from_table = listed
+    ? { type: "SUBQUERY", alias: "", sample: null, subquery: listed, column_name_alias: [] }
+    : nodeAt(place.node, "source");
+  // The subquery's own order is that of the columns, which DISTINCT would lose.
+  if (listed) query.modifiers = [];
   return {
     valuesQuery: within(place.scope.ctes, query),
     fill(values) {
-      const constants = values.map(textConstant);
+      const constants = [...new Set(values)].map(textConstant);
       const none: Node = { ...textConstant(""), literal: { kind: "NULL_LITERAL", text: "" } };
       column.entries = (values.length ? constants : [none]).map((value) => ({
         values: [],
@@ -101,7 +116,13 @@ export function hasOpenPivot(placed: readonly Placed[]): boolean {
 }
 
 function openColumn(node: Node): Node | undefined {
-  return node.type === "PIVOT" ? nodesAt(node, "pivots").find((column) => column.pivot_enum === OPEN) : undefined;
+  if (node.type !== "PIVOT") return undefined;
+  return nodesAt(node, "pivots").find((column) => column.pivot_enum === OPEN || valuesSubquery(column));
+}
+
+function valuesSubquery(column: Node): Node | undefined {
+  const [entry] = nodesAt(column, "entries");
+  return entry?.alias === OPEN ? nodeAt(nodeAt(entry, "star_expr"), "subquery") : undefined;
 }
 
 function within(ctes: readonly Cte[], query: Node): Node {

@@ -1,7 +1,7 @@
 import { LakehouseError } from "../errors.js";
 import { foldName, quoteName } from "./quote.js";
 import { type Cte, cteNamedBy, type Placed, type TableReference } from "./scope.js";
-import { listAt, type Node, nodeAt, nodesAt, pathOf, textAt, textsAt } from "./tree.js";
+import { descendants, listAt, type Node, nodeAt, nodesAt, pathOf, textAt, textsAt } from "./tree.js";
 
 export interface ResolvedReference extends TableReference {
   /** The table's full name. */
@@ -35,6 +35,9 @@ export function rewriteReferences(
   };
 
   const aliases = new Map(references.map((reference) => [reference, aliasOf(reference, references)]));
+  for (const [reference, alias] of aliases) {
+    if (reference.unlisted.length) requireUnlistedApart(placed, reference, alias);
+  }
   for (const place of placed) {
     if (place.node.class === "COLUMN_REF") shortenColumn(place, aliases);
     if (place.node.class === "STAR") excludeUnlisted(place, aliases);
@@ -112,4 +115,24 @@ function excludeUnlisted({ node, scope }: Placed, aliases: ReadonlyMap<ResolvedR
       .map((column) => ({ catalog: "", schema: "", table, column }));
     node.qualified_exclude_list = [...listAt(node, "qualified_exclude_list"), ...entries];
   }
+}
+
+/** An unlisted column is a real one of its stand-in, so whatever takes all columns, other than `*`, would take it too. */
+function requireUnlistedApart(placed: readonly Placed[], reference: ResolvedReference, alias: string): void {
+  const select = reference.scope.selects[0];
+  const over = (node: Node): boolean => descendants(node).includes(reference.node);
+  const takesAll = ({ node, scope }: Placed): boolean => {
+    if (scope.selects[0] !== select) return false;
+    if (node.class === "STAR") return nodeAt(node, "expr") !== undefined;
+    if (node.class === "COLUMN_REF") return foldName(textsAt(node, "column_names").join("\0")) === foldName(alias);
+    if (node.type === "JOIN") return node.ref_type === "NATURAL" && over(node);
+    if (node.type === "PIVOT") return !listAt(node, "groups").length && over(node);
+    return node.class === "POSITIONAL_REFERENCE";
+  };
+  if (!placed.some(takesAll)) return;
+  throw new LakehouseError(
+    "UNSUPPORTED",
+    `A query that names ${reference.unlisted.join(" or ")} cannot also use COLUMNS(pattern), #n, a whole row, ` +
+      "NATURAL JOIN or PIVOT directly on that table. Select the columns that you need in a subquery first.",
+  );
 }

@@ -1,10 +1,10 @@
 import { createHmac } from "node:crypto";
-import { cpSync, renameSync } from "node:fs";
+import { cpSync, readFileSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { errorOf, openLake } from "../support/lake.js";
 import { SAMPLE_WAREHOUSE } from "../support/sample-lake.js";
-import { temporaryFolder, unpackWritten } from "../support/warehouse.js";
+import { fixtureFolder, temporaryFolder, unpackWritten } from "../support/warehouse.js";
 
 const SECRET = "a secret that only these tests use";
 const written = unpackWritten();
@@ -16,6 +16,8 @@ const principals = {
 const under = (access: object, warehouse = SAMPLE_WAREHOUSE) =>
   openLake(warehouse, { secret: SECRET, access: { principals, ...access } });
 const TENANT = { on: "lake.sales", rows: "tenant = principal('tenant')", except: ["admin"] };
+
+const readJson = (...path: string[]) => JSON.parse(readFileSync(join(...path), "utf8"));
 
 function copyOfSample(): string {
   const copy = temporaryFolder();
@@ -55,6 +57,21 @@ describe("grants", () => {
     const hidden = await lake.as("ana").error("FROM supply.inventory");
     expect(hidden.replace("inventory", "warehouse")).toBe(await lake.as("ana").error("FROM supply.warehouse"));
     expect(await lake.as("ana").error("FROM inventori")).not.toContain("inventory");
+  });
+
+  test("do not turn a name that the operator wrote into a visible namesake", async () => {
+    const warehouse = copyOfSample();
+    cpSync(join(warehouse, "sales/customers"), join(warehouse, "hr/orders"), { recursive: true });
+    const grants = [{ role: "analyst", on: "lake.sales", privilege: "read" }];
+    const session = under({ grants }, warehouse).as("ana").session();
+    const shared = async (name: string) => (await session.find(name, { shared: true }))?.name;
+    expect((await session.find("orders"))?.name).toBe("lake.sales.orders");
+    expect(await Promise.all(["orders", "sales.orders", "payments", "products"].map(shared))).toEqual([
+      undefined,
+      "lake.sales.orders",
+      "lake.sales.payments",
+      undefined,
+    ]);
   });
 
   test("do not reach a table whose name differs only in letter case", async () => {
@@ -170,6 +187,14 @@ describe("masks", () => {
     expect(JSON.stringify(seen)).not.toMatch(/ssn|street/);
   });
 
+  test.each(["1 // (length(email) - 64)", "1 % (length(address.city) - 64)", "1.0 // (length(email) - 64)::DECIMAL"])(
+    "the error of %s does not print the hash key",
+    async (expression) => {
+      const error = await ana.error(`SELECT ${expression} FROM customers`);
+      expect(error).not.toMatch(/sha256|BLOB|\\x/);
+    },
+  );
+
   test("a filter on a masked column tests the masked value", async () => {
     const [[email] = []] = await open.rows("SELECT min(email) FROM customers");
     const count = (value: unknown) => ana.rows(`SELECT count(*) FROM customers WHERE email = '${value}'`);
@@ -215,6 +240,7 @@ describe("policy fails closed", () => {
     ["a missing attribute", { rows: "tenant = principal('region')" }],
     ["an attribute of every object", { rows: "tenant = principal('constructor')" }],
     ["a filter column that the table lacks", { rows: "region = 'eu'" }],
+    ["a filter column that the table lacks and DuckDB has a value for", { rows: "user <> 'ceo'" }],
     ["a filter that is not one condition", { rows: "true UNION SELECT 1" }],
     ["a filter that reads a table", { rows: "id IN (SELECT id FROM sales.payments)" }],
     ["a filter that reads a setting", { rows: "tenant = getvariable('hash_inner')" }],
@@ -239,6 +265,17 @@ describe("policy fails closed", () => {
     const oldest = (await bound.session().table("trino.schema_evolution")).history().entries.at(-1)?.snapshot;
     expect(await bound.error("FROM trino.schema_evolution")).toBe("no error");
     expect(await bound.error("FROM trino.schema_evolution", { asOf: oldest })).toMatch(/^DENIED/);
+  });
+
+  test("on such a snapshot when it is asked for under a later schema", async () => {
+    const sql = "FROM trino.schema_evolution";
+    const bound = under({ policies: [{ on: "lake.trino.schema_evolution", rows: "gone IS NULL" }] }, written).as("ana");
+    const oldest = (await bound.session().table("trino.schema_evolution")).history().entries.at(-1)?.snapshot;
+    const tables: { table: string; metadata: string }[] = readJson(fixtureFolder("iceberg-written"), "tables.json");
+    const file = tables.find(({ table }) => table === "trino.schema_evolution")?.metadata ?? "";
+    const asOf = `${oldest}/${readJson(written, file)["current-schema-id"]}`;
+    expect(await openLake(written).error(sql, { asOf })).toBe("no error");
+    expect(await bound.error(sql, { asOf })).toMatch(/^DENIED/);
   });
 
   test("when a policy's table is renamed, its namespace closes until that is mended", async () => {

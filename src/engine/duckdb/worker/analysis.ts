@@ -3,6 +3,7 @@ import type { OutputColumn, ValueShape } from "../../../sql/analyzer.js";
 import { quoteText } from "../../../sql/quote.js";
 import { lock, openDatabase, runPreamble } from "./instance.js";
 import type { Operations, WorkerSettings } from "./protocol.js";
+import { asMissingColumn, withdrawSessionValues } from "./session-values.js";
 
 /** These move filters and column lists down to the tables. The others would fold a plan over empty tables away. */
 const PLANNING_OPTIMIZERS = [
@@ -29,6 +30,7 @@ export async function openAnalysis(settings: WorkerSettings): Promise<Omit<Opera
   const disable = (names: readonly string[]) => connection.run(`SET disabled_optimizers = ${quoteText(names.join())}`);
   const usual = others.filter((name) => name !== SIDE_CHOOSER);
   await disable(usual);
+  await withdrawSessionValues(connection);
   await connection.run("SET allowed_configs = ['disabled_optimizers']");
   await lock(connection, []);
 
@@ -59,6 +61,8 @@ export async function openAnalysis(settings: WorkerSettings): Promise<Omit<Opera
       try {
         await runPreamble(connection, job);
         return { columns: await outputColumns(connection, job.sql), plan: await planOf(job.sql) };
+      } catch (error) {
+        throw asMissingColumn(error);
       } finally {
         const resets = [...job.variables.keys()].map((name) => `RESET VARIABLE ${name}`);
         await connection.run(["ROLLBACK", ...resets].join(";"));
