@@ -72,7 +72,7 @@ async function prepare(request: QueryRequest, context: QueryContext): Promise<Pr
   const planned = await inOrder(
     readings.flatMap((reading, index) => {
       const demand = binding.demands[index];
-      return demand ? [planReading(reading, standInName(index), demand, signal)] : [];
+      return demand ? [planReading(reading, standInName(index), demand, context)] : [];
     }),
   );
   const query: PlannedQuery = {

@@ -1,4 +1,5 @@
 import type { Masks } from "../access/masks.js";
+import type { Limits } from "../config/config.js";
 import type { Relation } from "../engine/engine.js";
 import { aboutTable } from "../errors.js";
 import { differingTasks } from "../iceberg/changes.js";
@@ -10,8 +11,11 @@ import { type Field, pathTo } from "../iceberg/types.js";
 import type { Demand } from "../sql/analyzer.js";
 import type { ResolvedReference } from "../sql/rewrite.js";
 import type { TableFiles } from "../storage/table-files.js";
+import type { QueryContext } from "./context.js";
 import type { GovernedTable } from "./governed-table.js";
 import type { RowPolicy } from "./row-policy.js";
+
+const SMALL_TABLE_BYTES = 32 * 2 ** 20;
 
 /** One authorised mention of a table in a query. */
 export interface Reading {
@@ -37,7 +41,7 @@ export async function planReading(
   reading: Reading,
   standIn: string,
   demand: Demand,
-  signal: AbortSignal,
+  { signal, limits }: Pick<QueryContext, "signal" | "limits">,
 ): Promise<PlannedReading> {
   const { table, files, version, since, masks, rowPolicy, fields } = reading;
   const { metadata, name, parts } = table;
@@ -45,8 +49,10 @@ export async function planReading(
   const unmasked = (id: number): boolean =>
     pathTo(version.schema.fields, id)?.every((field) => !masks.has(field.id)) ?? false;
   const filter = allOf([onlyAbout(demand.filter, unmasked), rowPolicy?.filter ?? EVERY_ROW]);
+  const pruning =
+    rowPolicy && [version, since ?? version].every((each) => isSmall(each, limits)) ? rowPolicy.filter : filter;
   const plan = ({ snapshot }: TableVersion) =>
-    aboutTable(name, () => planScan({ metadata, files }, { snapshot, schema: version.schema }, filter, signal));
+    aboutTable(name, () => planScan({ metadata, files }, { snapshot, schema: version.schema }, pruning, signal));
 
   const whole = await plan(version);
   const changed = since && differingTasks(await plan(since), whole);
@@ -68,6 +74,14 @@ export async function planReading(
     tasksBefore: changed?.before,
   };
   return { ...reading, relation, filesTotal: whole.filesTotal };
+}
+
+/**
+ * Statistics cover hidden rows, and the files that they prune shape the engine's plan, which a caller can detect. So a
+ * caller's own conditions prune a filtered table only when it is large enough for the time saved to tell as much.
+ */
+function isSmall({ snapshot }: TableVersion, limits: Limits): boolean {
+  return Number(snapshot?.summary["total-files-size"]) <= Math.min(SMALL_TABLE_BYTES, limits.maxScanBytes / 100);
 }
 
 /** Writers list a commit's partitions in an order that depends on all of its rows, the hidden ones too. */

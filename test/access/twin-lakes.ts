@@ -1,0 +1,65 @@
+import { join } from "node:path";
+import { extract } from "tar";
+import { writeConfig } from "../support/client.js";
+import { writeWiki } from "../support/sample-lake.js";
+import { fixtureFolder, temporaryFolder } from "../support/warehouse.js";
+
+export type Side = "left" | "right";
+
+/** Under these rules the two lakes of interop/writers/twin_lakes.py look the same to ana. */
+const ACCESS = {
+  principals: { ana: { roles: ["analyst"], attributes: { tenant: "acme" } }, root: { roles: ["admin"] } },
+  grants: [
+    { role: "admin", on: "lake", privilege: "read" },
+    { role: "analyst", on: "lake.sales", privilege: "read" },
+    { role: "analyst", on: "lake.crm.customers", privilege: "read" },
+    { role: "analyst", on: "lake.crm.regions", privilege: "read" },
+    { role: "analyst", on: "lake.hr.people", privilege: "describe" },
+  ],
+  policies: [
+    { on: "lake.sales", rows: "tenant = principal('tenant')", except: ["admin"] },
+    {
+      on: "lake.crm",
+      columns: { ssn: "hide", notes: "hide", "address.door_code": "hide" },
+      except: ["admin"],
+    },
+    {
+      on: "lake.crm.customers",
+      columns: { email: "hash", phone: "redact", "address.street": "redact" },
+      except: ["admin"],
+    },
+  ],
+};
+
+const page = (front: object, text: string): string => `---\n${JSON.stringify(front)}\n---\n${text}`;
+
+const SHARED_PAGES = {
+  "overview.md": "# Overview\n\nA small shop.",
+  "orders.md": page({ tables: ["sales.orders"], synonyms: ["revenue"], caution: "Totals are gross." }, "One a sale."),
+  "customers.md": page({ tables: ["crm.customers"], roles: ["analyst", "admin"] }, "Those who buy."),
+};
+
+const SECRET_PAGES: Record<Side, Record<string, string>> = {
+  left: { "reviews.md": page({ tables: ["hr.reviews"], synonyms: ["revenues"] }, "Secret ratings.") },
+  right: {
+    "index.md": page({ roles: ["admin"] }, "# Secret overview"),
+    "order.md": page(
+      { tables: ["sales.orders"], roles: ["admin"], synonyms: ["margin"], caution: "Secret." },
+      "Secret.",
+    ),
+    "plans.md": page({ tables: ["crm.regions", "crm.region_plans"], caution: "Secret plans." }, "Secret closures."),
+    "hr/orders.md": page({ tables: ["hr.orders"], synonyms: ["revenue"] }, "Secret orders."),
+  },
+};
+
+/** The config of one lake, unpacked afresh. */
+export function twinConfig(side: Side): string {
+  const folder = temporaryFolder();
+  extract({ file: fixtureFolder("twin-lakes.tar.gz"), cwd: folder, sync: true, preserveOwner: false });
+  return writeConfig({
+    catalogs: { lake: { type: "folder", warehouse: join(folder, side) } },
+    "semantic-models": writeWiki({ ...SHARED_PAGES, ...SECRET_PAGES[side] }),
+    secret: "a secret that only these tests use",
+    access: ACCESS,
+  });
+}
