@@ -12,7 +12,7 @@ import { literalText, type Node, nodesAt } from "../sql/tree.js";
 import { bindError } from "./bind-error.js";
 import type { QueryContext } from "./context.js";
 import { type Cost, costOf, tooMuchToScan } from "./cost.js";
-import { type PlannedReading, planReading } from "./reading.js";
+import { type PlannedReading, planReading, requireUnredacted } from "./reading.js";
 import { inOrder, readingsOf } from "./references.js";
 import { emptyResult, pageFor, withRows } from "./result.js";
 import type { QueryRequest, QueryResult } from "./session.js";
@@ -33,6 +33,7 @@ export async function runQuery(request: QueryRequest, context: QueryContext): Pr
   const { limits, engine, signal } = context;
   const prepared = await prepare(request, context);
   const { readings, cost } = prepared;
+  if (request.refuseRedacted) readings.forEach(requireUnredacted);
   const result = emptyResult(prepared, request, engine.name);
   const refusal = cost.bytes > limits.maxScanBytes && tooMuchToScan(readings, cost, limits.maxScanBytes);
   if (request.dryRun) return { ...result, notices: [...result.notices, ...(refusal ? [refusal.message] : [])] };

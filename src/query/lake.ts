@@ -53,44 +53,51 @@ export class Lake {
     const directory = new Directory(catalogs, { ...call, caller });
     const permissions = new Permissions(access, caller, directory);
     const names = new Names(directory, permissions);
-    const trail: Trail = { tables: new Set(), snapshots: new Set(), policies: new Set() };
-    const context: QueryContext = {
-      caller,
-      signal,
-      clock: { nowMs: Date.now(), timeZone: config.timeZone },
-      limits: config.limits,
-      secret,
-      analyzer: engine,
-      engine,
-      trail,
-      table: async (written) => governTable(await names.require(written), { directory, permissions, trail }),
-      nameOf: async (written) => joinName(await names.require(written)),
-    };
-    const admit = <T>(work: () => Promise<T>): Promise<T> => this.queue.run(caller, signal, work);
+    const clock = { nowMs: Date.now(), timeZone: config.timeZone };
 
-    return {
-      call,
-      caller,
-      trail,
-      async tables() {
-        const { paths, failures } = await names.all();
-        return {
-          tables: paths.map(named),
-          notices: failures.map(({ message }) => `Some tables may be missing. ${message}`),
-        };
-      },
-      table: async (name) => viewOf(await context.table(splitName(name)), context, admit),
-      async find(name, { shared = false } = {}) {
-        try {
-          const path = await (shared ? names.findShared(splitName(name)) : names.find(splitName(name)));
-          return path && named(path);
-        } catch (error) {
-          if (hasCode(error, "INVALID_ARGUMENT", "UNAVAILABLE", "UNSUPPORTED", "DENIED")) return undefined;
-          throw error;
-        }
-      },
-      query: (request) => admit(() => runQuery(request, context)),
+    const open = (): Session => {
+      const trail: Trail = { tables: new Set(), snapshots: new Set(), policies: new Set() };
+      const context: QueryContext = {
+        caller,
+        signal,
+        clock,
+        limits: config.limits,
+        secret,
+        analyzer: engine,
+        engine,
+        trail,
+        table: async (written) => governTable(await names.require(written), { directory, permissions, trail }),
+        nameOf: async (written) => joinName(await names.require(written)),
+      };
+      const admit = <T>(work: () => Promise<T>): Promise<T> => this.queue.run(caller, signal, work);
+
+      return {
+        call,
+        caller,
+        trail,
+        async tables() {
+          const { paths, failures } = await names.all();
+          return {
+            tables: paths.map(named),
+            notices: failures.map(({ message }) => `Some tables may be missing. ${message}`),
+          };
+        },
+        table: async (name) => viewOf(await context.table(splitName(name)), context, admit),
+        async find(name, { shared = false } = {}) {
+          try {
+            const path = await (shared ? names.findShared(splitName(name)) : names.find(splitName(name)));
+            return path && named(path);
+          } catch (error) {
+            if (hasCode(error, "INVALID_ARGUMENT", "UNAVAILABLE", "UNSUPPORTED", "DENIED")) return undefined;
+            throw error;
+          }
+        },
+        query: (request) => admit(() => runQuery(request, context)),
+        analyze: (work) => admit(() => work(engine, signal)),
+        aside: open,
+      };
     };
+    return open();
   }
 }
 

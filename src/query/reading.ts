@@ -1,7 +1,7 @@
 import type { Masks } from "../access/masks.js";
 import type { Limits } from "../config/config.js";
 import type { Relation } from "../engine/engine.js";
-import { aboutTable } from "../errors.js";
+import { aboutTable, LakehouseError } from "../errors.js";
 import { differingTasks } from "../iceberg/changes.js";
 import { allOf, EVERY_ROW, onlyAbout } from "../iceberg/filter.js";
 import { planScan } from "../iceberg/plan.js";
@@ -87,4 +87,9 @@ function isSmall({ snapshot }: TableVersion, limits: Limits): boolean {
 /** Writers list a commit's partitions in an order that depends on all of its rows, the hidden ones too. */
 function byCommitAndPath({ file: a }: ScanTask, { file: b }: ScanTask): number {
   return a.sequenceNumber - b.sequenceNumber || (a.path < b.path ? -1 : 1);
+}
+
+export function requireUnredacted({ table, fields, masks, relation }: PlannedReading): void {
+  const field = fields.find(({ id }) => relation.columns.has(id) && masks.get(id) === "redact");
+  if (field) throw new LakehouseError("DENIED", `This needs ${table.name}.${field.name}, which is redacted for you.`);
 }

@@ -1,5 +1,8 @@
 import type { Call, Caller } from "../caller.js";
+import type { Mask } from "../config/config.js";
 import type { Json } from "../engine/engine.js";
+import type { Field } from "../iceberg/types.js";
+import type { Analyzer } from "../sql/analyzer.js";
 
 export type { Json };
 
@@ -52,20 +55,36 @@ export interface History {
   readonly notices: readonly string[];
 }
 
+/** Where in history to read, as a caller gives it. `snapshots` wins over `asOf`. */
+export interface When {
+  readonly asOf?: string;
+  readonly snapshots?: readonly string[];
+}
+
+/** A table's fields as one caller sees them at one point. A field keeps its id through renames. */
+export interface TableShape {
+  readonly snapshot?: string;
+  readonly fields: readonly Field[];
+  /** Hashed and redacted fields, by id. */
+  readonly masks: ReadonlyMap<number, Mask>;
+}
+
 /** A table as one caller sees it. */
 export interface TableView extends TableName {
   /** The catalog's comment. */
   readonly description?: string;
   facts(asOf?: string): Promise<TableFacts>;
+  /** Costs no engine work and reads no file. */
+  shape(when?: When): Promise<TableShape>;
   history(): History;
 }
 
-export interface QueryRequest {
+export interface QueryRequest extends When {
   readonly sql: string;
   readonly maxRows?: number;
-  readonly asOf?: string;
-  readonly snapshots?: readonly string[];
   readonly dryRun?: boolean;
+  /** DENIED if the query needs a redacted column, where reading it as NULL would give a plausible wrong number. */
+  readonly refuseRedacted?: boolean;
   /**
    * Reads this table as its net changed rows from `since` to `asOf`, with `_change` as the first column.
    * Its bare name then means this table, whatever else bears that name.
@@ -119,4 +138,8 @@ export interface Session {
    */
   find(name: string, options?: { readonly shared?: boolean }): Promise<TableName | undefined>;
   query(request: QueryRequest): Promise<QueryResult>;
+  /** Parses or prints SQL, in this caller's turn. */
+  analyze<T>(work: (analyzer: Analyzer, signal: AbortSignal) => Promise<T>): Promise<T>;
+  /** The same caller and table versions with a trail of its own, for finding out what is visible. */
+  aside(): Session;
 }

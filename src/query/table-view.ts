@@ -11,8 +11,8 @@ import type { GovernedTable } from "./governed-table.js";
 import { historyOf } from "./history.js";
 import { tableNotices } from "./notices.js";
 import { rowPolicyFor } from "./row-policy.js";
-import type { ColumnFacts, TableFacts, TableView } from "./session.js";
-import { entryFor, pointFrom, versionAt } from "./versions.js";
+import type { ColumnFacts, TableFacts, TableShape, TableView, When } from "./session.js";
+import { entryFor, pinnedVersions, pointFrom, versionAt } from "./versions.js";
 
 /** `admit` runs work that takes an engine worker, in its turn. */
 export function viewOf(
@@ -25,8 +25,22 @@ export function viewOf(
     parts: table.parts,
     description: table.metadata.properties.comment || undefined,
     facts: (asOf) => admit(() => factsOf(table, asOf, context)),
+    shape: (when = {}) => shapeOf(table, when, context),
     history: () => historyOf(table),
   };
+}
+
+async function shapeOf(table: GovernedTable, when: When, context: QueryContext): Promise<TableShape> {
+  const [pinned] = (await pinnedVersions(when.snapshots ?? [], context)).get(table.name) ?? [];
+  const text = pinned ?? when.asOf;
+  const { snapshot, schema } = await versionAt(
+    table,
+    text === undefined ? undefined : await pointFrom(text, table, context),
+    context,
+  );
+  const masks = settle(table.masks, schema.fields);
+  const shown = new Map([...masks].filter(([, mask]) => mask !== "hide"));
+  return { snapshot: snapshot?.id, fields: withSqlNames(visibleFields(schema.fields, masks)), masks: shown };
 }
 
 async function factsOf(table: GovernedTable, asOf: string | undefined, context: QueryContext): Promise<TableFacts> {
