@@ -1,15 +1,20 @@
 import type { CatalogConfig, Config } from "../config/config.js";
 import { isS3 } from "../config/locations.js";
-import { LakehouseError } from "../errors.js";
+import { parquetSplicer } from "../formats/parquet-splice.js";
+import { DiskCache } from "../storage/cache/disk-cache.js";
+import { ParquetCache } from "../storage/cache/parquet-cache.js";
 import { localStore } from "../storage/local-store.js";
 import { Stores } from "../storage/stores.js";
 import type { Catalog } from "./catalog.js";
+import { bucketCatalog } from "./folder/bucket-catalog.js";
 import { folderCatalog } from "./folder/folder-catalog.js";
 import { MetadataCache } from "./metadata-cache.js";
 
 /** The configured catalogs, in order. Nothing is touched yet, so one that is down fails calls and not the start. */
 export function openCatalogs(config: Config): Catalog[] {
-  const stores = new Stores({ fetch: () => unsupported("Data files on S3") });
+  // For tests, whose files are all too small to be spliced.
+  const wholeUpToBytes = process.env.LAKEHOUSE_FORCE_SPLICING ? 0 : undefined;
+  const stores = new Stores(new ParquetCache(new DiskCache(config.cache), parquetSplicer, wholeUpToBytes));
   const cache = new MetadataCache();
   return config.catalogs.map((catalog) => open(catalog, stores, cache));
 }
@@ -17,10 +22,12 @@ export function openCatalogs(config: Config): Catalog[] {
 function open(config: CatalogConfig, stores: Stores, cache: MetadataCache): Catalog {
   switch (config.type) {
     case "folder":
-      if (isS3(config.warehouse)) return onFirstUse(config.name, () => unsupported("A warehouse on S3"));
+      if (isS3(config.warehouse)) return bucketCatalog(config, stores.s3(config.properties), cache);
       return folderCatalog(config, localStore, cache);
     case "sql":
-      return onFirstUse(config.name, () => unsupported("A sql catalog"));
+      return onFirstUse(config.name, async () =>
+        (await import("./sql/sql-catalog.js")).sqlCatalog(config, stores, cache),
+      );
     case "rest":
       return onFirstUse(config.name, async () =>
         (await import("./rest/rest-catalog.js")).restCatalog(config, stores, cache),
@@ -40,8 +47,4 @@ function onFirstUse(name: string, create: () => Promise<Catalog>): Catalog {
     list: async (...request) => (await catalog()).list(...request),
     load: async (...request) => (await catalog()).load(...request),
   };
-}
-
-async function unsupported(what: string): Promise<never> {
-  throw new LakehouseError("UNSUPPORTED", `${what} cannot be read by this release.`);
 }

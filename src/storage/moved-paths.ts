@@ -22,8 +22,12 @@ export function tailBelow(home: Location, path: Location): readonly string[] | u
  */
 export function likelyTails(path: Location, folderName: string): (readonly string[])[] {
   const { segments } = path;
-  if (!UNIQUE_NAME.test(segments.at(-1) ?? "")) return [];
+  if (!hasUniqueName(path)) return [];
   return segments.flatMap((segment, index) =>
     segment === "data" || segment === "metadata" || segments[index - 1] === folderName ? [segments.slice(index)] : [],
   );
+}
+
+export function hasUniqueName(path: Location): boolean {
+  return UNIQUE_NAME.test(path.segments.at(-1) ?? "");
 }

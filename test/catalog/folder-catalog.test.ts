@@ -184,11 +184,3 @@ test("the tables that Trino and PyIceberg wrote load, with their manifest lists"
     if (list) expect(await table?.files?.read(list, { offset: 0, length: 3 })).toEqual(new TextEncoder().encode("Obj"));
   }
 });
-
-test.each([
-  { type: "rest", uri: "http://127.0.0.1:1" },
-  { type: "sql", uri: "sqlite:///catalog.db" },
-  { type: "folder", warehouse: "s3://bucket" },
-])("%j opens, and refuses each call", async (settings) => {
-  await expect(open(settings).list([], call)).rejects.toMatchObject({ code: "UNSUPPORTED" });
-});

@@ -1,9 +1,8 @@
 import type { FolderCatalogConfig } from "../../config/config.js";
-import { LakehouseError } from "../../errors.js";
 import { hasFault, type Store } from "../../storage/store.js";
 import type { Catalog, Listing } from "../catalog.js";
 import type { MetadataCache } from "../metadata-cache.js";
-import { enter, type Folder, isTable, isVisibleFolder } from "./folder-tree.js";
+import { enter, type Folder, isTable, isVisibleFolder, unusableWarehouse } from "./folder-tree.js";
 import { loadTable } from "./load-table.js";
 
 const FOLDERS_AT_ONCE = 64;
@@ -11,12 +10,7 @@ const FOLDERS_AT_ONCE = 64;
 /** Tables at `<warehouse>/<namespace…>/<table>/metadata/`. Every caller has the store's rights. */
 export function folderCatalog(config: FolderCatalogConfig, store: Store, cache: MetadataCache): Catalog {
   const { name, warehouse, allowPaths } = config;
-
-  function unusable(why: string): LakehouseError {
-    return new LakehouseError("UNAVAILABLE", `The warehouse of catalog "${name}" ${why}.`, {
-      cause: new Error(`warehouse: ${warehouse}`),
-    });
-  }
+  const unusable = (why: string) => unusableWarehouse(config, why);
 
   async function top(signal: AbortSignal): Promise<Folder> {
     const path = await store.realPath(warehouse, signal);
@@ -81,10 +75,10 @@ export function folderCatalog(config: FolderCatalogConfig, store: Store, cache: 
       return found.isTable ? "missing" : listing(found.folder, signal);
     },
 
-    async load(namespace, table, { signal }) {
-      const found = await walk([...namespace, table], signal);
+    async load(namespace, table, call) {
+      const found = await walk([...namespace, table], call.signal);
       if (typeof found === "string" || !found.isTable) return undefined;
-      return loadTable(name, { store, root: found.folder.path, allowPaths }, cache, signal);
+      return loadTable(name, { store, root: found.folder.path, allowPaths }, cache, call);
     },
   };
 }

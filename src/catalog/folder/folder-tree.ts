@@ -1,3 +1,5 @@
+import type { FolderCatalogConfig } from "../../config/config.js";
+import { LakehouseError } from "../../errors.js";
 import { childPath, isWithin } from "../../storage/location.js";
 import { hasFault, type Store, type StoreEntry } from "../../storage/store.js";
 import { holdsTable } from "./current-metadata.js";
@@ -46,4 +48,10 @@ export async function isTable(store: Store, folder: string, signal: AbortSignal)
       () => false,
     );
   }
+}
+
+export function unusableWarehouse({ name, warehouse }: FolderCatalogConfig, why: string): LakehouseError {
+  return new LakehouseError("UNAVAILABLE", `The warehouse of catalog "${name}" ${why}.`, {
+    cause: new Error(`warehouse: ${warehouse}`),
+  });
 }

@@ -1,25 +1,27 @@
+import type { Call } from "../../caller.js";
 import type { TableMetadata } from "../../iceberg/table.js";
 import { type Bounds, confine, confinedFiles } from "../../storage/confined-files.js";
 import { childPath } from "../../storage/location.js";
 import { hasFault } from "../../storage/store.js";
 import type { LoadedTable } from "../catalog.js";
 import type { MetadataCache } from "../metadata-cache.js";
-import { ambiguous, currentMetadataFile, rivalOf, VERSION_HINT } from "./current-metadata.js";
+import { ambiguous, currentMetadataFile, holdsTable, rivalOf, VERSION_HINT } from "./current-metadata.js";
 import { metadataFiles } from "./folder-tree.js";
 
 const MAX_HINT_BYTES = 4096;
 
-/** The table in the folder `bounds.root`, as it is now. */
+/** The table in the folder `bounds.root`, as it is now. Undefined when the folder holds none. */
 export async function loadTable(
   catalog: string,
   bounds: Bounds,
   cache: MetadataCache,
-  signal: AbortSignal,
-): Promise<LoadedTable> {
+  { signal, progress }: Call,
+): Promise<LoadedTable | undefined> {
   const { store, root } = bounds;
   // The hint is written last and so read first: whatever it names is then in the listing, even during a commit.
   const hint = await readHint(bounds, signal);
   const names = await metadataFiles(store, root, signal);
+  if (!holdsTable(names)) return undefined;
   const read = async (name: string) =>
     cache.read(store, await confine(childPath(root, "metadata", name), bounds, signal), signal);
 
@@ -31,7 +33,7 @@ export async function loadTable(
   }
 
   const place = { ...bounds, homes: homesOf(metadata, names), identity: [catalog, metadata.uuid ?? ""] };
-  return { metadata, files: confinedFiles(place, signal) };
+  return { metadata, files: confinedFiles(place, signal, progress) };
 }
 
 async function readHint(bounds: Bounds, signal: AbortSignal): Promise<string | undefined> {

@@ -1,0 +1,115 @@
+import { LRUCache } from "lru-cache";
+import type { FolderCatalogConfig } from "../../config/config.js";
+import { childPath } from "../../storage/location.js";
+import { hasFault, type ObjectStore } from "../../storage/store.js";
+import type { Catalog } from "../catalog.js";
+import type { MetadataCache } from "../metadata-cache.js";
+import { holdsTable } from "./current-metadata.js";
+import { isVisibleFolder, unusableWarehouse } from "./folder-tree.js";
+import { loadTable } from "./load-table.js";
+
+/** How long a listing trusts that a folder which is still there is still a table. A load always looks. */
+const TABLE_TTL_MS = 5 * 60_000;
+/** A page of keys is worth asking for while it recognises this many tables. */
+const TABLES_A_PAGE = 8;
+const MAX_KEY_BYTES = 900;
+
+/** A folder catalog in an object store, where keys are exact, nothing is a link, and every look costs a request. */
+export function bucketCatalog(config: FolderCatalogConfig, store: ObjectStore, cache: MetadataCache): Catalog {
+  const { name, warehouse, allowPaths } = config;
+  const knownTables = new LRUCache<string, true>({ max: 100_000, ttl: TABLE_TTL_MS });
+
+  /** Undefined for names that no listing could give, so that a table has one spelling and none leaves the warehouse. */
+  function folderOf(names: readonly string[]): string | undefined {
+    const path = childPath(warehouse, ...names);
+    return names.every(isFolderName) && Buffer.byteLength(path) <= MAX_KEY_BYTES ? store.pathOf(path) : undefined;
+  }
+
+  async function isTable(folder: string, signal: AbortSignal): Promise<boolean> {
+    if (knownTables.has(folder)) return true;
+    for (let after: string | undefined = ""; after !== undefined; ) {
+      const { keys, isLast } = await store.keys(childPath(folder, "metadata"), after, signal);
+      if (holdsTable(keys.filter((key) => !key.includes("/")))) {
+        knownTables.set(folder, true);
+        return true;
+      }
+      after = isLast ? undefined : keys.at(-1);
+    }
+    return false;
+  }
+
+  /** For a folder that is only passed or listed: credentials may be limited to some of the warehouse. */
+  function seemsTable(folder: string, signal: AbortSignal): Promise<boolean> {
+    return isTable(folder, signal).catch((error) => (hasFault(error, "forbidden") ? false : Promise.reject(error)));
+  }
+
+  /** What lies inside a table is that table's, even if it looks like another. */
+  async function isInsideTable(namespace: readonly string[], signal: AbortSignal): Promise<boolean> {
+    const folders = [[], ...namespace.map((_, index) => namespace.slice(0, index + 1))];
+    const [top, ...below] = await Promise.all(
+      folders.map((names) => seemsTable(childPath(warehouse, ...names), signal)),
+    );
+    if (top) throw unusableWarehouse(config, "is itself a table. Name a folder above it instead");
+    return below.includes(true);
+  }
+
+  /** Small tables have few keys, so one page of all keys recognises hundreds of them. Large ones are asked singly. */
+  async function survey(parent: string, children: readonly string[], signal: AbortSignal): Promise<void> {
+    const isUnknown = (child: string) => !knownTables.has(childPath(parent, child));
+    let unknown = children.filter(isUnknown);
+    let after = unknown[0];
+    while (after !== undefined && unknown.length > TABLES_A_PAGE) {
+      const { keys, isLast } = await store.keys(parent, after, signal);
+      for (const key of keys) {
+        const [, child, file] = /^([^/]+)\/metadata\/([^/]+)$/.exec(key) ?? [];
+        if (child && file && holdsTable([file])) knownTables.set(childPath(parent, child), true);
+      }
+      const before = unknown.length;
+      unknown = unknown.filter(isUnknown);
+      after = isLast || before - unknown.length < TABLES_A_PAGE ? undefined : keys.at(-1);
+    }
+  }
+
+  return {
+    name,
+
+    async list(namespace, { signal }) {
+      const parent = folderOf(namespace);
+      if (parent === undefined) return "missing";
+      const isTop = namespace.length === 0;
+      const [inside, entries] = await Promise.all([
+        isInsideTable(namespace, signal),
+        store.list(parent, signal).catch((error) => {
+          if (isTop || !hasFault(error, "forbidden")) throw error;
+          return "forbidden" as const;
+        }),
+      ]);
+      // A bucket cannot tell an empty folder from a mistyped one.
+      if (isTop && !entries) throw unusableWarehouse(config, "holds nothing. Check its path in the server's settings");
+      if (inside || !entries) return "missing";
+      if (entries === "forbidden") return entries;
+
+      const folders = entries.filter(isVisibleFolder).map((entry) => entry.name);
+      const children = [...new Set(folders)].filter(isFolderName).sort();
+      await survey(parent, children, signal);
+      const areTables = await Promise.all(children.map((child) => seemsTable(childPath(parent, child), signal)));
+      return {
+        namespaces: children.filter((_, index) => !areTables[index]),
+        tables: children.filter((_, index) => areTables[index]),
+      };
+    },
+
+    async load(namespace, table, call) {
+      const root = folderOf([...namespace, table]);
+      if (root === undefined || (await isInsideTable(namespace, call.signal))) return undefined;
+      const loaded = await loadTable(name, { store, root, allowPaths }, cache, call);
+      if (!loaded) knownTables.delete(root);
+      return loaded;
+    },
+  };
+}
+
+function isFolderName(name: string): boolean {
+  // Some stores trim spaces or take a backslash for a slash, and half a surrogate pair cannot be sent.
+  return name === name.trim() && /^[^.]/.test(name) && !/[/\\\p{Cc}\p{Cs}]/u.test(name);
+}

@@ -1,0 +1,82 @@
+import { dirname } from "node:path";
+import type { Call } from "../../caller.js";
+import type { SqlCatalogConfig } from "../../config/config.js";
+import { LakehouseError } from "../../errors.js";
+import type { TableMetadata } from "../../iceberg/table.js";
+import { confine, confinedFiles } from "../../storage/confined-files.js";
+import { childPath, isWithin, parseLocation } from "../../storage/location.js";
+import { hasUniqueName } from "../../storage/moved-paths.js";
+import type { Store } from "../../storage/store.js";
+import type { Stores } from "../../storage/stores.js";
+import type { LoadedTable } from "../catalog.js";
+import type { MetadataCache } from "../metadata-cache.js";
+
+/** `table/metadata/file` */
+const SHORTEST_TAIL = 3;
+
+/**
+ * The table whose metadata file the database names. Its folder is the one in which that file lies, not the `location`
+ * that the file claims: whoever can write a table could otherwise claim the whole disk.
+ */
+export async function loadFrom(
+  recorded: string,
+  config: SqlCatalogConfig,
+  stores: Stores,
+  cache: MetadataCache,
+  { signal, progress }: Call,
+): Promise<LoadedTable> {
+  const store = stores.forLocation(recorded, config.properties);
+  const found = await findMetadata(recorded, config, store, signal);
+  const folder = parentOf(found);
+  const isUsual = folder.endsWith("/metadata");
+  const root = await store.realPath((isUsual ? parentOf(folder) : folder).replace(/\/+$/, ""), signal);
+  if (root === undefined) throw notFound(recorded);
+  const path = await confine(found, { store, root, allowPaths: config.allowPaths }, signal);
+  const metadata = await cache.read(store, path, signal);
+
+  const isApart = !isUsual || keepsMetadataApart(metadata);
+  const place = {
+    store,
+    root,
+    homes: isApart ? [] : [metadata.location, parentOf(parentOf(recorded))],
+    allowPaths: [...config.allowPaths, ...(isApart ? inWarehouse(metadata.location, config, store) : [])],
+    identity: [config.name, metadata.uuid ?? ""],
+  };
+  return { metadata, files: confinedFiles(place, signal, progress) };
+}
+
+/** A relative location starts wherever its writer ran, and a local lake may have been moved along with its database. */
+async function findMetadata(recorded: string, config: SqlCatalogConfig, store: Store, signal: AbortSignal) {
+  const literal = store.pathOf(recorded);
+  // To PyIceberg, file://warehouse is a relative path.
+  const location = parseLocation(recorded.replace(/^file:\/\/(?!\/|localhost\/)/i, ""));
+  const { segments, absolute } = location;
+  const shorter = hasUniqueName(location) ? segments.slice(SHORTEST_TAIL).map((_, cut) => segments.slice(cut + 1)) : [];
+  const tails = absolute && shorter.length === 0 ? [] : [segments, ...shorter];
+  const bases = [config.database.kind === "sqlite" ? dirname(config.database.path) : undefined, config.warehouse];
+  const guesses = tails.flatMap((tail) => bases.map((base) => base && store.pathOf(childPath(base, ...tail))));
+  for (const path of store.kind === "disk" ? [literal, ...guesses] : [literal]) {
+    if (path && !path.includes("\0") && (await store.realPath(path, signal)) !== undefined) return path;
+  }
+  throw notFound(recorded);
+}
+
+function keepsMetadataApart({ properties, location }: TableMetadata): boolean {
+  const path = properties["write.metadata.path"];
+  return path !== undefined && !isWithin(path, location);
+}
+
+function inWarehouse(location: string, { warehouse }: SqlCatalogConfig, store: Store): string[] {
+  const [path, top] = [store.pathOf(location), warehouse && store.pathOf(warehouse)];
+  return path && top && path !== top && isWithin(path, top) ? [path] : [];
+}
+
+const parentOf = (path: string): string => path.slice(0, Math.max(0, path.lastIndexOf("/")));
+
+function notFound(recorded: string): LakehouseError {
+  return new LakehouseError(
+    "UNAVAILABLE",
+    "The metadata file that the catalog names is missing. If the tables were moved, or written with relative paths, set the catalog's warehouse.",
+    { cause: new Error(`${recorded} does not exist`) },
+  );
+}

@@ -1,0 +1,182 @@
+import { createHash } from "node:crypto";
+import { unlinkSync } from "node:fs";
+import {
+  chmod,
+  copyFile,
+  type FileHandle,
+  link,
+  mkdir,
+  open,
+  readdir,
+  rename,
+  rm,
+  stat,
+  utimes,
+} from "node:fs/promises";
+import { join } from "node:path";
+import type { Config } from "../../config/config.js";
+import { LakehouseError } from "../../errors.js";
+import { Slots } from "../slots.js";
+import type { LocalParquet } from "../table-files.js";
+import { sweep, workFileIn } from "./work-folder.js";
+
+/** Eviction goes a little further than it must, so that the folder is not measured for every file. */
+const EVICT_TO = 0.9;
+/** Other processes add files too, so the folder is measured again after adding this share of the limit. */
+const MEASURE_EVERY = 0.05;
+const NO_LINKS = new Set(["EPERM", "ENOTSUP", "EOPNOTSUPP", "ENOSYS", "EMLINK", "EISDIR"]);
+const NEVER = new AbortController().signal;
+
+/**
+ * Immutable files by key, least recently used out first. Processes share it without locks: a file enters `kept/` whole,
+ * by a rename, and is read only through its reader's own hard link in `work/`, which no eviction touches.
+ */
+export class DiskCache {
+  readonly #root: string;
+  readonly #kept: string;
+  readonly #work: string;
+  readonly #maxBytes: number;
+  readonly #bookkeeping = new Slots(1);
+  #prepared: Promise<void> | undefined;
+  #measuredBytes = Number.POSITIVE_INFINITY;
+  #addedBytes = 0;
+
+  constructor({ path, maxBytes }: Config["cache"]) {
+    this.#root = join(path, "parquet-v1");
+    this.#kept = join(this.#root, "kept");
+    this.#work = join(this.#root, "work");
+    this.#maxBytes = maxBytes;
+  }
+
+  /** The file under this key, which stays in place until it is released. */
+  hold(key: string): Promise<LocalParquet | undefined> {
+    return this.#onDisk(async () => {
+      const held = heldAt(workFileIn(this.#work));
+      try {
+        const now = new Date();
+        await utimes(this.#pathOf(key), now, now);
+        await linkOrCopy(this.#pathOf(key), held.path);
+        return held;
+      } catch (error) {
+        held.release();
+        if (codeOf(error) === "ENOENT") return undefined;
+        throw error;
+      }
+    });
+  }
+
+  /** Writes and holds a file of `size` bytes. It replaces any other under the key, unless it is too large to keep. */
+  add(key: string, size: number, write: (file: FileHandle) => Promise<void>): Promise<LocalParquet> {
+    return this.#onDisk(async () => {
+      // Anyone may delete the cache at any time.
+      await this.#makeFolders();
+      const held = heldAt(workFileIn(this.#work));
+      try {
+        const file = await open(held.path, "wx", 0o600);
+        try {
+          await write(file);
+          // Without this, a power cut could leave a file of the right name and size that reads as zeros.
+          await file.datasync();
+        } finally {
+          await file.close();
+        }
+        if (size <= this.#maxBytes) await this.#bookkeeping.run(NEVER, () => this.#keep(held.path, key, size));
+        return held;
+      } catch (error) {
+        held.release();
+        // The disk is smaller than the limit supposes. Giving half back lets the next call work.
+        if (isDiskFull(error)) await this.#bookkeeping.run(NEVER, () => this.#evict((total) => total / 2));
+        throw error;
+      }
+    });
+  }
+
+  async #keep(path: string, key: string, size: number): Promise<void> {
+    const max = this.#maxBytes;
+    if (this.#measuredBytes + this.#addedBytes + size > max || this.#addedBytes + size > max * MEASURE_EVERY) {
+      await this.#evict((total) => (total + size > max ? max * EVICT_TO - size : total));
+    }
+    const staged = heldAt(workFileIn(this.#work));
+    try {
+      await linkOrCopy(path, staged.path);
+      await rename(staged.path, this.#pathOf(key));
+      this.#addedBytes += size;
+    } catch (error) {
+      staged.release();
+      // Windows will not replace a file that is being read. The query has its own copy either way.
+      if (codeOf(error) !== "EPERM" && codeOf(error) !== "EBUSY") throw error;
+    }
+  }
+
+  async #evict(goalFor: (totalBytes: number) => number): Promise<void> {
+    await sweep(this.#work);
+    const paths = (await readdir(this.#kept)).map((name) => join(this.#kept, name));
+    const measure = (path: string) =>
+      stat(path).then(
+        ({ size, mtimeMs }) => [{ path, size, mtimeMs }],
+        () => [],
+      );
+    const files = (await Promise.all(paths.map(measure))).flat().sort((a, b) => a.mtimeMs - b.mtimeMs);
+    let total = files.reduce((sum, { size }) => sum + size, 0);
+    const goal = goalFor(total);
+    for (const { path, size } of files) {
+      if (total <= goal) break;
+      total -= await rm(path, { force: true }).then(
+        () => size,
+        () => 0,
+      );
+    }
+    [this.#measuredBytes, this.#addedBytes] = [total, 0];
+  }
+
+  async #makeFolders(): Promise<void> {
+    for (const folder of [this.#kept, this.#work]) await mkdir(folder, { recursive: true, mode: 0o700 });
+  }
+
+  async #prepare(): Promise<void> {
+    await this.#makeFolders();
+    // Fails for a folder that another user made, who could read and plant files there.
+    await chmod(this.#root, 0o700);
+    await sweep(this.#work);
+  }
+
+  async #onDisk<T>(work: () => Promise<T>): Promise<T> {
+    try {
+      this.#prepared ??= this.#prepare();
+      await this.#prepared;
+      return await work();
+    } catch (error) {
+      if (!(error instanceof Error && "syscall" in error)) throw error;
+      this.#prepared = undefined;
+      const message = isDiskFull(error)
+        ? "The disk of the server's file cache is full. Free some space, or change cache.path or cache.max-size."
+        : `The server's file cache cannot be used (${codeOf(error)}). Check cache.path in its settings.`;
+      throw new LakehouseError("UNAVAILABLE", message, { cause: error });
+    }
+  }
+
+  #pathOf(key: string): string {
+    return join(this.#kept, createHash("sha256").update(key).digest("hex"));
+  }
+}
+
+function heldAt(path: string): LocalParquet {
+  return {
+    path,
+    release() {
+      try {
+        // At once, because the process may be about to exit.
+        unlinkSync(path);
+      } catch {
+        // It is gone already, or a sweep will take it.
+      }
+    },
+  };
+}
+
+function linkOrCopy(from: string, to: string): Promise<void> {
+  return link(from, to).catch((error) => (NO_LINKS.has(codeOf(error)) ? copyFile(from, to) : Promise.reject(error)));
+}
+
+const codeOf = (error: unknown): string => (error instanceof Error && "code" in error ? String(error.code) : "");
+const isDiskFull = (error: unknown): boolean => ["ENOSPC", "EDQUOT", "EFBIG"].includes(codeOf(error));
