@@ -5,12 +5,14 @@ import { LiveConfig } from "./config/live-config.js";
 import { LakehouseError } from "./errors.js";
 import { log } from "./log.js";
 import type { Session } from "./query/session.js";
+import type { ModelView } from "./semantic/model-view.js";
 import type { Wiki } from "./semantic/wiki.js";
 
 /** Everything that one call may use, each part already narrowed to what its caller may see. */
 export interface CallContext {
   readonly session: Session;
   readonly wiki: Wiki;
+  readonly model: ModelView;
   readonly limits: Limits;
 }
 
@@ -61,21 +63,30 @@ export function openLakehouse(config: Config): Lakehouse {
 }
 
 async function assemble(config: Config, live: LiveConfig) {
-  const [{ openCatalogs }, { DuckDbEngine }, { Lake }, { WikiFolder }, { Wiki }] = await Promise.all([
-    import("./catalog/open.js"),
-    import("./engine/duckdb/engine.js"),
-    import("./query/lake.js"),
-    import("./semantic/wiki-folder.js"),
-    import("./semantic/wiki.js"),
-  ]);
+  const [{ openCatalogs }, { DuckDbEngine }, { Lake }, { WikiFolder }, { Wiki }, { ModelFolder }, { ModelView }] =
+    await Promise.all([
+      import("./catalog/open.js"),
+      import("./engine/duckdb/engine.js"),
+      import("./query/lake.js"),
+      import("./semantic/wiki-folder.js"),
+      import("./semantic/wiki.js"),
+      import("./semantic/model/model-folder.js"),
+      import("./semantic/model-view.js"),
+    ]);
   const engine = new DuckDbEngine(config);
   const lake = new Lake({ config, catalogs: openCatalogs(config), engine });
+  const modelFolder = new ModelFolder(config.semanticModels);
   const wikiFolder = new WikiFolder(config.semanticModels);
 
   async function enter(call: Call): Promise<CallContext> {
     const rules = await live.verified(({ access }) => lake.problemInRules(access, call.signal));
     const session = lake.session(call, rules);
-    return { session, wiki: new Wiki(wikiFolder.pages(), session), limits: config.limits };
+    return {
+      session,
+      wiki: new Wiki(wikiFolder.pages(), session),
+      model: new ModelView(modelFolder.current(), session),
+      limits: config.limits,
+    };
   }
   return { engine, enter };
 }

@@ -85,6 +85,8 @@ export interface QueryRequest extends When {
   readonly dryRun?: boolean;
   /** DENIED if the query needs a redacted column, where reading it as NULL would give a plausible wrong number. */
   readonly refuseRedacted?: boolean;
+  /** Of `limits.max-result-size`, for what the tool adds to the result. */
+  readonly reservedBytes?: number;
   /**
    * Reads this table as its net changed rows from `since` to `asOf`, with `_change` as the first column.
    * Its bare name then means this table, whatever else bears that name.

@@ -1,9 +1,11 @@
 import { describe } from "./describe.js";
 import { getWiki } from "./get-wiki.js";
+import { listMetrics } from "./list-metrics.js";
 import { listTables } from "./list-tables.js";
+import { queryMetrics } from "./query-metrics.js";
 import { runSql } from "./run-sql.js";
 import { timeTravel } from "./time-travel.js";
 import type { Tool } from "./tool.js";
 
 /** In the order that an agent needs them. */
-export const TOOLS: readonly Tool[] = [getWiki, listTables, describe, runSql, timeTravel];
+export const TOOLS: readonly Tool[] = [getWiki, listTables, describe, listMetrics, queryMetrics, runSql, timeTravel];

@@ -1,0 +1,198 @@
+import type { Grain } from "../model/model.js";
+import type { Leaf } from "./formula.js";
+import { JoinTree } from "./join-tree.js";
+import { Namer } from "./names.js";
+import { type DateRange, intervalFor, rangeConditions, type Shift, truncated } from "./periods.js";
+import type { Bound, Reference } from "./references.js";
+import type { Source } from "./sources.js";
+import { render } from "./template.js";
+
+export interface Group {
+  /** Its name in the result, as SQL. */
+  readonly name: string;
+  readonly reference: Reference;
+  readonly grain?: Grain;
+  /** It is the branch's time field, or follows from it alone. */
+  readonly temporal: boolean;
+}
+
+/** Leaves that aggregate the same rows. */
+export interface Branch {
+  readonly name: string;
+  readonly home: Source;
+  /** By column name. */
+  readonly leaves: Map<string, Leaf>;
+  readonly groups: readonly Group[];
+  readonly conditions: readonly Bound[];
+  readonly time?: Reference;
+  readonly shift?: Shift;
+  readonly overTime?: Leaf["overTime"];
+  sourceSql(source: Source): string;
+}
+
+export interface Cte {
+  readonly name: string;
+  readonly lines: readonly string[];
+}
+
+export interface BranchSql {
+  /** Needed before the periods are known. */
+  readonly rows?: Cte;
+  /** Has the groups, then the leaves. */
+  readonly result: Cte;
+}
+
+/** For a branch with a window or an offset. */
+export interface Periods {
+  readonly name: string;
+  readonly grain?: Grain;
+}
+
+/** How the partial results of an aggregate combine, for those where they do. */
+const COMBINE: Readonly<Record<string, (column: string) => string>> = {
+  sum: (column) => `sum(${column})`,
+  min: (column) => `min(${column})`,
+  max: (column) => `max(${column})`,
+  count: (column) => `CAST(sum(${column}) AS BIGINT)`,
+  count_star: (column) => `CAST(sum(${column}) AS BIGINT)`,
+};
+
+export const TIME_COLUMN = "event_time";
+
+export function referencesOf(branch: Branch): Reference[] {
+  return [
+    ...branch.groups.map(({ reference }) => reference),
+    ...[...branch.conditions, ...branch.leaves.values()].flatMap(({ references }) => [...references.values()]),
+    ...(branch.time ? [branch.time] : []),
+    ...(branch.overTime?.per ?? []),
+  ];
+}
+
+export function branchSql(branch: Branch, range: DateRange, periods: Periods, rowsName: () => string): BranchSql {
+  const tree = new JoinTree(branch.home, branch.sourceSql);
+  const time = branch.time && tree.sql(branch.time);
+  const ranged = time ? rangeConditions(time, range, branch.shift) : [];
+  const conditions = [
+    ...branch.conditions.map((bound) => ({ sql: tree.bound(bound), own: [...bound.references.values()].every(isOwn) })),
+    ...ranged.map((sql) => ({ sql, own: branch.time !== undefined && isOwn(branch.time) })),
+  ];
+  const groupSql = ({ reference, grain }: Group): string =>
+    grain ? truncated(tree.sql(reference), grain) : tree.sql(reference);
+  const repeats = referencesOf(branch).some(({ joins }) => joins.some(({ unique }) => !unique));
+  if (repeats || branch.shift || branch.overTime) return staged(branch, tree, conditions, repeats, periods, rowsName());
+
+  const groups = branch.groups.map((group) => `${groupSql(group)} AS ${group.name}`);
+  const leaves = [...branch.leaves].map(
+    ([name, { aggregate, references }]) => `${tree.bound({ template: aggregate.parts, references })} AS ${name}`,
+  );
+  const lines = [
+    select([...groups, ...leaves]),
+    ...tree.from(),
+    ...where(conditions.map(({ sql }) => sql)),
+    ...groupBy(groups.length),
+  ];
+  return { result: { name: branch.name, lines } };
+}
+
+/** First the facts, each once in each of its groups; then, if need be, each in every period that it counts toward. */
+function staged(
+  branch: Branch,
+  tree: JoinTree,
+  conditions: readonly { readonly sql: string; readonly own: boolean }[],
+  repeats: boolean,
+  periods: Periods,
+  rowsName: string,
+): BranchSql {
+  const { shift, overTime } = branch;
+  const names = new Namer([TIME_COLUMN]);
+  const columns = new Map<string, string>();
+  const carry = (sql: string, wish: string): string => {
+    const name = columns.get(sql) ?? names.take(wish);
+    columns.set(sql, name);
+    return `facts.${name}`;
+  };
+  const carried = (reference: Reference): string => carry(tree.sql(reference), reference.value.name);
+
+  const groups = branch.groups.map(({ name, reference, grain, temporal }) => {
+    if (!grain) return { name, temporal, sql: carried(reference) };
+    if (shift && temporal) return { name, temporal, sql: truncated("periods.period", grain) };
+    return { name, temporal, sql: carry(truncated(tree.sql(reference), grain), `${reference.value.name}_${grain}`) };
+  });
+  const per = (overTime?.per ?? []).map(carried);
+  // Summing each day first makes the join to the periods small, whatever the number of facts.
+  const daily =
+    !repeats &&
+    !overTime &&
+    [...branch.leaves.values()].every(({ aggregate }) => aggregate.plain && COMBINE[aggregate.name]);
+  const partials: string[] = [];
+  const leaves = [...branch.leaves].map(([name, { aggregate, references, metric }]) => {
+    if (!daily) {
+      const sql = render(aggregate.parts, (hole) => {
+        const reference = references.get(hole);
+        return reference ? carried(reference) : "*";
+      });
+      return `${sql} AS ${name}`;
+    }
+    const partial = names.take(metric.name);
+    partials.push(`${tree.bound({ template: aggregate.parts, references })} AS ${partial}`);
+    return `${COMBINE[aggregate.name]?.(`facts.${partial}`)} AS ${name}`;
+  });
+
+  const kept = [...columns].map(([sql, name]) => `${sql} AS ${name}`);
+  if (branch.time && (shift || overTime)) {
+    const local = `CAST(${tree.sql(branch.time)} AS TIMESTAMP)`;
+    const time = daily
+      ? `date_trunc('${isHourly(branch, periods) ? "hour" : "day"}', ${local})`
+      : shift
+        ? local
+        : tree.sql(branch.time);
+    kept.push(`${time} AS ${TIME_COLUMN}`);
+  }
+  const sqlOf = (own: boolean): string[] =>
+    conditions.filter((each) => (repeats && each.own) === own).map(({ sql }) => sql);
+  const head = repeats ? select([tree.numberRows(sqlOf(true)), ...kept], "DISTINCT ") : select([...kept, ...partials]);
+  const rows = [head, ...tree.from(), ...where(sqlOf(false)), ...(daily ? groupBy(kept.length) : [])];
+
+  const time = `facts.${TIME_COLUMN}`;
+  const from = [`FROM ${rowsName} AS facts`];
+  if (shift) {
+    const { start, end } = intervalFor({ start: "periods.starts", end: "periods.ends" }, shift, periods.grain);
+    from.push(
+      `JOIN ${periods.name === "periods" ? "" : `${periods.name} AS `}periods ON ${start ? `${time} >= ${start} AND ` : ""}${time} < ${end}`,
+    );
+  }
+  const labels = groups.map(({ sql, name }) => `${sql} AS ${name}`);
+  if (!overTime) {
+    const lines = [select([...labels, ...leaves]), ...from, ...groupBy(groups.length)];
+    return { rows: { name: rowsName, lines: rows }, result: { name: branch.name, lines } };
+  }
+
+  const partition = [...groups.filter(({ temporal }) => temporal).map(({ sql }) => sql), ...per];
+  const pick = `${overTime.pick === "last" ? "max" : "min"}(${time}) OVER (${partition.length ? `PARTITION BY ${partition.join(", ")}` : ""})`;
+  const period = shift && periods.grain ? names.take("period") : undefined;
+  const picked = [
+    select(["facts.*", ...(period ? [`periods.period AS ${period}`] : [])]),
+    ...from,
+    `QUALIFY ${time} = ${pick}`,
+  ];
+  const shown = groups.map(({ sql, name, temporal }, index) => {
+    const grain = branch.groups[index]?.grain;
+    return `${period && temporal && grain ? truncated(`facts.${period}`, grain) : sql} AS ${name}`;
+  });
+  const lines = [select([...shown, ...leaves]), `FROM (${picked.join(" ")}) AS facts`, ...groupBy(groups.length)];
+  return { rows: { name: rowsName, lines: rows }, result: { name: branch.name, lines } };
+}
+
+function isHourly({ shift }: Branch, { grain }: Periods): boolean {
+  const window = shift?.window;
+  const units = [grain, window?.kind === "span" && window.span.unit, window?.kind === "to-date" && window.grain];
+  return [...units, ...(shift?.offsets.map(({ unit }) => unit) ?? [])].includes("hour");
+}
+
+const isOwn = ({ joins }: Reference): boolean => joins.length === 0;
+
+export const select = (columns: readonly string[], modifier = ""): string => `SELECT ${modifier}${columns.join(", ")}`;
+export const where = (conditions: readonly string[]): string[] =>
+  conditions.length ? [`WHERE ${conditions.join(" AND ")}`] : [];
+export const groupBy = (count: number): string[] =>
+  count ? [`GROUP BY ${Array.from({ length: count }, (_, index) => index + 1).join(", ")}`] : [];

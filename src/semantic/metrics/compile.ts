@@ -1,0 +1,226 @@
+import type { TableView } from "../../query/session.js";
+import { type Dataset, type Metric, named, sameName } from "../model/model.js";
+import { type Branch, branchSql, type Cte, groupBy, referencesOf, select, TIME_COLUMN } from "./branch.js";
+import { Branches, branchNotices, type Side } from "./branches.js";
+import { type Formula, finestOf, leavesOf, timeOf } from "./formula.js";
+import { Namer, sqlName, sqlPath } from "./names.js";
+import { finestGrain, periodsSql, truncated } from "./periods.js";
+import type { Join, References } from "./references.js";
+import { checkRange, type Dimension, dimensionOf, type MetricRequest, orderSql } from "./request.js";
+import { type Source, type TableAt, tableAt } from "./sources.js";
+import { expressionTemplate, hasAggregate, namesIn, render } from "./template.js";
+import { invalid } from "./unusable.js";
+
+export interface Compiled {
+  readonly sql: string;
+  readonly notices: readonly string[];
+  readonly sources: readonly Source[];
+  readonly joins: readonly Join[];
+  /** With `compareAsOf`: the entries for that point. */
+  readonly snapshotsBefore?: readonly string[];
+}
+
+/** What the compiler needs of the model as the caller sees it. */
+export interface Metrics {
+  readonly references: References;
+  /** NOT_FOUND alike for no such metric and for one that the caller may not see. */
+  require(name: string): Promise<{ readonly metric: Metric; readonly formula: Formula }>;
+}
+
+/**
+ * Each leaf is aggregated over its own dataset's rows, so no join can repeat a fact. The results are merged by group,
+ * and ratios and other formulas are worked out last.
+ */
+export async function compile(request: MetricRequest, metrics: Metrics): Promise<Compiled> {
+  const { references } = metrics;
+  checkRange(request);
+  const dimensions = request.by.map(dimensionOf);
+  if (!request.metrics.length && !dimensions.length)
+    throw invalid("Give metrics, by, or both. list-metrics shows what there is.");
+  const compared = request.compareAsOf !== undefined;
+  if (compared && !request.metrics.length) throw invalid("compare_as_of needs a metric.");
+  const outputs = [
+    ...request.by,
+    ...request.metrics.flatMap((name) => (compared ? [name, `${name}_before`, `${name}_change`] : name)),
+  ];
+  const twice = outputs.find((name, index) => outputs.findIndex((other) => sameName(other, name)) < index);
+  if (twice) throw invalid(`"${twice}" is asked for twice.`);
+
+  const having = request.having ? await expressionTemplate(request.having, references.session) : undefined;
+  if (having && hasAggregate(having))
+    throw invalid("having takes metrics by name, such as revenue > 100, not aggregates.");
+  const tested = namesIn(having ?? []).map(({ path }) => path.join("."));
+  const extra = tested.filter(
+    (name, index) => ![...outputs, ...tested.slice(0, index)].some((other) => sameName(other, name)),
+  );
+  if (extra.some((name) => name.includes(".") && !named(references.model.metrics, name)))
+    throw invalid("having takes metrics. Filter fields in where.");
+  const formulas = new Map<string, Formula>();
+  for (const name of [...request.metrics, ...extra]) formulas.set(name, (await metrics.require(name)).formula);
+
+  const [now, before] = [new History(""), new History("_before")];
+  const homes = new Set([...formulas.values()].flatMap(leavesOf).map(({ home }) => home));
+  const ctes = new Namer();
+  const [preferred] = homes.size === 1 ? homes : [];
+  const sorter = new Branches(request, dimensions, references, preferred, { ctes, columns: new Namer(request.by) });
+  const sqlOf = async (name: string, formula: Formula, side: Side): Promise<string> => {
+    let sql = "";
+    for (const part of formula) {
+      const column = typeof part === "string" ? part : await sorter.columnFor(part, side, name);
+      // A group that only other facts have holds none of these.
+      sql += typeof part !== "string" && isCount(part.aggregate.name) ? `coalesce(${column}, 0)` : column;
+    }
+    return sql;
+  };
+  const values: string[] = [];
+  for (const [name, formula] of formulas) {
+    const current = await sqlOf(name, formula, now);
+    values.push(current === sqlName(name) ? current : `${current} AS ${sqlName(name)}`);
+    if (!compared || extra.includes(name)) continue;
+    const earlier = await sqlOf(name, formula, before);
+    const change = isSum(formula)
+      ? `coalesce(${current} - ${earlier}, ${current}, -${earlier})`
+      : `${current} - ${earlier}`;
+    values.push(`${earlier} AS ${sqlName(`${name}_before`)}`, `${change} AS ${sqlName(`${name}_change`)}`);
+  }
+  const branches = formulas.size ? sorter.all : [await listing(request, dimensions, references, sorter, now)];
+
+  const used = branches.flatMap(referencesOf);
+  const joins = used.flatMap((reference) => reference.joins);
+  const sources = [
+    ...new Set([...branches.map(({ home }) => home), ...joins.flatMap(({ sources }) => [sources.from, sources.to])]),
+  ];
+  for (const table of sources.flatMap(({ tables }) => tables)) {
+    now.tables.set(table.name, await tableAt(table, request, false));
+    if (compared) before.tables.set(table.name, await tableAt(table, { asOf: request.compareAsOf }, true));
+  }
+
+  const groups = request.by.map(sqlName);
+  const { definitions, last } = merge(branches, request, groups, ctes);
+  const lines = [select([...groups, ...values]), `FROM ${last}`];
+  const condition = having && render(having, ({ path }) => sqlName(path.join(".")));
+  const body = condition
+    ? [select(outputs.map(sqlName)), "FROM (", ...indented(lines), ")", `WHERE ${condition}`]
+    : lines;
+  const withClause = definitions
+    .map(({ name, lines }) => [`${name} AS (`, ...indented(lines), ")"].join("\n"))
+    .join(", ");
+  return {
+    sql: [`WITH ${withClause}`, ...body, ...orderSql(request.orderBy, outputs, request.by)].join("\n"),
+    notices: [...new Set(branches.flatMap(branchNotices))],
+    sources,
+    joins,
+    snapshotsBefore: compared ? [...before.tables].map(([name, { snapshot }]) => `${name}@${snapshot}`) : undefined,
+  };
+}
+
+class History implements Side {
+  readonly tables = new Map<string, TableAt>();
+
+  constructor(readonly suffix: string) {}
+
+  readonly sourceSql = (source: Source): string =>
+    source.sql((table: TableView) => this.tables.get(table.name)?.sql ?? sqlPath(table.parts));
+}
+
+async function listing(
+  request: MetricRequest,
+  dimensions: readonly Dimension[],
+  references: References,
+  sorter: Branches,
+  side: Side,
+): Promise<Branch> {
+  const starts: Dataset[] = [];
+  for (const { path } of dimensions) if (path) starts.push((await references.target(path)).start);
+  const home = finestOf(starts, references) ?? starts[0];
+  if (!home) throw invalid("time:… needs a metric, whose time field it stands for.");
+  const time = request.from || request.to ? await timeOf(home, references) : undefined;
+  if ((request.from || request.to) && !time)
+    throw invalid(`${home.name} has no time field, so from and to do not apply. Use where.`);
+  return sorter.open(home, { filters: [], time }, side, home.name);
+}
+
+/** The CTEs, of which the last has one row for each group, with every leaf. */
+function merge(
+  branches: readonly Branch[],
+  request: MetricRequest,
+  groups: readonly string[],
+  names: Namer,
+): { definitions: Cte[]; last: string } {
+  const shifted = branches.filter(({ shift }) => shift);
+  const grain = periodGrain(shifted, request);
+  const periods = { name: shifted.length ? names.take("periods") : "", grain };
+  const compiled = branches.map((branch) => ({
+    branch,
+    ...branchSql(branch, request, periods, () => names.take(`${branch.home.dataset.name}_facts`)),
+  }));
+  const [early, late] = [compiled.filter(({ branch }) => !branch.shift), compiled.filter(({ branch }) => branch.shift)];
+  const definitions = [...compiled.flatMap(({ rows }) => rows ?? []), ...early.map(({ result }) => result)];
+
+  const columns = branches.flatMap(({ leaves }) => [...leaves.keys()]);
+  const padded = (own: Branch["leaves"]): string[] => columns.map((name) => (own.has(name) ? name : `NULL AS ${name}`));
+  const parts = branches.map(({ name, leaves }) => `${select([...groups, ...padded(leaves)])} FROM ${name}`);
+  if (shifted.length) {
+    const label = shifted[0]?.groups.find((group) => group.temporal && group.grain === grain)?.name;
+    const times = [
+      ...late.map(({ rows }) => `SELECT ${TIME_COLUMN} FROM ${rows?.name}`),
+      ...early.map(({ result }) => `SELECT CAST(${label} AS TIMESTAMP) FROM ${result.name}`),
+    ];
+    definitions.push(
+      { name: periods.name, lines: periodsSql(grain, request, times.join(" UNION ALL ")) },
+      ...late.map(({ result }) => result),
+    );
+  }
+  // Every period shows, for every other group that has a value in any of them.
+  for (const { name, groups: own } of grain ? shifted : []) {
+    const others = own.filter(({ temporal }) => !temporal).map((group) => group.name);
+    const labels = own.map((group) =>
+      group.temporal && group.grain ? truncated("periods.period", group.grain) : `others.${group.name}`,
+    );
+    const crossed = others.length ? `, (SELECT DISTINCT ${others.join(", ")} FROM ${name}) AS others` : "";
+    parts.push(`${select([...labels, ...padded(new Map())])} FROM ${periods.name} AS periods${crossed}`);
+  }
+  if (parts.length === 1) return { definitions, last: branches[0]?.name ?? "" };
+
+  // A union grouped again is a full join in which NULL groups match.
+  const union = [...new Set(parts)].map((part, index) => (index ? `UNION ALL ${part}` : part));
+  const lines = [
+    select([...groups, ...columns.map((name) => `max(${name}) AS ${name}`)]),
+    "FROM (",
+    ...indented(union),
+    ")",
+    ...groupBy(groups.length),
+  ];
+  const last = names.take("merged");
+  return { definitions: [...definitions, { name: last, lines }], last };
+}
+
+/** The grain of the periods that windows and offsets are valued for; undefined when the whole range is one period. */
+function periodGrain(shifted: readonly Branch[], { from, to }: MetricRequest) {
+  const grainsOf = ({ groups }: Branch) => groups.flatMap(({ temporal, grain }) => (temporal && grain ? [grain] : []));
+  const grain = finestGrain(shifted.flatMap(grainsOf));
+  for (const branch of shifted) {
+    const name = [...branch.leaves.values()][0]?.metric.name;
+    const grains = grainsOf(branch);
+    if (finestGrain(grains) !== grain)
+      throw invalid("These metrics look back along different time fields. Group them by time:… alone.");
+    if (grain === "week" && grains.length > 1)
+      throw invalid("A week can lie in two months, so a metric that looks back cannot be grouped by both.");
+    const { window, offsets = [] } = branch.shift ?? {};
+    const anchored = window ? to || (window.kind === "all" && !offsets.length) : from && to;
+    if (!grain && !anchored) {
+      throw invalid(
+        `A metric here looks back in time (over ${name}), so it needs a period. Add time:month or another grain to by, or give from and to.`,
+      );
+    }
+  }
+  return grain;
+}
+
+const isCount = (name: string): boolean => ["count", "count_star", "approx_count_distinct"].includes(name);
+
+/** A sum over no rows moved by all of its other value. A ratio or an average with no earlier value has no change. */
+const isSum = ([only, ...rest]: Formula): boolean =>
+  !rest.length && typeof only === "object" && only.aggregate.name === "sum";
+
+const indented = (lines: readonly string[]): string[] => lines.map((line) => `  ${line}`);

@@ -1,0 +1,149 @@
+import { childrenOf, type Field } from "../../iceberg/types.js";
+import type { Session } from "../../query/session.js";
+import { didYouMean, nearest } from "../../suggest.js";
+import { type Dataset, type ModelField, named, sameName } from "../model/model.js";
+import { sqlName, sqlPath } from "./names.js";
+import { openSource, type Source } from "./sources.js";
+import { expressionTemplate, hasAggregate, type Name, namesIn, render } from "./template.js";
+import { invalid, Unknown, usable, within } from "./unusable.js";
+
+const MAX_SQL_LENGTH = 50_000;
+
+/** A value on each row of one dataset: a column, a struct's member or a formula. */
+export interface RowValue {
+  readonly source: Source;
+  /** As it would be asked for, after the dataset's name. */
+  readonly name: string;
+  /** Over the source's own columns. */
+  readonly sql: string;
+  /** Set when the value is a column as it stands. */
+  readonly column?: string;
+  /** The top-level columns that it reads. */
+  readonly reads: readonly string[];
+  /** A formula over a hashed column is as good as redacted. */
+  readonly mask?: "hash" | "redact";
+}
+
+/** The fields of the model's datasets, as one caller sees them during one call. */
+export class Fields {
+  private readonly sources = new Map<Dataset, Promise<Source>>();
+  private readonly values = new Map<ModelField, RowValue>();
+
+  constructor(private readonly session: Session) {}
+
+  source(dataset: Dataset): Promise<Source> {
+    const source = this.sources.get(dataset) ?? openSource(dataset, this.session);
+    this.sources.set(dataset, source);
+    return source;
+  }
+
+  /** A declared field wins over a column of the same name. Undefined when the dataset has neither. */
+  async find(
+    dataset: Dataset,
+    path: readonly string[],
+    chain: readonly ModelField[] = [],
+  ): Promise<RowValue | undefined> {
+    const source = await this.source(dataset);
+    const [name = "", ...members] = path;
+    const field = named(dataset.fields, name);
+    if (!field || field === chain.at(-1)) return columnValue(source, path);
+    const value = await this.declared(source, field, chain);
+    if (!members.length) return value;
+    if (value.column !== undefined) return columnValue(source, [value.column, ...members]);
+    return { ...value, name: path.join("."), sql: `(${value.sql}).${sqlPath(members)}` };
+  }
+
+  async require(dataset: Dataset, path: readonly string[]): Promise<RowValue> {
+    return (await this.find(dataset, path)) ?? this.unknown(dataset, path);
+  }
+
+  /** For keys, which name columns first. */
+  async columnFirst(dataset: Dataset, name: string): Promise<RowValue> {
+    return columnValue(await this.source(dataset), [name]) ?? this.require(dataset, [name]);
+  }
+
+  /** Every field that the caller can use: the source's columns in order, then the formulas. */
+  async all(dataset: Dataset): Promise<RowValue[]> {
+    const { columns } = await this.source(dataset);
+    const names = [...columns, ...dataset.fields.filter(({ name }) => !named(columns, name))];
+    const values: RowValue[] = [];
+    for (const { name } of names) {
+      const value = await usable(this.find(dataset, [name]));
+      if (value) values.push(value);
+    }
+    return values;
+  }
+
+  async unknown(dataset: Dataset, path: readonly string[]): Promise<never> {
+    const names = (await this.all(dataset)).map(({ name }) => name);
+    const near = nearest(path[0] ?? "", names).map((name) => `${dataset.name}.${name}`);
+    throw new Unknown([dataset.name, ...path].join("."), didYouMean(near));
+  }
+
+  private async declared(source: Source, field: ModelField, chain: readonly ModelField[]): Promise<RowValue> {
+    const known = this.values.get(field);
+    if (known) return known;
+    const value = await within("field", field, async () => {
+      if (chain.includes(field))
+        throw invalid(`It depends on itself: ${[...chain, field].map(({ name }) => name).join(" → ")}.`);
+      const template = await expressionTemplate(field.expression ?? sqlName(field.name), this.session);
+      if (hasAggregate(template)) throw invalid("A field is a value on each row. An aggregate belongs in a metric.");
+      const inputs = new Map<Name, RowValue>();
+      for (const name of namesIn(template)) inputs.set(name, await this.input(source, name.path, [...chain, field]));
+      const [only] = inputs.values();
+      if (only && template.length === 1) return { ...only, name: field.name };
+      const sql = render(template, (name) => inputs.get(name)?.sql ?? "");
+      if (sql.length > MAX_SQL_LENGTH) throw invalid("Its formula is too large once the fields in it are written out.");
+      const values = [...inputs.values()];
+      const reads = [...new Set(values.flatMap((input) => input.reads))];
+      return {
+        source,
+        name: field.name,
+        sql,
+        reads,
+        ...(values.some(({ mask }) => mask) && { mask: "redact" as const }),
+      };
+    });
+    this.values.set(field, value);
+    return value;
+  }
+
+  /** In a formula a bare name is a column if there is one, as it is in SQL, and `dataset.name` is the field. */
+  private async input(source: Source, path: readonly string[], chain: readonly ModelField[]): Promise<RowValue> {
+    const { dataset } = source;
+    const qualified = path.length > 1 && sameName(path[0] ?? "", dataset.name);
+    const value =
+      (qualified ? await this.find(dataset, path.slice(1), chain) : undefined) ??
+      columnValue(source, path) ??
+      (await this.find(dataset, path, chain));
+    if (value) return value;
+    const names = [...source.columns, ...dataset.fields.filter((field) => !chain.includes(field))].map(
+      ({ name }) => name,
+    );
+    const elsewhere = path.length > 1 && !qualified ? " A field can use only its own dataset." : "";
+    throw new Unknown(path.join("."), didYouMean(nearest(path.at(-1) ?? "", names)) || elsewhere);
+  }
+}
+
+function columnValue(source: Source, [name = "", ...members]: readonly string[]): RowValue | undefined {
+  const column = named(source.columns, name);
+  if (!column) return undefined;
+  const line: Field[] = "id" in column ? [column] : [];
+  for (const member of members) {
+    const type = line.at(-1)?.type;
+    if (!type || type.kind === "variant" || type.kind === "map") break;
+    const field = type.kind === "struct" && named(type.fields, member);
+    if (!field) return undefined;
+    line.push(field);
+  }
+  const below = (field: Field): Field[] => childrenOf(field.type).flatMap((child) => [child, ...below(child)]);
+  const masks = [...line, ...line.slice(-1).flatMap(below)].flatMap(({ id }) => source.masks.get(id) ?? []);
+  return {
+    source,
+    name: [column.name, ...members].join("."),
+    sql: sqlPath([source.dataset.name, column.name, ...members]),
+    column: members.length ? undefined : column.name,
+    reads: [column.name],
+    mask: masks.includes("redact") ? "redact" : masks.length ? "hash" : undefined,
+  };
+}

@@ -1,0 +1,166 @@
+import { splitName } from "../../config/names.js";
+import { didYouMean, nearest } from "../../suggest.js";
+import { type Dataset, type Metric, named, type Span, type Window } from "../model/model.js";
+import { shortestPaths } from "./paths.js";
+import type { Bound, Reference, References, Target } from "./references.js";
+import {
+  type Aggregate,
+  conditionTemplates,
+  expressionTemplate,
+  hasAggregate,
+  type Name,
+  namesIn,
+} from "./template.js";
+import { invalid, Unknown, within } from "./unusable.js";
+
+const MAX_LEAVES = 200;
+
+/** One aggregate over the rows of one dataset, with all that the metrics above it say about those rows. */
+export interface Leaf {
+  /** The metric whose expression holds it. */
+  readonly metric: Metric;
+  readonly home: Dataset;
+  readonly aggregate: Aggregate;
+  /** `dataset.*` has none. */
+  readonly references: ReadonlyMap<Name, Reference>;
+  readonly filters: readonly Bound[];
+  readonly window?: Window;
+  /** Outermost first. */
+  readonly offsets: readonly Span[];
+  readonly overTime?: { readonly pick: "first" | "last"; readonly per: readonly Reference[] };
+  /** Resolved only when a query needs it. Undefined when the model gives none. */
+  time(): Promise<Reference | undefined>;
+}
+
+/** A metric as SQL over leaves, which are aggregated apart and combined last. */
+export type Formula = readonly (string | Leaf)[];
+
+export const leavesOf = (formula: Formula): Leaf[] => formula.filter((part) => typeof part !== "string");
+
+/** `above` are the metrics that refer to this one, outermost first. Their filters, windows and offsets reach it. */
+export function formulaOf(metric: Metric, references: References, above: readonly Metric[] = []): Promise<Formula> {
+  return within("metric", metric, async () => {
+    const chain = [...above, metric];
+    if (above.includes(metric)) throw invalid(`It depends on itself: ${chain.map(({ name }) => name).join(" → ")}.`);
+    const formula: (string | Leaf)[] = [];
+    for (const part of await expressionTemplate(metric.expression, references.session)) {
+      if (typeof part === "string") formula.push(part);
+      else if (part.kind === "aggregate") formula.push(await leafOf(part, metric, chain, references));
+      else formula.push(...(await formulaOf(referenced(part, references), references, chain)));
+      if (leavesOf(formula).length > MAX_LEAVES) throw invalid(`It comes to more than ${MAX_LEAVES} aggregates.`);
+    }
+    if (!leavesOf(formula).length)
+      throw invalid("It holds no aggregate, such as sum(orders.total), and no other metric.");
+    return metric.fill === undefined ? formula : ["coalesce(", ...formula, `, ${metric.fill})`];
+  });
+}
+
+function referenced({ path }: Name, { model }: References): Metric {
+  const written = path.join(".");
+  const metric = named(model.metrics, written);
+  if (metric) return metric;
+  if (path.length > 1) throw invalid(`${written} must stand inside an aggregate, such as sum(${written}).`);
+  throw new Unknown(
+    written,
+    didYouMean(
+      nearest(
+        written,
+        model.metrics.map(({ name }) => name),
+      ),
+    ),
+  );
+}
+
+async function leafOf(
+  aggregate: Aggregate,
+  metric: Metric,
+  chain: readonly Metric[],
+  references: References,
+): Promise<Leaf> {
+  if (hasAggregate(aggregate.parts)) throw invalid("An aggregate cannot hold another.");
+  const names = namesIn(aggregate.parts);
+  const starred = names
+    .filter(({ path }) => path.at(-1) === "*")
+    .flatMap(({ path }) => named(references.model.datasets, path[0] ?? "") ?? []);
+  const fields = names.filter(({ path }) => path.at(-1) !== "*");
+  const targets = new Map<Name, Target>();
+  // Qualified names go first, so that bare ones beside them can mean the same dataset.
+  for (const name of fields.toSorted((a, b) => b.path.length - a.path.length)) {
+    targets.set(name, await references.target(name.path, starred[0] ?? [...targets.values()][0]?.start));
+  }
+  const starts = [...starred, ...[...targets.values()].map(({ start }) => start)];
+  const home = starts.length ? finest(starts, references) : await impliedHome(metric, references);
+  await references.fields.source(home);
+
+  const reached = new Map<Name, Reference>();
+  for (const [name, target] of targets) reached.set(name, await references.reach(home, target));
+  if ([...reached.values()].some(({ joins }) => joins.some(({ forward }) => !forward))) throw mixedGrain();
+
+  const filters: Bound[] = [];
+  for (const each of chain) {
+    const { filter } = each;
+    if (filter) filters.push(...(await within("metric", each, () => references.conditions(filter, home, home))));
+  }
+  const [windowed, ...others] = chain.filter(({ window }) => window);
+  if (others.length) throw invalid(`"${windowed?.name}" puts a window over a metric that has one already.`);
+  const semiAdditive = chain.findLast(({ overTime }) => overTime);
+  const per: Reference[] = [];
+  for (const name of semiAdditive?.per ?? []) per.push(await references.reference(home, name));
+
+  const timed = chain.find(({ time }) => time);
+  const time = async (): Promise<Reference | undefined> => {
+    const written = timed?.time;
+    return written ? within("metric", timed, () => references.reference(home, written)) : timeOf(home, references);
+  };
+  const offsets = chain.flatMap(({ offset }) => offset ?? []);
+  if ((timed || windowed || semiAdditive || offsets.length) && !(await time())) {
+    throw invalid(`It needs a time field. Set time on the metric, or on the dataset ${home.name}.`);
+  }
+  const overTime = semiAdditive?.overTime && { pick: semiAdditive.overTime, per };
+  return { metric, home, aggregate, references: reached, filters, window: windowed?.window, offsets, overTime, time };
+}
+
+/** The dataset's `time`, or else the only field that Ossie's `is_time` marks. */
+export async function timeOf(dataset: Dataset, references: References): Promise<Reference | undefined> {
+  const marked = dataset.fields.filter(({ isTime }) => isTime);
+  const [only] = marked.length === 1 ? marked : [];
+  if (dataset.time === undefined)
+    return only && { joins: [], value: await references.fields.require(dataset, [only.name]) };
+  const written = dataset.time;
+  return within("dataset", dataset, () => references.reference(dataset, written));
+}
+
+/** The dataset from which all the others are reached without repeating a row. */
+export function finestOf(datasets: readonly Dataset[], { model }: References): Dataset | undefined {
+  return datasets.find((candidate) => {
+    const reachable = shortestPaths(model, candidate, true);
+    return datasets.every((dataset) => reachable.has(dataset));
+  });
+}
+
+function finest(datasets: readonly Dataset[], references: References): Dataset {
+  const home = finestOf(datasets, references);
+  if (!home) throw mixedGrain();
+  return home;
+}
+
+function mixedGrain(): Error {
+  return invalid("The fields in one aggregate must be of one dataset, and of those that it relates to many-to-one.");
+}
+
+/** What `count(*)` counts, where the rest of the model leaves no doubt. */
+async function impliedHome(metric: Metric, references: References): Promise<Dataset> {
+  const { datasets } = references.model;
+  if (datasets.length === 1 && datasets[0]) return datasets[0];
+  const templates = metric.filter ? await conditionTemplates(metric.filter, references.session) : [];
+  const paths = [
+    ...templates.flatMap(namesIn).map(({ path }) => path),
+    ...(metric.time ? [splitName(metric.time)] : []),
+  ];
+  const starts = new Set<Dataset>();
+  for (const path of paths) starts.add((await references.target(path)).start);
+  const [only, ...others] = starts;
+  const isOneSide = only && references.model.relationships.some(({ to }) => named([only], to));
+  if (only && !others.length && !isOneSide) return only;
+  throw invalid("It does not say whose rows it counts. Write count(orders.id) or count(orders.*).");
+}

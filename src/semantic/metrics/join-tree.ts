@@ -1,0 +1,104 @@
+import type { RowValue } from "./fields.js";
+import { Namer, sqlName } from "./names.js";
+import { pathKey } from "./paths.js";
+import type { Bound, Join, Reference } from "./references.js";
+import type { Source } from "./sources.js";
+import { render } from "./template.js";
+
+/** One use of a dataset in a FROM clause. */
+interface Instance {
+  readonly source: Source;
+  readonly alias: string;
+  readonly names: Namer;
+  /** The name of each value that is used, by its SQL. */
+  readonly used: Map<string, string>;
+  hasFormula: boolean;
+  on?: string;
+}
+
+/** A FROM clause that grows as fields are asked of it. Fields with the same path share one row of their dataset. */
+export class JoinTree {
+  private readonly aliases = new Namer();
+  private readonly instances = new Map<string, Instance>();
+  private readonly home: Instance;
+
+  constructor(
+    home: Source,
+    private readonly sourceSql: (source: Source) => string,
+  ) {
+    this.home = this.add("", home, [home.dataset.name]);
+  }
+
+  sql({ joins, value }: Reference): string {
+    return this.valueSql(this.instanceAt(joins, value.source), value);
+  }
+
+  bound({ template, references }: Bound): string {
+    return render(template, (name) => {
+      const reference = references.get(name);
+      return reference ? this.sql(reference) : "*";
+    });
+  }
+
+  /** A number for each of the home's rows that meets `conditions`, which must be on the home alone. Call `from` next. */
+  numberRows(conditions: readonly string[]): string {
+    const name = this.home.names.take("fact_row");
+    this.numbering = { name, conditions };
+    return `${this.home.alias}.${name}`;
+  }
+
+  private numbering?: { readonly name: string; readonly conditions: readonly string[] };
+
+  /** Left joins, so that a fact with no match stays, under NULL. */
+  from(): string[] {
+    return [...this.instances.values()].map((instance) => {
+      const rows = `${this.rowsOf(instance)} AS ${instance.alias}`;
+      if (instance.on) return `LEFT JOIN ${rows} ON ${instance.on}`;
+      if (!this.numbering) return `FROM ${rows}`;
+      const { name, conditions } = this.numbering;
+      const columns = [`row_number() OVER () AS ${name}`, ...new Set(instance.used.values())].join(", ");
+      const where = conditions.length ? ` WHERE ${conditions.join(" AND ")}` : "";
+      return `FROM (SELECT ${columns} FROM ${rows}${where}) AS ${instance.alias}`;
+    });
+  }
+
+  /** Formulas are worked out before the join: after it, `coalesce(region, 'none')` would give a value to a missing row. */
+  private rowsOf({ source, used, hasFormula }: Instance): string {
+    if (!hasFormula) return this.sourceSql(source);
+    const columns = [...used].map(([sql, name]) => `${sql} AS ${name}`);
+    return `(SELECT ${columns.join(", ")} FROM ${this.sourceSql(source)} AS ${sqlName(source.dataset.name)})`;
+  }
+
+  private valueSql(instance: Instance, { sql, column, name }: RowValue): string {
+    const output = instance.used.get(sql) ?? (column === undefined ? instance.names.take(name) : sqlName(column));
+    instance.used.set(sql, output);
+    instance.hasFormula ||= column === undefined;
+    return `${instance.alias}.${output}`;
+  }
+
+  private instanceAt(joins: readonly Join[], source: Source): Instance {
+    const join = joins.at(-1);
+    const known = this.instances.get(pathKey(joins));
+    if (known || !join) return known ?? this.home;
+    const parent = this.instanceAt(joins.slice(0, -1), join.sources.from);
+    const instance = this.add(pathKey(joins), source, [source.dataset.name, join.relationship.name]);
+    const sides = { from: parent, to: instance };
+    const equalities = join.keys.map(([from, to]) => `${this.valueSql(instance, to)} = ${this.valueSql(parent, from)}`);
+    const { condition } = join;
+    const extra =
+      condition &&
+      render(condition.template, (name) => {
+        const [side, value] = condition.values.get(name) ?? [];
+        return side && value ? this.valueSql(sides[side], value) : "";
+      });
+    instance.on = [...equalities, ...(extra ? [extra] : [])].join(" AND ");
+    return instance;
+  }
+
+  private add(key: string, source: Source, wishes: readonly string[]): Instance {
+    const names = new Namer(source.columns.map(({ name }) => name));
+    const instance = { source, alias: this.aliases.take(...wishes), names, used: new Map(), hasFormula: false };
+    this.instances.set(key, instance);
+    return instance;
+  }
+}

@@ -1,0 +1,57 @@
+import { type Dataset, type Model, named, type Relationship } from "../model/model.js";
+
+/** Forward is from the many side to the one side. */
+export interface Step {
+  readonly relationship: Relationship;
+  readonly forward: boolean;
+  readonly from: Dataset;
+  readonly to: Dataset;
+}
+
+export type Path = readonly Step[];
+
+const MAX_TIES = 8;
+
+export function stepAlong(model: Model, relationship: Relationship, forward: boolean): Step | undefined {
+  const [many, one] = [named(model.datasets, relationship.from), named(model.datasets, relationship.to)];
+  return many && one && { relationship, forward, from: forward ? many : one, to: forward ? one : many };
+}
+
+const graphs = new WeakMap<Model, Step[]>();
+
+function stepsOf(model: Model): Step[] {
+  const steps =
+    graphs.get(model) ??
+    model.relationships.flatMap((each) => [true, false].flatMap((forward) => stepAlong(model, each, forward) ?? []));
+  graphs.set(model, steps);
+  return steps;
+}
+
+/** The shortest paths to each dataset that can be reached, nearest first. More than one is a tie. */
+export function shortestPaths(model: Model, from: Dataset, onlyForward: boolean): Map<Dataset, Path[]> {
+  const steps = stepsOf(model).filter(({ forward }) => forward || !onlyForward);
+  const found = new Map<Dataset, Path[]>([[from, [[]]]]);
+  for (let frontier = new Map(found); frontier.size; ) {
+    const next = new Map<Dataset, Path[]>();
+    for (const step of steps) {
+      const paths = found.has(step.to) ? undefined : frontier.get(step.from)?.map((path) => [...path, step]);
+      if (paths) next.set(step.to, [...(next.get(step.to) ?? []), ...paths].slice(0, MAX_TIES));
+    }
+    for (const [dataset, paths] of next) found.set(dataset, paths);
+    frontier = next;
+  }
+  return found;
+}
+
+/**
+ * A path that goes only toward one sides wins, then the shortest. Broken and hidden relationships take part, so that a
+ * number never depends on who asks or on a typo elsewhere: such a path is refused, not replaced.
+ */
+export function bestPaths(model: Model, from: Dataset, to: Dataset): readonly Path[] {
+  return shortestPaths(model, from, true).get(to) ?? shortestPaths(model, from, false).get(to) ?? [];
+}
+
+export const pathKey = (path: Path): string =>
+  path.map(({ relationship, forward }) => `${forward ? ">" : "<"}${relationship.name}`).join("");
+
+export const pathName = (path: Path): string => path.map(({ relationship }) => relationship.name).join(".");

@@ -1,0 +1,101 @@
+import { GRAINS, type Grain, type Span, type Window } from "../model/model.js";
+
+/** Dates as `YYYY-MM-DD`, both included. */
+export interface DateRange {
+  readonly from?: string;
+  readonly to?: string;
+}
+
+/** From `start` up to but not including `end`, as SQL for local times. No start means since the beginning. */
+export interface Interval {
+  readonly start?: string;
+  readonly end: string;
+}
+
+export interface Shift {
+  readonly window?: Window;
+  readonly offsets: readonly Span[];
+}
+
+const ONE_DAY = "INTERVAL '1 day'";
+const intervalOf = ({ count, unit }: Span): string =>
+  unit === "quarter" ? `INTERVAL '${count * 3} month'` : `INTERVAL '${count} ${unit}'`;
+const isCalendar = (unit: Grain): boolean => GRAINS.indexOf(unit) >= GRAINS.indexOf("month");
+
+export const finestGrain = (grains: readonly Grain[]): Grain | undefined =>
+  GRAINS.find((grain) => grains.includes(grain));
+
+/** A period shows as its first day, in the configured time zone. */
+export function truncated(value: string, grain: Grain): string {
+  return grain === "hour" ? `date_trunc('hour', ${value})` : `CAST(date_trunc('${grain}', ${value}) AS DATE)`;
+}
+
+export const startOf = (date: string): string => `TIMESTAMP '${date}'`;
+export const endOf = (date: string): string => `TIMESTAMP '${date}' + ${ONE_DAY}`;
+
+/** The rows that a query over this range can need. With a shift it errs on the early side, and only serves to prune. */
+export function rangeConditions(time: string, { from, to }: DateRange, shift?: Shift): string[] {
+  const upper = to ? [`${time} < DATE '${to}' + 1`] : [];
+  if (!from || shift?.window?.kind === "all") return upper;
+  if (!shift) return [`${time} >= DATE '${from}'`, ...upper];
+  const { window, offsets } = shift;
+  const spans = [...offsets, ...(window?.kind === "span" ? [window.span] : [])];
+  const earliest = [`DATE '${from}'`, ...spans.map(intervalOf), `INTERVAL '${4 * spans.length} day'`].join(" - ");
+  return [
+    `${time} >= CAST(${window?.kind === "to-date" ? `date_trunc('${window.grain}', ${earliest})` : earliest} AS DATE)`,
+    ...upper,
+  ];
+}
+
+/**
+ * One row for each period: its `period`, and the part of it from `starts` to `ends` that lies in the range. Where the
+ * range is open, `times` is a query for the times of the data, and the range reaches as far as they do.
+ */
+export function periodsSql(grain: Grain | undefined, { from, to }: DateRange, times: string): string[] {
+  if (!grain)
+    return [`SELECT ${from ? startOf(from) : "NULL"} AS starts, ${to ? endOf(to) : "TIMESTAMP 'infinity'"} AS ends`];
+  const step = intervalOf({ count: 1, unit: grain });
+  const first = from ? startOf(from) : "min(time)";
+  const last = to ? `${endOf(to)} - INTERVAL '1 hour'` : "max(time)";
+  const bounds = `SELECT date_trunc('${grain}', ${first}) AS earliest, ${last} AS latest`;
+  return [
+    `SELECT period, ${from ? `greatest(period, ${startOf(from)})` : "period"} AS starts, ` +
+      `${to ? `least(period + ${step}, ${endOf(to)})` : `period + ${step}`} AS ends`,
+    `FROM (SELECT unnest(generate_series(earliest, latest, ${step})) AS period`,
+    `  FROM (${bounds}${from && to ? "" : ` FROM (${times}) AS times("time")`}))`,
+  ];
+}
+
+/** The times whose rows count toward a period: offsets move it back, then a window reaches back from its end. */
+export function intervalFor(
+  period: Required<Interval>,
+  { window, offsets }: Shift,
+  grain: Grain | undefined,
+): Interval {
+  const { start, end } = offsets.reduce((interval, offset) => movedBack(interval, offset, grain), period);
+  switch (window?.kind) {
+    case undefined:
+      return { start, end };
+    case "all":
+      return { end };
+    case "span":
+      return { start: `${end} - ${intervalOf(window.span)}`, end };
+    case "to-date":
+      return { start: `date_trunc('${window.grain}', ${end} - INTERVAL '1 hour')`, end };
+  }
+}
+
+/**
+ * Months differ in length. A day or week keeps its length, so 31 March goes back to the last day of February. Whole
+ * months go back to whole months, so April takes in 31 March.
+ */
+function movedBack({ start, end }: Required<Interval>, offset: Span, grain: Grain | undefined): Required<Interval> {
+  const by = intervalOf(offset);
+  const earlier = `${start} - ${by}`;
+  if (!isCalendar(offset.unit)) return { start: earlier, end: `${end} - ${by}` };
+  if (grain && !isCalendar(grain)) return { start: earlier, end: `${earlier} + ((${end}) - (${start}))` };
+  return {
+    start: earlier,
+    end: `CASE WHEN day(${end}) = 1 THEN ${end} - ${by} ELSE ${end} - ${ONE_DAY} - ${by} + ${ONE_DAY} END`,
+  };
+}

@@ -1,0 +1,49 @@
+import { hasCode, LakehouseError } from "../../errors.js";
+import type { QueryResult, Session } from "../../query/session.js";
+import { isQuery } from "../model/model.js";
+import type { ModelView } from "../model-view.js";
+import { compile } from "./compile.js";
+import type { MetricRequest } from "./request.js";
+
+export interface MetricResult extends QueryResult {
+  /** As it was before policy. It runs as it is in `run-sql`. */
+  readonly sql: string;
+  readonly snapshots_before?: readonly string[];
+}
+
+export async function queryMetrics(
+  session: Session,
+  model: ModelView,
+  request: MetricRequest & { readonly maxRows?: number; readonly dryRun?: boolean },
+): Promise<MetricResult> {
+  const { sql, notices, sources, snapshotsBefore } = await compile(request, model).catch((error) =>
+    model.explain(error),
+  );
+  const { asOf, snapshots, maxRows, dryRun } = request;
+  const extra = { sql, ...(snapshotsBefore && { snapshots_before: snapshotsBefore }) };
+  // The compiler sees the masks on a table's columns, but not inside a dataset that is a query.
+  const refuseRedacted = sources.some(({ dataset }) => isQuery(dataset.source));
+  const result = await session
+    .query({
+      sql,
+      asOf,
+      snapshots,
+      maxRows,
+      dryRun,
+      refuseRedacted,
+      reservedBytes: Buffer.byteLength(JSON.stringify([extra, notices])),
+    })
+    .catch((error: unknown) => {
+      if (!hasCode(error, "INVALID_SQL")) throw error;
+      const cause = error.message.replace(/ at line \d+, column \d+/, "");
+      throw new LakehouseError(
+        "INVALID_ARGUMENT",
+        `The request does not fit the tables${asOf || snapshotsBefore ? " at that point in their history" : ""}. ${cause}`,
+      );
+    });
+  const tableOf = (entry: string): string => entry.slice(0, entry.lastIndexOf("@"));
+  const current = result.snapshots.filter(
+    (entry, index, all) => !snapshotsBefore || all.findIndex((other) => tableOf(other) === tableOf(entry)) === index,
+  );
+  return { ...result, snapshots: current, notices: [...notices, ...result.notices], ...extra };
+}

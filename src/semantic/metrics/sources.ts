@@ -1,0 +1,87 @@
+import { joinName } from "../../config/names.js";
+import { hasCode, LakehouseError } from "../../errors.js";
+import type { Field } from "../../iceberg/types.js";
+import type { Session, TableShape, TableView, When } from "../../query/session.js";
+import { type Dataset, isQuery } from "../model/model.js";
+import { sqlName, sqlPath } from "./names.js";
+import { type Name, namesIn, queryTemplate, render, type Template } from "./template.js";
+import { Unusable, within } from "./unusable.js";
+
+/** A dataset's rows as one caller sees them today. */
+export interface Source {
+  readonly dataset: Dataset;
+  readonly tables: readonly TableView[];
+  /** A query's columns have only names. */
+  readonly columns: readonly (Field | { readonly name: string })[];
+  readonly masks: TableShape["masks"];
+  /** SQL that can follow FROM, given the same for each table. */
+  sql(tableSql: (table: TableView) => string): string;
+}
+
+export function openSource(dataset: Dataset, session: Session): Promise<Source> {
+  return within("dataset", dataset, () =>
+    (isQuery(dataset.source) ? querySource : tableSource)(dataset, session),
+  ).catch((error: unknown) => {
+    if (!hasCode(error, "DENIED", "UNSUPPORTED")) throw error;
+    throw new Unusable(`${dataset.place}: dataset "${dataset.name}" cannot be used. ${error.message}`);
+  });
+}
+
+async function tableSource(dataset: Dataset, session: Session): Promise<Source> {
+  const table = await session.table(dataset.source);
+  const { fields, masks } = await table.shape();
+  return { dataset, tables: [table], columns: fields, masks, sql: (tableSql) => tableSql(table) };
+}
+
+async function querySource(dataset: Dataset, session: Session): Promise<Source> {
+  const { template, tables, columns } = await inspectQuery(dataset.source, session);
+  const sql: Source["sql"] = (tableSql) =>
+    `(${render(template, (name) => {
+      const table = tables.get(name);
+      return table ? tableSql(table) : sqlPath(name.path);
+    })})`;
+  return { dataset, tables: [...tables.values()], columns, masks: new Map(), sql };
+}
+
+/** Binds a query as the caller without reading a row. It fails if the query needs anything that the caller may not see. */
+async function inspectQuery(
+  sql: string,
+  session: Session,
+): Promise<{ template: Template; tables: Map<Name, TableView>; columns: readonly { readonly name: string }[] }> {
+  const template = await queryTemplate(sql, session);
+  const tables = new Map<Name, TableView>();
+  for (const name of namesIn(template)) tables.set(name, await session.table(joinName(name.path)));
+  const text = render(template, ({ path }) => sqlPath(path));
+  const { columns } = await session.query({ sql: `FROM (${text}) WHERE false`, dryRun: true });
+  return { template, tables, columns };
+}
+
+/** How a query reads a table at a point in its history, and the snapshot that it reads. */
+export interface TableAt {
+  readonly sql: string;
+  readonly snapshot?: string;
+}
+
+/**
+ * The model uses today's column names. At an earlier point each is given to the field that bears it today, so a rename
+ * since then neither breaks a metric nor lets another column stand in. `explicit` writes the point into the SQL.
+ */
+export async function tableAt(table: TableView, when: When, explicit: boolean): Promise<TableAt> {
+  const today = await table.shape();
+  let then = await table.shape(when);
+  let sql = sqlPath(table.parts);
+  if (explicit) {
+    if (!then.snapshot) throw new LakehouseError("NOT_FOUND", `${table.name} had no snapshot at ${when.asOf}.`);
+    sql += ` AT (VERSION => ${then.snapshot})`;
+    then = await table.shape({ asOf: then.snapshot });
+  }
+  const todaysName = new Map(today.fields.map(({ id, name }) => [id, name]));
+  if (then.fields.every(({ id, name }) => todaysName.get(id) === name)) {
+    return { sql: explicit ? `(FROM ${sql})` : sql, snapshot: then.snapshot };
+  }
+  const columns = then.fields.flatMap(({ id, name }) => {
+    const now = todaysName.get(id);
+    return now === undefined ? [] : now === name ? sqlName(name) : `${sqlName(name)} AS ${sqlName(now)}`;
+  });
+  return { sql: `(SELECT ${columns.join(", ") || "NULL"} FROM ${sql})`, snapshot: then.snapshot };
+}

@@ -1,0 +1,219 @@
+import { randomBytes } from "node:crypto";
+import { LRUCache } from "lru-cache";
+import { hasCode, LakehouseError } from "../../errors.js";
+import type { Session } from "../../query/session.js";
+import { functionName } from "../../sql/allow-list.js";
+import type { Analyzer } from "../../sql/analyzer.js";
+import { AGGREGATE_FUNCTIONS } from "../../sql/functions.js";
+import { parseQuery } from "../../sql/parse.js";
+import { printQuery } from "../../sql/print.js";
+import { placedNodes, tableReferences } from "../../sql/scope.js";
+import {
+  childNodes,
+  descendants,
+  type Node,
+  nodeAt,
+  nodesAt,
+  pathOf,
+  replaceNode,
+  textAt,
+  textsAt,
+} from "../../sql/tree.js";
+
+/** A dotted name in an expression, or a table's name in a query. */
+export interface Name {
+  readonly kind: "name";
+  readonly path: readonly string[];
+}
+
+export interface Aggregate {
+  readonly kind: "aggregate";
+  readonly name: string;
+  /** The whole call. */
+  readonly parts: Template;
+  /** It has no DISTINCT and no ORDER BY. */
+  readonly plain: boolean;
+}
+
+/** SQL as DuckDB prints it, with holes. Filling them needs no parser, and no text of the author's can end a quote. */
+export type Template = readonly (string | Name | Aggregate)[];
+
+const AGGREGATE_MACROS = ["geomean", "geometric_mean", "wavg", "weighted_avg", "json_group_array", "json_group_object"];
+const CLOCK_WORDS = ["current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"];
+const MARK = `hole${randomBytes(8).toString("hex")}`;
+const TOKEN = new RegExp(`(${MARK}_name\\d+|${MARK}_open\\d+\\(|, ${MARK}_close\\))`);
+
+const parsed = new LRUCache<string, readonly Template[]>({
+  maxSize: 4_000_000,
+  sizeCalculation: (_, key) => key.length + 100,
+});
+
+export async function expressionTemplate(text: string, session: Session): Promise<Template> {
+  return (await remembered("expression", text, session, (...tools) => expressions(text, false, ...tools)))[0] ?? [];
+}
+
+/** The parts of a condition that must all hold. */
+export function conditionTemplates(text: string, session: Session): Promise<readonly Template[]> {
+  return remembered("condition", text, session, (...tools) => expressions(text, true, ...tools));
+}
+
+/** A query with a hole for each of the lake's tables. One that is read AT a point of its own is left as it is. */
+export async function queryTemplate(sql: string, session: Session): Promise<Template> {
+  const [template] = await remembered("query", sql, session, async (analyzer, signal) => {
+    const { query } = await parseQuery(sql, analyzer, signal);
+    const holes: (Name | Aggregate)[] = [];
+    for (const { node, path, at } of tableReferences(placedNodes(query))) {
+      if (at) continue;
+      const name = `${MARK}_name${holes.push({ kind: "name", path }) - 1}`;
+      const alias = textAt(node, "alias") || (path.at(-1) ?? "");
+      Object.assign(node, {
+        alias,
+        catalog_name: "",
+        schema_name: "",
+        table_name: name,
+        qualified_name: { path: [name] },
+      });
+    }
+    return [fill((await printQuery(query, analyzer, signal)).split(TOKEN), holes)];
+  });
+  return template ?? [];
+}
+
+export function namesIn(template: Template): Name[] {
+  return template.flatMap((part) =>
+    typeof part === "string" ? [] : part.kind === "name" ? [part] : namesIn(part.parts),
+  );
+}
+
+export const hasAggregate = (template: Template): boolean =>
+  template.some((part) => typeof part !== "string" && part.kind === "aggregate");
+
+export function render(template: Template, sqlFor: (name: Name) => string): string {
+  return template
+    .map((part) => (typeof part === "string" ? part : part.kind === "name" ? sqlFor(part) : render(part.parts, sqlFor)))
+    .join("");
+}
+
+async function remembered(
+  kind: string,
+  text: string,
+  session: Session,
+  parse: (analyzer: Analyzer, signal: AbortSignal) => Promise<readonly Template[]>,
+): Promise<readonly Template[]> {
+  const key = `${kind}:${text}`;
+  const templates = parsed.get(key) ?? (await session.analyze(parse));
+  parsed.set(key, templates);
+  return templates;
+}
+
+async function expressions(text: string, split: boolean, analyzer: Analyzer, signal: AbortSignal): Promise<Template[]> {
+  const { query } = await parseQuery(`SELECT (\n${text}\n)`, analyzer, signal).catch((error: unknown) => {
+    if (!hasCode(error, "INVALID_SQL")) throw error;
+    throw new LakehouseError(
+      error.code,
+      error.message.replace(/ at line (\d+),/, (_, line) => ` at line ${line - 1},`),
+    );
+  });
+  const [root, ...others] = nodesAt(query, "select_list");
+  const clauses = [
+    query.where_clause,
+    query.having,
+    query.qualify,
+    ...nodesAt(query, "modifiers"),
+    ...nodesAt(query, "group_expressions"),
+  ];
+  if (
+    !root ||
+    others.length ||
+    nodeAt(query, "from_table")?.type !== "EMPTY" ||
+    clauses.some(Boolean) ||
+    textAt(root, "alias")
+  ) {
+    throw new LakehouseError("INVALID_SQL", "It must be one expression.");
+  }
+  if (descendants(root).some((node) => node.class === "SUBQUERY")) {
+    throw new LakehouseError(
+      "INVALID_SQL",
+      "It may not hold a subquery. Name a related dataset's field, or use run-sql.",
+    );
+  }
+  const conjuncts = (node: Node): Node[] =>
+    node.type === "CONJUNCTION_AND" ? nodesAt(node, "children").flatMap(conjuncts) : [node];
+  const roots = split ? conjuncts(root) : [root];
+  const holes: (Name | Aggregate)[] = [];
+  for (const node of roots) punch(node, holes, []);
+  query.select_list = roots.flatMap((node) => [column(`${MARK}_next`), node]);
+  const printed = await printQuery(query, analyzer, signal);
+  return printed
+    .split(new RegExp(`(?:^SELECT |, )${MARK}_next, `))
+    .slice(1)
+    .map((sql) => fill(sql.split(TOKEN), holes));
+}
+
+/** Replaces names with markers, in place, and wraps aggregates in them. `bound` are the parameters of enclosing lambdas. */
+function punch(node: Node, holes: (Name | Aggregate)[], bound: readonly string[]): void {
+  const alias = textAt(node, "alias");
+  if (node.class === "COLUMN_REF" || node.class === "STAR") {
+    const path =
+      node.class === "STAR" ? [textAt(node, "relation_name"), "*"].filter(Boolean) : textsAt(node, "column_names");
+    const first = path[0]?.toLowerCase() ?? "";
+    if (bound.includes(first) || (path.length === 1 && CLOCK_WORDS.includes(first))) return;
+    replaceNode(node, { ...column(`${MARK}_name${holes.push({ kind: "name", path }) - 1}`), alias });
+    return;
+  }
+  if (node.class === "FUNCTION") spellOut(node);
+  const isLambda = node.class === "LAMBDA" && node.syntax_type !== "SINGLE_ARROW";
+  const parameters = isLambda
+    ? descendants(nodeAt(node, "lhs") ?? {}).flatMap((part) => textsAt(part, "column_names"))
+    : [];
+  for (const child of childNodes(node))
+    punch(child, holes, [...bound, ...parameters.map((name) => name.toLowerCase())]);
+
+  const name = node.class === "FUNCTION" ? functionName(node) : "";
+  if (!AGGREGATE_FUNCTIONS.has(name) && !AGGREGATE_MACROS.includes(name)) return;
+  const plain = node.distinct !== true && !nodesAt(nodeAt(node, "order_bys"), "orders").length;
+  const opening = `${MARK}_open${holes.push({ kind: "aggregate", name, plain, parts: [] }) - 1}`;
+  replaceNode(node, { ...call(opening, [{ ...node, alias: "" }, column(`${MARK}_close`)]), alias });
+}
+
+/** `a.b.f()` is `f(a.b)`, and a division by zero is NULL. */
+function spellOut(node: Node): void {
+  const path = pathOf(node);
+  const name = functionName(node);
+  const args = nodesAt(node, "arguments");
+  if (path.length > 1 && !["main", "system"].includes(path[0] ?? "")) {
+    args.unshift({ name: "", expression: column(...path.slice(0, -1)) });
+    Object.assign(node, { arguments: args, schema: "", catalog: "", qualified_name: { path: [name] } });
+  }
+  const divisor = nodeAt(args[1], "expression");
+  if (!["/", "//", "%"].includes(name) || !args[1] || !divisor) return;
+  if (functionName(divisor) === "nullif" || Number(textAt(nodeAt(divisor, "literal"), "text")) > 0) return;
+  const zero = { class: "CONSTANT", type: "VALUE_CONSTANT", alias: "", literal: { kind: "INTEGER", text: "0" } };
+  args[1].expression = call("nullif", [divisor, zero]);
+}
+
+function column(...names: string[]): Node {
+  return { class: "COLUMN_REF", type: "COLUMN_REF", alias: "", column_names: names };
+}
+
+function call(name: string, args: readonly Node[]): Node {
+  return {
+    class: "FUNCTION",
+    type: "FUNCTION",
+    function_name: name,
+    order_bys: { type: "ORDER_MODIFIER", orders: [] },
+    arguments: args.map((expression) => ({ name: "", expression })),
+    qualified_name: { path: [name] },
+  };
+}
+
+/** Consumes tokens up to the end of the current aggregate. */
+function fill(tokens: string[], holes: readonly (Name | Aggregate)[]): Template {
+  const parts: (string | Name | Aggregate)[] = [];
+  for (let token = tokens.shift(); token !== undefined && token !== `, ${MARK}_close)`; token = tokens.shift()) {
+    const hole = token.startsWith(MARK) ? holes[Number(/(\d+)\(?$/.exec(token)?.[1])] : undefined;
+    if (hole?.kind === "aggregate") parts.push({ ...hole, parts: fill(tokens, holes) });
+    else if (hole || token) parts.push(hole ?? token);
+  }
+  return parts;
+}

@@ -1,0 +1,253 @@
+import { hasCode, LakehouseError } from "../errors.js";
+import { log } from "../log.js";
+import type { Session, TableName } from "../query/session.js";
+import { didYouMean, nearest } from "../suggest.js";
+import { type Formula, formulaOf, leavesOf, timeOf } from "./metrics/formula.js";
+import { pathName, shortestPaths, stepAlong } from "./metrics/paths.js";
+import { type Join, References } from "./metrics/references.js";
+import { Unusable, usable, within } from "./metrics/unusable.js";
+import {
+  type Dataset,
+  isQuery,
+  type Metric,
+  type Model,
+  named,
+  type Relationship,
+  type VerifiedQuery,
+} from "./model/model.js";
+
+const MAX_DIMENSIONS = 60;
+
+export interface VisibleDataset {
+  /** Its `fields` and keys may name hidden columns: use those below. */
+  readonly dataset: Dataset;
+  readonly tables: readonly TableName[];
+  /** Whether the dataset is one table as it stands, and not a query. */
+  readonly isTable: boolean;
+  readonly fields: readonly VisibleField[];
+}
+
+export interface VisibleField {
+  readonly name: string;
+  readonly description?: string;
+  readonly synonyms: readonly string[];
+  /** The column that it is, or else its formula. */
+  readonly column?: string;
+  readonly expression?: string;
+}
+
+export interface VisibleRelationship {
+  readonly relationship: Relationship;
+  /** Followed forward, from the many side to the one side. */
+  readonly join: Join;
+}
+
+export interface VisibleMetric {
+  readonly metric: Metric;
+  readonly formula: Formula;
+  /** The datasets whose rows it aggregates. */
+  readonly homes: readonly Dataset[];
+  /** Every table that it reads. */
+  readonly tables: readonly TableName[];
+}
+
+export interface VisibleQuery extends VerifiedQuery {
+  readonly tables: readonly TableName[];
+}
+
+const logged = new WeakMap<Model, Set<string>>();
+
+/**
+ * The model as one caller sees it during one call. An entry is visible when all that it depends on resolves for that
+ * caller, so a hidden entry is the same as none. Looking leaves no mark on the call's trail.
+ */
+export class ModelView {
+  readonly references: References;
+  private readonly session: Session;
+  private readonly resolved = new Map<Metric, Promise<VisibleMetric>>();
+
+  constructor(
+    readonly model: Model,
+    session: Session,
+  ) {
+    this.session = session.aside();
+    this.references = new References(model, this.session);
+  }
+
+  /** A lake with no access rules has one local user, who may be told what is wrong with its model. */
+  get showsMistakes(): boolean {
+    return this.session.caller.principal === undefined;
+  }
+
+  datasets(among = this.model.datasets): Promise<VisibleDataset[]> {
+    return this.visible(among, async (dataset) => {
+      const { tables } = await this.references.fields.source(dataset);
+      const fields = (await this.references.fields.all(dataset)).map(({ name, column }): VisibleField => {
+        const { description, synonyms = [], expression } = named(dataset.fields, name) ?? {};
+        return { name, description, synonyms, column, expression: column === undefined ? expression : undefined };
+      });
+      return { dataset, tables, isTable: !isQuery(dataset.source), fields };
+    });
+  }
+
+  relationships(among = this.model.relationships): Promise<VisibleRelationship[]> {
+    return this.visible(among, (relationship) => this.relationship(relationship));
+  }
+
+  metrics(among = this.model.metrics): Promise<VisibleMetric[]> {
+    return this.visible(among, (metric) => this.metric(metric));
+  }
+
+  verifiedQueries(among = this.model.verifiedQueries): Promise<VisibleQuery[]> {
+    return this.visible(among, (query) => this.verifiedQuery(query));
+  }
+
+  async require(name: string): Promise<VisibleMetric> {
+    const metric = named(this.model.metrics, name);
+    const found =
+      metric && (await (this.showsMistakes ? this.metric(metric) : this.attempt(() => this.metric(metric))));
+    if (found) return found;
+    const near = nearest(
+      name,
+      (await this.metrics()).map((each) => each.metric.name),
+    );
+    throw new LakehouseError(
+      "NOT_FOUND",
+      `There is no metric "${name.slice(0, 200)}".${didYouMean(near) || " Use list-metrics to see what there is."}`,
+    );
+  }
+
+  /** What a metric can be grouped by without a fact falling into two groups. */
+  async dimensionsOf({ formula, homes }: VisibleMetric): Promise<string[]> {
+    const timed = await usable(Promise.all(leavesOf(formula).map((leaf) => leaf.time())));
+    const [first, ...others] = homes.map((home) => shortestPaths(this.model, home, true));
+    const names = timed?.every(Boolean) ? ["time"] : [];
+    for (const [dataset, paths] of first ?? []) {
+      const theirs = others.map((reachable) => reachable.get(dataset) ?? []);
+      if (theirs.some((each) => each.length !== 1)) continue;
+      for (const path of paths) {
+        const open = await usable(this.references.joins([path, ...theirs.flat()].flat()));
+        const fields = open ? await this.references.fields.all(dataset) : [];
+        const prefix = paths.length > 1 ? pathName(path) : dataset.name;
+        const usableNames = fields.filter(({ mask }) => mask !== "redact").map(({ name }) => `${prefix}.${name}`);
+        names.push(
+          ...(names.length + usableNames.length > MAX_DIMENSIONS && usableNames.length ? [`${prefix}.*`] : usableNames),
+        );
+      }
+    }
+    return names;
+  }
+
+  /** Everything in the model that does not resolve for this caller, with file and line. Not for other callers' eyes. */
+  async problems(): Promise<string[]> {
+    const problems = [...this.model.problems];
+    const test = (work: Promise<unknown>) =>
+      work.catch((error: unknown) => {
+        if (!(error instanceof Unusable)) throw error;
+        problems.push(error.message);
+      });
+    const { fields } = this.references;
+    for (const dataset of this.model.datasets) {
+      await test(fields.source(dataset));
+      for (const { name } of dataset.fields) await test(fields.find(dataset, [name]));
+      for (const name of [dataset.primaryKey, ...dataset.uniqueKeys].flat()) {
+        await test(within("dataset", dataset, () => fields.columnFirst(dataset, name)));
+      }
+      await test(timeOf(dataset, this.references));
+    }
+    for (const relationship of this.model.relationships) await test(this.relationship(relationship));
+    for (const metric of this.model.metrics) await test(this.metric(metric));
+    for (const query of this.model.verifiedQueries) await test(this.verifiedQuery(query));
+    return [...new Set(problems)];
+  }
+
+  /** Turns what the compiler threw into what this caller may be told. */
+  explain(error: unknown): never {
+    if (!(error instanceof Unusable)) throw error;
+    this.note(error);
+    throw new LakehouseError(
+      "INVALID_ARGUMENT",
+      this.showsMistakes ? error.message : "A field in this request cannot be used.",
+    );
+  }
+
+  private async relationship(relationship: Relationship): Promise<VisibleRelationship> {
+    const step = stepAlong(this.model, relationship, true);
+    const [join] = step ? await this.references.joins([step]) : [];
+    if (!join) throw new Unusable(relationship.problem);
+    return { relationship, join };
+  }
+
+  private metric(metric: Metric): Promise<VisibleMetric> {
+    const resolve = async (): Promise<VisibleMetric> => {
+      const formula = await formulaOf(metric, this.references);
+      const leaves = leavesOf(formula);
+      const homes = [...new Set(leaves.map(({ home }) => home))];
+      const used = leaves.flatMap((leaf) => [
+        ...[leaf, ...leaf.filters].flatMap(({ references }) => [...references.values()]),
+        ...(leaf.overTime?.per ?? []),
+      ]);
+      const sources = [
+        ...(await Promise.all(homes.map((home) => this.references.fields.source(home)))),
+        ...used.flatMap(({ joins }) => joins.map(({ sources }) => sources.to)),
+      ];
+      return { metric, formula, homes, tables: distinct(sources.flatMap(({ tables }) => tables)) };
+    };
+    const resolved = this.resolved.get(metric) ?? resolve();
+    this.resolved.set(metric, resolved);
+    return resolved;
+  }
+
+  private async verifiedQuery(query: VerifiedQuery): Promise<VisibleQuery> {
+    const session = this.session.aside();
+    try {
+      await session.query({ sql: query.sql, dryRun: true });
+    } catch (error) {
+      if (!hasCode(error, "INVALID_ARGUMENT", "INVALID_SQL", "NOT_ALLOWED", "NOT_FOUND", "DENIED", "UNSUPPORTED"))
+        throw error;
+      throw new Unusable(`${query.place}: the verified query "${query.question}" does not run. ${error.message}`);
+    }
+    const tables = await Promise.all([...session.trail.tables].map((name) => session.find(name)));
+    return { ...query, tables: tables.filter((table) => table !== undefined) };
+  }
+
+  /** One at a time, since each may take a turn at the engine. */
+  private async visible<Entry, View>(
+    entries: readonly Entry[],
+    resolve: (entry: Entry) => Promise<View>,
+  ): Promise<View[]> {
+    const views: View[] = [];
+    for (const entry of entries) {
+      this.session.call.signal.throwIfAborted();
+      const view = await this.attempt(() => resolve(entry)).catch((error: unknown) => {
+        // One table that is down must not take the rest of the model with it.
+        if (!hasCode(error, "UNAVAILABLE", "CONTRACT_BLOCKED")) throw error;
+        return undefined;
+      });
+      if (view) views.push(view);
+    }
+    return views;
+  }
+
+  private async attempt<View>(resolve: () => Promise<View>): Promise<View | undefined> {
+    try {
+      return await resolve();
+    } catch (error) {
+      if (!(error instanceof Unusable)) throw error;
+      this.note(error);
+      return undefined;
+    }
+  }
+
+  private note({ message }: Unusable): void {
+    const seen = logged.get(this.model) ?? new Set(this.model.problems);
+    logged.set(this.model, seen);
+    if (seen.has(message)) return;
+    seen.add(message);
+    log()[this.showsMistakes ? "warn" : "debug"](`Part of the semantic model is not in use. ${message}`);
+  }
+}
+
+function distinct(tables: readonly TableName[]): TableName[] {
+  return [...new Map(tables.map(({ name, parts }) => [name, { name, parts }])).values()];
+}

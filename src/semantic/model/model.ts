@@ -1,0 +1,99 @@
+export const GRAINS = ["hour", "day", "week", "month", "quarter", "year"] as const;
+export type Grain = (typeof GRAINS)[number];
+
+export interface Span {
+  readonly count: number;
+  readonly unit: Grain;
+}
+
+export type Window =
+  | { readonly kind: "all" }
+  | { readonly kind: "span"; readonly span: Span }
+  | { readonly kind: "to-date"; readonly grain: Grain };
+
+export interface Entry {
+  readonly name: string;
+  readonly description?: string;
+  readonly synonyms: readonly string[];
+  /** `file:line`, from the folder of the models. */
+  readonly place: string;
+  /** What is wrong with it, with its place. A broken entry stays in the model, so that nothing takes its place unseen. */
+  readonly problem?: string;
+}
+
+export interface ModelField extends Entry {
+  /** Absent for a column that is only given words. */
+  readonly expression?: string;
+  readonly isTime: boolean;
+}
+
+export interface Dataset extends Entry {
+  /** A table's name, or a query. */
+  readonly source: string;
+  readonly primaryKey: readonly string[];
+  readonly uniqueKeys: readonly (readonly string[])[];
+  readonly time?: string;
+  readonly fields: readonly ModelField[];
+}
+
+/** From the many side to the one side. */
+export interface Relationship extends Entry {
+  readonly from: string;
+  readonly to: string;
+  readonly fromColumns: readonly string[];
+  readonly toColumns: readonly string[];
+  readonly condition?: string;
+}
+
+export interface Metric extends Entry {
+  readonly expression: string;
+  readonly filter?: string;
+  readonly time?: string;
+  readonly window?: Window;
+  readonly offset?: Span;
+  readonly fill?: number;
+  readonly overTime?: "first" | "last";
+  readonly per: readonly string[];
+}
+
+export interface VerifiedQuery {
+  readonly question: string;
+  readonly sql: string;
+  readonly description?: string;
+  readonly place: string;
+}
+
+/** What one file says about itself as a whole. */
+export interface ModelNote {
+  readonly name?: string;
+  readonly description: string;
+  readonly datasets: readonly string[];
+}
+
+/** All the files of the folder, as written: nothing here has been checked against a table or a caller. */
+export interface Model {
+  readonly notes: readonly ModelNote[];
+  readonly datasets: readonly Dataset[];
+  readonly relationships: readonly Relationship[];
+  readonly metrics: readonly Metric[];
+  readonly verifiedQueries: readonly VerifiedQuery[];
+  /** Every mistake that the files alone show, each with its place. */
+  readonly problems: readonly string[];
+}
+
+/** Names in a model ignore letter case, as in SQL. */
+export const sameName = (a: string, b: string): boolean => a.toLowerCase() === b.toLowerCase();
+
+export function named<T extends { readonly name: string }>(entries: readonly T[], name: string): T | undefined {
+  return entries.find((entry) => entry.name === name) ?? entries.find((entry) => sameName(entry.name, name));
+}
+
+export const isQuery = (source: string): boolean =>
+  /^\s*(\(|--|\/\*|(select|with|from|values|unpivot)\b[\s(*])/i.test(source);
+
+/** Whether these columns include all of a key that the dataset declares. */
+export function includesKey({ primaryKey, uniqueKeys }: Dataset, columns: readonly string[]): boolean {
+  return [primaryKey, ...uniqueKeys].some(
+    (key) => key.length > 0 && key.every((part) => columns.some((column) => sameName(column, part))),
+  );
+}

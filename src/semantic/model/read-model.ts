@@ -1,0 +1,205 @@
+import type { z } from "zod";
+import { check, type KeyPath } from "../../config/problems.js";
+import { parseYaml, type YamlFile } from "../../config/yaml-file.js";
+import { isRecord } from "../../config/yaml-tree.js";
+import { didYouMean, nearest } from "../../suggest.js";
+import {
+  type Dataset,
+  type Entry,
+  type Metric,
+  type Model,
+  type ModelField,
+  named,
+  type Relationship,
+} from "./model.js";
+import {
+  datasetSchema,
+  fieldSchema,
+  metricSchema,
+  modelSchema,
+  relationshipSchema,
+  verifiedQuerySchema,
+} from "./schema.js";
+
+/** One file's part of the model. Throws INVALID_ARGUMENT only when the text is not YAML. */
+export function readModel(source: string, file: string): Model {
+  const yaml = parseYaml(source, file);
+  const root = yaml.value ?? {};
+  // Earlier Ossie wraps a list of models; since September 2026 one model sits at the root.
+  const wrapped = isRecord(root) ? root.semantic_model : undefined;
+  const inner = Array.isArray(wrapped) ? wrapped.map((value, index) => ({ value, at: ["semantic_model", index] })) : [];
+  if (isRecord(wrapped)) inner.push({ value: wrapped, at: ["semantic_model"] });
+  return concatenate([{ value: root, at: [] }, ...inner].map(({ value, at }) => new Reader(yaml).model(value, at)));
+}
+
+/** All files as one model. A name used twice disables both entries, since either could be the one that was meant. */
+export function combineModels(parts: readonly Model[]): Model {
+  const whole = concatenate(parts);
+  const problems = [...whole.problems];
+  const broken = <T extends Entry>(entry: T, cause: string): T => {
+    const problem = `${entry.place}: ${cause}`;
+    problems.push(problem);
+    return { ...entry, problem: entry.problem ?? problem };
+  };
+  const distinct = <T extends Entry>(entries: readonly T[], kind: string): T[] => {
+    const first = new Map<string, T>();
+    for (const entry of entries) {
+      const earlier = first.get(entry.name.toLowerCase());
+      const twice = earlier && broken(entry, `${kind} "${entry.name}" is already defined at ${earlier.place}.`);
+      first.set(entry.name.toLowerCase(), earlier ? { ...earlier, problem: twice?.problem } : entry);
+    }
+    return [...first.values()];
+  };
+
+  const datasets = distinct(whole.datasets, "dataset").map((each) => ({
+    ...each,
+    fields: distinct(each.fields, "field"),
+  }));
+  const relationships = distinct(whole.relationships, "relationship").map((each) => {
+    const unknown = [each.from, each.to].find((name) => !named(datasets, name));
+    if (unknown === undefined || each.problem) return each;
+    const suggestion = didYouMean(
+      nearest(
+        unknown,
+        datasets.map(({ name }) => name),
+      ),
+    );
+    return broken(each, `relationship "${each.name}" names no dataset "${unknown}".${suggestion}`);
+  });
+  return { ...whole, datasets, relationships, metrics: distinct(whole.metrics, "metric"), problems };
+}
+
+function concatenate(parts: readonly Model[]): Model {
+  return {
+    notes: parts.flatMap((part) => part.notes),
+    datasets: parts.flatMap((part) => part.datasets),
+    relationships: parts.flatMap((part) => part.relationships),
+    metrics: parts.flatMap((part) => part.metrics),
+    verifiedQueries: parts.flatMap((part) => part.verifiedQueries),
+    problems: parts.flatMap((part) => part.problems),
+  };
+}
+
+type Words = Pick<z.output<typeof fieldSchema>, "description" | "label" | "synonyms" | "ai_context">;
+
+class Reader {
+  private readonly problems: string[] = [];
+
+  constructor(private readonly yaml: YamlFile) {}
+
+  model(value: unknown, at: KeyPath): Model {
+    const top = this.checked(modelSchema, value, at).value;
+    const each = <T>(key: string, read: (item: unknown, at: KeyPath) => T): T[] =>
+      itemsOf(value, key, at).map((item) => read(...item));
+    const datasets = each("datasets", (item, path) => this.dataset(item, path));
+    const description = top && descriptionOf(top);
+    return {
+      notes: description ? [{ name: top.name, description, datasets: datasets.map(({ name }) => name) }] : [],
+      datasets,
+      relationships: each("relationships", (item, path) => this.relationship(item, path)),
+      metrics: each("metrics", (item, path) => this.metric(item, path)),
+      verifiedQueries: each("verified_queries", (item, path) => {
+        const query = this.checked(verifiedQuerySchema, item, path).value;
+        if (!query) return [];
+        return {
+          question: query.question,
+          sql: query.sql,
+          description: query.description ?? undefined,
+          place: this.yaml.placeOf(path),
+        };
+      }).flat(),
+      problems: this.problems,
+    };
+  }
+
+  private dataset(item: unknown, at: KeyPath): Dataset {
+    const { entry, value } = this.entry(datasetSchema, item, at);
+    return {
+      ...entry,
+      source: value?.source ?? "",
+      primaryKey: value?.primary_key ?? [],
+      uniqueKeys: value?.unique_keys ?? [],
+      time: value?.time,
+      fields: itemsOf(item, "fields", at).map(([field, path]) =>
+        this.field(typeof field === "string" ? { name: field } : field, path),
+      ),
+    };
+  }
+
+  private field(item: unknown, at: KeyPath): ModelField {
+    const { entry, value } = this.entry(fieldSchema, item, at);
+    return { ...entry, expression: value?.expression, isTime: value?.dimension?.is_time ?? false };
+  }
+
+  private relationship(item: unknown, at: KeyPath): Relationship {
+    const { entry, value } = this.entry(relationshipSchema, item, at);
+    return {
+      ...entry,
+      from: textOf(item, "from"),
+      to: textOf(item, "to"),
+      fromColumns: value?.from_columns ?? [],
+      toColumns: value?.to_columns ?? [],
+      condition: value?.condition,
+    };
+  }
+
+  private metric(item: unknown, at: KeyPath): Metric {
+    const { entry, value } = this.entry(metricSchema, item, at);
+    const { expression = "", filter, time, offset, fill, over_time, per = [] } = value ?? {};
+    return {
+      ...entry,
+      expression,
+      filter,
+      time,
+      window: value?.window ?? value?.to_date,
+      offset,
+      fill,
+      overTime: over_time,
+      per,
+    };
+  }
+
+  private entry<T extends Words>(schema: z.ZodType<T>, item: unknown, at: KeyPath): { entry: Entry; value?: T } {
+    const { value, problem } = this.checked(schema, item, at);
+    const place = this.yaml.placeOf(at);
+    const synonyms = value
+      ? [...value.synonyms, ...value.ai_context.synonyms, ...(value.label ? [value.label] : [])]
+      : [];
+    return {
+      entry: {
+        name: textOf(item, "name") || place,
+        description: value && descriptionOf(value),
+        synonyms,
+        place,
+        problem,
+      },
+      value,
+    };
+  }
+
+  private checked<T>(schema: z.ZodType<T>, item: unknown, at: KeyPath): { value?: T; problem?: string } {
+    const result = check(schema, item);
+    if (result.ok) return { value: result.value };
+    const lines = result.problems.map(({ path, message }) => `${this.yaml.placeOf([...at, ...path])}: ${message}`);
+    this.problems.push(...lines);
+    return { problem: lines.join(" ") };
+  }
+}
+
+function descriptionOf({ description, ai_context }: Words): string | undefined {
+  const sentences = [description, ai_context.instructions].flatMap((part) => part?.trim() || []);
+  return (
+    sentences.map((part, index) => (index < sentences.length - 1 ? part.replace(/\w$/, "$&.") : part)).join(" ") ||
+    undefined
+  );
+}
+
+function itemsOf(value: unknown, key: string, at: KeyPath): [unknown, KeyPath][] {
+  const items = isRecord(value) ? value[key] : undefined;
+  return Array.isArray(items) ? items.map((item, index) => [item, [...at, key, index]]) : [];
+}
+
+function textOf(value: unknown, key: string): string {
+  const text = isRecord(value) ? value[key] : undefined;
+  return typeof text === "string" || typeof text === "number" ? String(text) : "";
+}
