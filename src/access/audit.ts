@@ -3,6 +3,8 @@ import { dirname } from "node:path";
 import type { Caller } from "../caller.js";
 import { type ErrorCode, LakehouseError } from "../errors.js";
 
+/** As `key create` makes them. */
+const API_KEY = /lhk_[\w-]{43}/g;
 /** Raised when a field is removed or changes its meaning, not when one is added. */
 const FORMAT_VERSION = 1;
 const MAX_ARGUMENT_CHARS = 16_000;
@@ -65,7 +67,7 @@ function recordOf(entry: AuditEntry): object {
 
 /** Each argument has its own allowance, so that padding one cannot push another out of the record. */
 function boundedArguments(args: unknown, token: string | undefined): unknown {
-  const scrub = (text: string) => (token ? text.replaceAll(token, "[token]") : text);
+  const scrub = (text: string) => (token ? text.replaceAll(token, "[token]") : text).replace(API_KEY, "[token]");
   const bounded = (value: unknown): unknown => {
     const text = typeof value === "string" ? value : jsonOf(value);
     const kept = cut(scrub(text ?? "[nested too deeply]"), MAX_ARGUMENT_CHARS);

@@ -1,7 +1,7 @@
 import { formatBytes } from "../config/units.js";
 import type { Relation } from "../engine/engine.js";
 import { LakehouseError } from "../errors.js";
-import type { DataFile, ScanTask } from "../iceberg/scan-task.js";
+import { type DataFile, deleteFilesOf, type ScanTask } from "../iceberg/scan-task.js";
 import { childrenOf, type Field, pathTo } from "../iceberg/types.js";
 import type { PlannedReading } from "./reading.js";
 
@@ -73,7 +73,7 @@ function plannedBytes(relation: Relation): number {
     return sum(sizes) + (unknown ? Math.max(0, sizeBytes - recorded) : 0);
   };
   const tasks = allTasks(relation);
-  const deletes = [...new Set(tasks.flatMap((task) => task.deletes))];
+  const deletes = deleteFilesOf(tasks);
   return (
     sum(tasks.map(({ file }) => bytesOf(file))) +
     sum(deletes.map((file) => (file.kind === "vector" ? file.range.length : file.sizeBytes)))

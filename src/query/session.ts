@@ -65,6 +65,8 @@ export interface When {
 export interface TableShape {
   readonly snapshot?: string;
   readonly fields: readonly Field[];
+  /** A policy on columns binds the caller, so there may be more than these. */
+  readonly partial: boolean;
   /** Hashed and redacted fields, by id. */
   readonly masks: ReadonlyMap<number, Mask>;
 }

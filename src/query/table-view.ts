@@ -2,6 +2,7 @@ import { maskedNames, settle, visibleFields } from "../access/masks.js";
 import { aboutTable, hasCode, LakehouseError } from "../errors.js";
 import { EVERY_ROW } from "../iceberg/filter.js";
 import { planScan } from "../iceberg/plan.js";
+import { deleteFilesOf } from "../iceberg/scan-task.js";
 import type { TableVersion } from "../iceberg/table.js";
 import { childrenOf, type Field, pathTo } from "../iceberg/types.js";
 import { withSqlNames } from "../sql/column-types.js";
@@ -40,7 +41,12 @@ async function shapeOf(table: GovernedTable, when: When, context: QueryContext):
   );
   const masks = settle(table.masks, schema.fields);
   const shown = new Map([...masks].filter(([, mask]) => mask !== "hide"));
-  return { snapshot: snapshot?.id, fields: withSqlNames(visibleFields(schema.fields, masks)), masks: shown };
+  return {
+    snapshot: snapshot?.id,
+    fields: withSqlNames(visibleFields(schema.fields, masks)),
+    masks: shown,
+    partial: table.policies.some(({ columns }) => columns.length > 0),
+  };
 }
 
 async function factsOf(table: GovernedTable, asOf: string | undefined, context: QueryContext): Promise<TableFacts> {
@@ -123,7 +129,7 @@ async function rowCount(
   if (!files) return {};
   try {
     const { tasks } = await aboutTable(name, () => planScan({ metadata, files }, version, EVERY_ROW, signal));
-    const deletes = tasks.flatMap((task) => task.deletes);
+    const deletes = deleteFilesOf(tasks);
     if (deletes.some(({ kind }) => kind !== "vector")) return {};
     const sum = (counted: readonly { recordCount: number }[]): number =>
       counted.reduce((n, file) => n + file.recordCount, 0);

@@ -74,9 +74,8 @@ export class ModelView {
     this.references = new References(model, this.session);
   }
 
-  /** A lake with no access rules has one local user, who may be told what is wrong with its model. */
   get showsMistakes(): boolean {
-    return this.session.caller.principal === undefined;
+    return this.references.showsMistakes;
   }
 
   datasets(among = this.model.datasets): Promise<VisibleDataset[]> {

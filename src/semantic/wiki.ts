@@ -75,7 +75,7 @@ export class Wiki {
   }
 
   private find(name: string): Promise<TableName | undefined> {
-    const table = this.found.get(name) ?? this.session.find(name);
+    const table = this.found.get(name) ?? this.session.find(name, { shared: true });
     this.found.set(name, table);
     return table;
   }

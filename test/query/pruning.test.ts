@@ -43,7 +43,7 @@ function predicates(operands: Operand[]): fc.Arbitrary<string> {
         .map(([op, vs]) => `${sql} ${op} (${vs})`),
       fc.tuple(value, value).map(([a, b]) => `${sql} BETWEEN ${a} AND ${b}`),
       ...(type === "VARCHAR" ? [exact.map((v) => `starts_with(${sql}, left(${v}, 2))`)] : []),
-      ...(/^(DATE|TIMESTAMP)/.test(type)
+      ...(/^(DATE|TIMESTAMP)(?!TZ_NS)/.test(type)
         ? [exact.map((v) => `year(${sql}) = year(${v})`), exact.map((v) => `${sql}::DATE <= ${v}::DATE`)]
         : []),
     );

@@ -85,7 +85,9 @@ export class Branches {
       }
       groups.push({ name: sqlName(written), reference, grain, temporal });
     }
-    const asked = request.where ? await references.conditions(request.where, home, preferred) : [];
+    const asked = request.where
+      ? await references.conditions(request.where, home, (path) => references.target(path, preferred))
+      : [];
     if (shift && time && asked.some((bound) => [...bound.references.values()].some((each) => readsTime(each, time)))) {
       throw invalid(
         `${purpose} looks back in time, and a where on its time field would cut off what it looks back at. Use from and to.`,

@@ -86,7 +86,7 @@ async function leafOf(
   const targets = new Map<Name, Target>();
   // Qualified names go first, so that bare ones beside them can mean the same dataset.
   for (const name of fields.toSorted((a, b) => b.path.length - a.path.length)) {
-    targets.set(name, await references.target(name.path, starred[0] ?? [...targets.values()][0]?.start));
+    targets.set(name, await references.modelTarget(name.path, starred[0] ?? [...targets.values()][0]?.start));
   }
   const starts = [...starred, ...[...targets.values()].map(({ start }) => start)];
   const home = starts.length ? finest(starts, references) : await impliedHome(metric, references);
@@ -99,7 +99,12 @@ async function leafOf(
   const filters: Bound[] = [];
   for (const each of chain) {
     const { filter } = each;
-    if (filter) filters.push(...(await within("metric", each, () => references.conditions(filter, home, home))));
+    if (filter)
+      filters.push(
+        ...(await within("metric", each, () =>
+          references.conditions(filter, home, (path) => references.modelTarget(path, home)),
+        )),
+      );
   }
   const [windowed, ...others] = chain.filter(({ window }) => window);
   if (others.length) throw invalid(`"${windowed?.name}" puts a window over a metric that has one already.`);

@@ -1,7 +1,7 @@
 import { splitName } from "../../config/names.js";
 import type { Session } from "../../query/session.js";
 import { didYouMean, nearest } from "../../suggest.js";
-import { type Dataset, includesKey, type Model, named, type Relationship } from "../model/model.js";
+import { type Dataset, includesKey, type Model, named, type Relationship, sameName } from "../model/model.js";
 import { Fields, type RowValue } from "./fields.js";
 import { bestPaths, type Path, pathKey, pathName, type Step, stepAlong } from "./paths.js";
 import type { Source } from "./sources.js";
@@ -51,17 +51,27 @@ export class References {
     this.fields = new Fields(session);
   }
 
+  /** A lake with no access rules has one local user, who may be told what is wrong with its model. */
+  get showsMistakes(): boolean {
+    return this.session.caller.principal === undefined;
+  }
+
+  /** For any other caller, what cannot be used does not exist. */
+  private seen<T>(work: Promise<T>): Promise<T | undefined> {
+    return this.showsMistakes ? work : usable(work);
+  }
+
   /** A bare name is looked for in `preferred` first, then in every dataset. */
   async target(path: readonly string[], preferred?: Dataset): Promise<Target> {
     const dataset = path.length > 1 ? named(this.model.datasets, path[0] ?? "") : undefined;
-    if (dataset) {
-      const value = await this.fields.find(dataset, path.slice(1));
+    if (dataset && (await this.seen(this.fields.source(dataset)))) {
+      const value = await this.seen(this.fields.find(dataset, path.slice(1)));
       const target = value ? { start: dataset, via: [], value } : await this.along(path.slice(1), dataset);
       return target ?? (await this.along(path)) ?? this.fields.unknown(dataset, path.slice(1));
     }
     const explicit = await this.along(path);
     if (explicit) return explicit;
-    const own = preferred && (await this.fields.find(preferred, path));
+    const own = preferred && (await this.seen(this.fields.find(preferred, path)));
     if (own) return { start: preferred, via: [], value: own };
 
     const holders: Target[] = [];
@@ -76,6 +86,16 @@ export class References {
     throw invalid(`"${path.join(".")}" could be ${choices.join(" or ")}. Name its dataset.`);
   }
 
+  /** For a name in the model. Another dataset's field must not stand in for one of `home` that this caller cannot use. */
+  async modelTarget(path: readonly string[], home: Dataset | undefined): Promise<Target> {
+    const target = await this.target(path, home);
+    if (!home || target.start === home || target.via.length || sameName(path[0] ?? "", target.start.name))
+      return target;
+    const doubtful = (await this.fields.source(home)).partial || named(home.fields, path[0] ?? "");
+    if (doubtful) throw invalid(`"${path.join(".")}" must be written with its dataset's name.`);
+    return target;
+  }
+
   async reach(home: Dataset, { start, via, value }: Target): Promise<Reference> {
     const [first, ...rest] = via;
     // A path that starts by coming back to the home dataset starts there.
@@ -85,7 +105,7 @@ export class References {
     for (const path of paths) if (await usable(this.joins(path))) open.push(path);
     const [path] = paths;
     const name = `${value.source.dataset.name}.${value.name}`;
-    if (path && !open.length && this.session.caller.principal === undefined) await this.joins(path);
+    if (path && !open.length && this.showsMistakes) await this.joins(path);
     if (!path || !open.length) throw invalid(`No relationship leads from ${home.name} to ${name}.`);
     if (paths.length > 1) {
       const choices = open.map((each) => `${pathName([...each, ...via])}.${value.name}`);
@@ -99,17 +119,16 @@ export class References {
   }
 
   async reference(home: Dataset, written: string): Promise<Reference> {
-    return this.reach(home, await this.target(splitName(written), home));
+    return this.reach(home, await this.modelTarget(splitName(written), home));
   }
 
-  /** Conditions on rows, one for each part that must hold. Bare names prefer `preferred`. */
-  async conditions(text: string, home: Dataset, preferred: Dataset | undefined): Promise<Bound[]> {
+  /** Conditions on rows, one for each part that must hold. */
+  async conditions(text: string, home: Dataset, find: (path: readonly string[]) => Promise<Target>): Promise<Bound[]> {
     const bound: Bound[] = [];
     for (const template of await conditionTemplates(text, this.session)) {
       if (hasAggregate(template)) throw invalid("A filter on rows cannot hold an aggregate. Use having for metrics.");
       const references = new Map<Name, Reference>();
-      for (const name of namesIn(template))
-        references.set(name, await this.reach(home, await this.target(name.path, preferred)));
+      for (const name of namesIn(template)) references.set(name, await this.reach(home, await find(name.path)));
       bound.push({ template, references });
     }
     return bound;
@@ -162,9 +181,9 @@ export class References {
     const relationship = path.length > 1 ? named(this.model.relationships, path[0] ?? "") : undefined;
     for (const forward of [true, false]) {
       const step = relationship && stepAlong(this.model, relationship, forward);
-      if (!step || (from && step.from !== from)) continue;
+      if (!step || (from && step.from !== from) || !(await this.seen(this.joins([step])))) continue;
       const further = await this.along(path.slice(1), step.to);
-      const value = further?.value ?? (await this.fields.find(step.to, path.slice(1)));
+      const value = further?.value ?? (await this.seen(this.fields.find(step.to, path.slice(1))));
       if (value) return { start: step.from, via: [step, ...(further?.via ?? [])], value };
     }
     return undefined;

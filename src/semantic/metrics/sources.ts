@@ -14,6 +14,8 @@ export interface Source {
   /** A query's columns have only names. */
   readonly columns: readonly (Field | { readonly name: string })[];
   readonly masks: TableShape["masks"];
+  /** It may have columns that the caller cannot see. */
+  readonly partial: boolean;
   /** SQL that can follow FROM, given the same for each table. */
   sql(tableSql: (table: TableView) => string): string;
 }
@@ -27,10 +29,17 @@ export function openSource(dataset: Dataset, session: Session): Promise<Source> 
   });
 }
 
+/** A bare name in a model must mean one table for everyone, or a metric's meaning would depend on who asks. */
+async function sharedTable(name: string, session: Session): Promise<TableView> {
+  const table = await session.table(name);
+  if (await session.find(name, { shared: true })) return table;
+  throw new LakehouseError("INVALID_ARGUMENT", `More than one table is called ${name}. Write its name in full.`);
+}
+
 async function tableSource(dataset: Dataset, session: Session): Promise<Source> {
-  const table = await session.table(dataset.source);
-  const { fields, masks } = await table.shape();
-  return { dataset, tables: [table], columns: fields, masks, sql: (tableSql) => tableSql(table) };
+  const table = await sharedTable(dataset.source, session);
+  const { fields, masks, partial } = await table.shape();
+  return { dataset, tables: [table], columns: fields, masks, partial, sql: (tableSql) => tableSql(table) };
 }
 
 async function querySource(dataset: Dataset, session: Session): Promise<Source> {
@@ -40,7 +49,15 @@ async function querySource(dataset: Dataset, session: Session): Promise<Source> 
       const table = tables.get(name);
       return table ? tableSql(table) : sqlPath(name.path);
     })})`;
-  return { dataset, tables: [...tables.values()], columns, masks: new Map(), sql };
+  const shapes = await Promise.all([...tables.values()].map((table) => table.shape()));
+  return {
+    dataset,
+    tables: [...tables.values()],
+    columns,
+    masks: new Map(),
+    partial: shapes.some(({ partial }) => partial),
+    sql,
+  };
 }
 
 /** Binds a query as the caller without reading a row. It fails if the query needs anything that the caller may not see. */
@@ -50,7 +67,7 @@ async function inspectQuery(
 ): Promise<{ template: Template; tables: Map<Name, TableView>; columns: readonly { readonly name: string }[] }> {
   const template = await queryTemplate(sql, session);
   const tables = new Map<Name, TableView>();
-  for (const name of namesIn(template)) tables.set(name, await session.table(joinName(name.path)));
+  for (const name of namesIn(template)) tables.set(name, await sharedTable(joinName(name.path), session));
   const text = render(template, ({ path }) => sqlPath(path));
   const { columns } = await session.query({ sql: `FROM (${text}) WHERE false`, dryRun: true });
   return { template, tables, columns };

@@ -48,6 +48,6 @@ process.on("message", async (request: Request) => {
   process.send?.(await answer(request), (error: Error | null) => error && die());
 });
 process.on("disconnect", die);
-// A terminal sends Ctrl-C to the whole process group. The server decides when its workers stop.
-process.on("SIGINT", () => {});
+// A terminal or a service manager signals the whole process group. The server decides when its workers stop.
+for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => {});
 if (!process.connected) die();
