@@ -9,8 +9,8 @@ type Names = readonly string[] | Refusal;
 
 const MAX_PAGES = 10_000;
 const MAX_ENTRIES = 1_000_000;
-/** How catalogs with one level of namespaces, or without views, decline to be asked for them. */
-const NOT_OFFERED = [400, 405, 406, 501];
+/** How catalogs decline a route that they lack, or a name that they could never hold, such as a nested one. */
+const DECLINED = [400, 405, 406, 501];
 
 const page = z.object({
   "next-page-token": z.string().nullish(),
@@ -50,7 +50,8 @@ export async function namespacesIn(api: Api, parent: readonly string[], signal: 
   // Some servers ignore `parent`. Keeping only what lies below it is what makes a walk end.
   const children = ({ namespaces }: z.infer<typeof page>) =>
     namespaces.flatMap((levels) => (parent.every((name, at) => levels[at] === name) && levels[parent.length]) || []);
-  return allPages(api, { route: ["namespaces"], query, names: children, isOptional: !isRoot }, signal);
+  const ifDeclined = async () => (isRoot ? undefined : []);
+  return allPages(api, { route: ["namespaces"], query, names: children, ifDeclined }, signal);
 }
 
 export async function tablesIn(
@@ -62,14 +63,31 @@ export async function tablesIn(
   if (kind === "tables" && !api.offers("listTables")) return "forbidden";
   const route = ["namespaces", api.joined(namespace), kind];
   const names = ({ identifiers }: z.infer<typeof page>) => identifiers.map(({ name }) => name);
-  return allPages(api, { route, names, isOptional: kind === "views" }, signal);
+  const ifDeclined = async () => {
+    if (kind === "views") return [];
+    return (await isUnlisted(api, namespace, signal)) ? "missing" : undefined;
+  };
+  return allPages(api, { route, names, ifDeclined }, signal);
+}
+
+/** True when the listings above a namespace show that it is not there. */
+async function isUnlisted(api: Api, namespace: readonly string[], signal: AbortSignal): Promise<boolean> {
+  for (const [depth, name] of namespace.entries()) {
+    if (lacks(await namespacesIn(api, namespace.slice(0, depth), signal), name)) return true;
+  }
+  return false;
+}
+
+/** A listing that is forbidden proves nothing. */
+export function lacks(listed: Names, name: string): boolean {
+  return listed === "missing" || (listed !== "forbidden" && !listed.includes(name));
 }
 
 interface PagedList {
   readonly route: readonly string[];
   readonly query?: Readonly<Record<string, string | undefined>>;
-  /** Whether a server that lacks the route simply has nothing of the kind. */
-  readonly isOptional: boolean;
+  /** What it means when the server declines the request; undefined when that is a fault. */
+  ifDeclined(): Promise<Names | undefined>;
   names(body: z.infer<typeof page>): readonly string[];
 }
 
@@ -83,7 +101,8 @@ async function allPages(api: Api, list: PagedList, signal: AbortSignal): Promise
     const reply = await api.get(list.route, { query: { ...list.query, pageToken, pageSize } }, signal);
     if (reply.status === 403) return "forbidden";
     if (reply.status === 404) return "missing";
-    if (list.isOptional && pageToken === "" && NOT_OFFERED.includes(reply.status)) return [];
+    const meant = pageToken === "" && DECLINED.includes(reply.status) && (await list.ifDeclined());
+    if (meant) return meant;
     if (reply.status !== 200) throw connection.unexpected(reply);
 
     const body = bodyOf(connection.peer, reply, page);

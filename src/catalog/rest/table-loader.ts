@@ -2,6 +2,7 @@ import { LRUCache } from "lru-cache";
 import { LakehouseError } from "../../errors.js";
 import type { Api } from "./api.js";
 import type { CatalogReply } from "./connection.js";
+import { lacks, tablesIn } from "./listing.js";
 import { type TableReply, tableReplyFrom } from "./table-reply.js";
 import { goodUntilMs } from "./vended.js";
 
@@ -41,7 +42,7 @@ export class TableLoader {
 
     this.#remembered.delete(key);
     if (reply.status === 400 && delegated && CANNOT_VEND.test(reply.complaint)) return "cannot-vend";
-    if (reply.status !== 200) return refusalOf(api, reply);
+    if (reply.status !== 200) return refusalOf(api, name, reply, signal);
     const table = tableReplyFrom(api, reply);
     const etag = reply.headers.get("etag");
     if (etag) this.#remembered.set(key, { etag, table }, { size: reply.text.length });
@@ -52,7 +53,7 @@ export class TableLoader {
 export async function mayHaveTable(api: Api, name: TableName, signal: AbortSignal): Promise<boolean> {
   // Not HEAD: some servers lack it, and without a body a proxy's 403 looks like the catalog's.
   const reply = await api.get(routeTo(api, name, "tables"), { query: { snapshots: "refs" } }, signal);
-  return reply.status === 200 || refusalOf(api, reply) === "forbidden";
+  return reply.status === 200 || (await refusalOf(api, name, reply, signal)) === "forbidden";
 }
 
 export async function refuseIfView(api: Api, name: TableName, signal: AbortSignal): Promise<void> {
@@ -66,8 +67,16 @@ function routeTo(api: Api, { namespace, table }: TableName, kind: "tables" | "vi
   return ["namespaces", api.joined(namespace), kind, table];
 }
 
-function refusalOf(api: Api, reply: CatalogReply): "missing" | "forbidden" {
+async function refusalOf(
+  api: Api,
+  name: TableName,
+  reply: CatalogReply,
+  signal: AbortSignal,
+): Promise<"missing" | "forbidden"> {
   if (reply.status === 404) return "missing";
   if (reply.status === 403) return "forbidden";
+  // A catalog with rules for names may call one that breaks them a bad request.
+  if (reply.status === 400 && lacks(await tablesIn(api, name.namespace, "tables", signal), name.table))
+    return "missing";
   throw api.connection.unexpected(reply);
 }

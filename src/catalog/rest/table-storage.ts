@@ -44,7 +44,7 @@ export async function filesOf(table: ReadableTable, stores: Stores, call: Call):
   const properties = { ...table.properties, ...reply.config };
   if (!hasAnyKeys(reply)) {
     if (config.identity === "shared") return inStore(stores.forLocation(location, properties), root);
-    log().warn({ catalog: config.name, location }, "The catalog vended no credentials, so the table has no rows");
+    log().warn({ catalog: config.name, location }, "The catalog vended no credentials, so no rows can be read");
     return undefined;
   }
 

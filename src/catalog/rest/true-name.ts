@@ -1,5 +1,5 @@
 import type { Api } from "./api.js";
-import { namespacesIn, tablesIn } from "./listing.js";
+import { lacks, namespacesIn, tablesIn } from "./listing.js";
 
 const PLAIN = /^[\w-]+$/;
 /** What some server decodes a second time, splits a name at, or trims away. */
@@ -21,8 +21,7 @@ export async function isTrueName(
     const listed = await (depth < namespace.length
       ? namespacesIn(api, namespace.slice(0, depth), signal)
       : tablesIn(api, namespace, "tables", signal));
-    if (listed === "missing") return false;
-    if (listed === "forbidden" ? REINTERPRETED.test(name) : !listed.includes(name)) return false;
+    if (listed === "forbidden" ? REINTERPRETED.test(name) : lacks(listed, name)) return false;
   }
   return true;
 }
