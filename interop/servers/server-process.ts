@@ -6,7 +6,9 @@ import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 
-const home = resolve(process.env.LAKEHOUSE_INTEROP_HOME || fileURLToPath(new URL("../../.interop", import.meta.url)));
+export const home = resolve(
+  process.env.LAKEHOUSE_INTEROP_HOME || fileURLToPath(new URL("../../.interop", import.meta.url)),
+);
 
 /** A program that `interop/install.sh COMPONENT` installed. */
 export function installed(component: string, program: string): string {

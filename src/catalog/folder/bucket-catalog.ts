@@ -12,6 +12,9 @@ import { loadTable } from "./load-table.js";
 const TABLE_TTL_MS = 5 * 60_000;
 /** A page of keys is worth asking for while it recognises this many tables. */
 const TABLES_A_PAGE = 8;
+const FOLDERS_AT_ONCE = 32;
+/** Beyond these a store answers with an error, not with "no such object". */
+const MAX_NAME_BYTES = 255;
 const MAX_KEY_BYTES = 900;
 
 /** A folder catalog in an object store, where keys are exact, nothing is a link, and every look costs a request. */
@@ -92,7 +95,11 @@ export function bucketCatalog(config: FolderCatalogConfig, store: ObjectStore, c
       const folders = entries.filter(isVisibleFolder).map((entry) => entry.name);
       const children = [...new Set(folders)].filter(isFolderName).sort();
       await survey(parent, children, signal);
-      const areTables = await Promise.all(children.map((child) => seemsTable(childPath(parent, child), signal)));
+      const areTables: boolean[] = [];
+      for (let start = 0; start < children.length; start += FOLDERS_AT_ONCE) {
+        const batch = children.slice(start, start + FOLDERS_AT_ONCE);
+        areTables.push(...(await Promise.all(batch.map((child) => seemsTable(childPath(parent, child), signal)))));
+      }
       return {
         namespaces: children.filter((_, index) => !areTables[index]),
         tables: children.filter((_, index) => areTables[index]),
@@ -110,6 +117,7 @@ export function bucketCatalog(config: FolderCatalogConfig, store: ObjectStore, c
 }
 
 function isFolderName(name: string): boolean {
+  if (Buffer.byteLength(name) > MAX_NAME_BYTES) return false;
   // Some stores trim spaces or take a backslash for a slash, and half a surrogate pair cannot be sent.
   return name === name.trim() && /^[^.]/.test(name) && !/[/\\\p{Cc}\p{Cs}]/u.test(name);
 }
