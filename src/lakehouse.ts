@@ -2,6 +2,7 @@ import { type AuditEntry, appendAudit } from "./access/audit.js";
 import type { Call } from "./caller.js";
 import type { Config, Limits } from "./config/config.js";
 import { LiveConfig } from "./config/live-config.js";
+import type { ContractView } from "./contracts/contract-view.js";
 import { LakehouseError } from "./errors.js";
 import { log } from "./log.js";
 import type { Session } from "./query/session.js";
@@ -13,6 +14,7 @@ export interface CallContext {
   readonly session: Session;
   readonly wiki: Wiki;
   readonly model: ModelView;
+  readonly contracts: ContractView;
   readonly limits: Limits;
 }
 
@@ -85,6 +87,12 @@ async function assemble(config: Config, live: LiveConfig) {
       session,
       wiki: new Wiki(wikiFolder.pages(), session),
       model: new ModelView(modelFolder.current(), session),
+      contracts: {
+        statusOf: async () => undefined,
+        tables: async () => [],
+        problems: async () => [],
+        verifyKey: async () => undefined,
+      },
       limits: config.limits,
     };
   }

@@ -1,8 +1,10 @@
 import type { Call, Caller } from "../caller.js";
 import type { Mask } from "../config/config.js";
 import type { Json } from "../engine/engine.js";
+import type { TableMetadata, TableVersion } from "../iceberg/table.js";
 import type { Field } from "../iceberg/types.js";
 import type { Analyzer } from "../sql/analyzer.js";
+import type { TableFiles } from "../storage/table-files.js";
 
 export type { Json };
 
@@ -71,10 +73,22 @@ export interface TableShape {
   readonly masks: ReadonlyMap<number, Mask>;
 }
 
+/** A table as its catalog gives it, with nothing taken away. */
+export interface StoredTable {
+  readonly metadata: TableMetadata;
+  readonly files: TableFiles;
+}
+
 /** A table as one caller sees it. */
 export interface TableView extends TableName {
   /** The catalog's comment. */
   readonly description?: string;
+  /** A policy binds the caller, or they may only describe it, so they get nothing that counts or sums up its rows. */
+  readonly restricted: boolean;
+  /** For statistics, never for rows. Undefined when `restricted`. */
+  stored(): StoredTable | undefined;
+  /** The version at a point, whatever a contract says of it. Undefined when `restricted`. */
+  storedVersion(when?: When): Promise<TableVersion | undefined>;
   facts(asOf?: string): Promise<TableFacts>;
   /** Costs no engine work and reads no file. */
   shape(when?: When): Promise<TableShape>;

@@ -13,7 +13,7 @@ import { historyOf } from "./history.js";
 import { tableNotices } from "./notices.js";
 import { rowPolicyFor } from "./row-policy.js";
 import type { ColumnFacts, TableFacts, TableShape, TableView, When } from "./session.js";
-import { entryFor, pinnedVersions, pointFrom, versionAt } from "./versions.js";
+import { entryFor, versionWhen } from "./versions.js";
 
 /** `admit` runs work that takes an engine worker, in its turn. */
 export function viewOf(
@@ -25,6 +25,9 @@ export function viewOf(
     name: table.name,
     parts: table.parts,
     description: table.metadata.properties.comment || undefined,
+    restricted: table.restricted,
+    stored: () => (table.files && !table.restricted ? { metadata: table.metadata, files: table.files } : undefined),
+    storedVersion: async (when = {}) => (table.restricted ? undefined : versionWhen(table, when, context)),
     facts: (asOf) => admit(() => factsOf(table, asOf, context)),
     shape: (when = {}) => shapeOf(table, when, context),
     history: () => historyOf(table),
@@ -32,13 +35,7 @@ export function viewOf(
 }
 
 async function shapeOf(table: GovernedTable, when: When, context: QueryContext): Promise<TableShape> {
-  const [pinned] = (await pinnedVersions(when.snapshots ?? [], context)).get(table.name) ?? [];
-  const text = pinned ?? when.asOf;
-  const { snapshot, schema } = await versionAt(
-    table,
-    text === undefined ? undefined : await pointFrom(text, table, context),
-    context,
-  );
+  const { snapshot, schema } = await versionWhen(table, when, context);
   const masks = settle(table.masks, schema.fields);
   const shown = new Map([...masks].filter(([, mask]) => mask !== "hide"));
   return {
@@ -50,11 +47,7 @@ async function shapeOf(table: GovernedTable, when: When, context: QueryContext):
 }
 
 async function factsOf(table: GovernedTable, asOf: string | undefined, context: QueryContext): Promise<TableFacts> {
-  const version = await versionAt(
-    table,
-    asOf === undefined ? undefined : await pointFrom(asOf, table, context),
-    context,
-  );
+  const version = await versionWhen(table, { asOf }, context);
   context.trail.snapshots.add(entryFor(table, version));
   await rowPolicyFor(table, [version], context);
   const masks = settle(table.masks, version.schema.fields);

@@ -6,6 +6,7 @@ import { readableAs } from "../iceberg/promotion.js";
 import type { TableVersion } from "../iceberg/table.js";
 import type { QueryContext } from "./context.js";
 import type { GovernedTable } from "./governed-table.js";
+import type { When } from "./session.js";
 
 const ENTRY = /^(.+)@((?:-?\d+|empty)(?:\/\d+)?)$/s;
 
@@ -56,6 +57,12 @@ export function versionAt(
     if (version.named) requireReadable(table, version);
     return version;
   });
+}
+
+export async function versionWhen(table: GovernedTable, when: When, context: QueryContext): Promise<ResolvedPoint> {
+  const [pinned] = (await pinnedVersions(when.snapshots ?? [], context)).get(table.name) ?? [];
+  const text = pinned ?? when.asOf;
+  return versionAt(table, text === undefined ? undefined : await pointFrom(text, table, context), context);
 }
 
 /** For a snapshot that is read under a schema other than its own. */
