@@ -1,6 +1,6 @@
 import { execFileSync, spawnSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
-import { chownSync, cpSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { chownSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import pg from "pg";
@@ -25,8 +25,16 @@ export async function startPostgres(): Promise<Postgres> {
   const options = { ...user, cwd: folder, env: { PATH: process.env.PATH, TZ: "UTC0" } };
   let bin = dirname(installed("postgres", "postgres"));
   if (spawnSync(join(bin, "postgres"), ["--version"], options).status !== 0) {
-    // The installation lies under a folder that only root may enter.
-    cpSync(dirname(bin), join(folder, "installation"), { recursive: true, verbatimSymlinks: true });
+    // The installation lies under a folder that only root may enter, and a plain copy would still point there.
+    execFileSync("micromamba", [
+      "create",
+      "--quiet",
+      "--yes",
+      "--prefix",
+      join(folder, "installation"),
+      "--clone",
+      dirname(bin),
+    ]);
     bin = join(folder, "installation/bin");
   }
 
