@@ -20,6 +20,9 @@ import {
   textsAt,
 } from "../../sql/tree.js";
 
+/** Parsing needs no lake, so a model can be read without one. */
+export type Parser = Pick<Session, "analyze">;
+
 /** A dotted name in an expression, or a table's name in a query. */
 export interface Name {
   readonly kind: "name";
@@ -48,17 +51,17 @@ const parsed = new LRUCache<string, readonly Template[]>({
   sizeCalculation: (_, key) => key.length + 100,
 });
 
-export async function expressionTemplate(text: string, session: Session): Promise<Template> {
+export async function expressionTemplate(text: string, session: Parser): Promise<Template> {
   return (await remembered("expression", text, session, (...tools) => expressions(text, false, ...tools)))[0] ?? [];
 }
 
 /** The parts of a condition that must all hold. */
-export function conditionTemplates(text: string, session: Session): Promise<readonly Template[]> {
+export function conditionTemplates(text: string, session: Parser): Promise<readonly Template[]> {
   return remembered("condition", text, session, (...tools) => expressions(text, true, ...tools));
 }
 
 /** A query with a hole for each of the lake's tables. One that is read AT a point of its own is left as it is. */
-export async function queryTemplate(sql: string, session: Session): Promise<Template> {
+export async function queryTemplate(sql: string, session: Parser): Promise<Template> {
   const [template] = await remembered("query", sql, session, async (analyzer, signal) => {
     const { query } = await parseQuery(sql, analyzer, signal);
     const holes: (Name | Aggregate)[] = [];
@@ -97,7 +100,7 @@ export function render(template: Template, sqlFor: (name: Name) => string): stri
 async function remembered(
   kind: string,
   text: string,
-  session: Session,
+  session: Parser,
   parse: (analyzer: Analyzer, signal: AbortSignal) => Promise<readonly Template[]>,
 ): Promise<readonly Template[]> {
   const key = `${kind}:${text}`;
