@@ -31,7 +31,7 @@ const open = await startHttpServer(sampleConfig({ http: { auth: "none" } }));
 const guarded = await startHttpServer(tenantConfig());
 
 /** The others need a test server's own tools, sessions, or capabilities that we do not declare. */
-test.each(["server-initialize", "ping", "tools-list", "dns-rebinding-protection"])(
+test.each(["server-initialize", "ping", "tools-list", "resources-list", "prompts-list", "dns-rebinding-protection"])(
   "the official conformance scenario %s passes",
   async (scenario) => {
     const runner = installed("mcp-conformance", "node_modules/.bin/conformance");

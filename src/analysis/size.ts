@@ -30,3 +30,10 @@ export function leadingText(text: string, maxBytes: number): string {
 export function abridged(text: string, maxBytes: number): string {
   return jsonBytes(text) <= maxBytes ? text : `${leadingText(text, maxBytes - 3).trimEnd()}…`;
 }
+
+/** `markdown`, with a closing line in place of whatever passes `maxBytes`. */
+export function boundedMarkdown(markdown: string, maxBytes: number): string {
+  if (jsonBytes(markdown) <= maxBytes) return markdown;
+  const mark = "\n\n[Cut here by max-result-size.]";
+  return leadingText(markdown, maxBytes - jsonBytes(mark)) + mark;
+}

@@ -1,13 +1,9 @@
 import { z } from "zod";
-import { LakehouseError } from "../errors.js";
-import type { Session, TableName } from "../query/session.js";
-import type { Wiki } from "../semantic/wiki.js";
 import { decodeCursor, encodeCursor, fingerprint, requireSame } from "./cursor.js";
+import type { Knowledge } from "./knowledge.js";
 import { abridged, jsonBytes, leadingItems } from "./size.js";
+import { knownTables, loadTables, MAX_TABLES_LOADED } from "./table-directory.js";
 
-/** A comment costs a request to the catalog, so larger lakes are listed without them. */
-const MAX_TABLES_LOADED = 200;
-const PARALLEL_LOADS = 16;
 const MAX_DESCRIPTION_BYTES = 300;
 
 const Position = z.strictObject({ pattern: z.string(), after: z.string() });
@@ -19,8 +15,7 @@ export interface TableList {
 }
 
 export async function listTables(
-  session: Session,
-  wiki: Wiki,
+  knowledge: Knowledge,
   request: { readonly pattern?: string; readonly cursor?: string },
   maxBytes: number,
 ): Promise<TableList> {
@@ -28,7 +23,7 @@ export async function listTables(
   const position = request.cursor ? decodeCursor(request.cursor, Position) : undefined;
   if (position) requireSame("pattern", pattern, position.pattern);
 
-  const visible = await session.tables();
+  const visible = await knownTables(knowledge);
   const notices = [...visible.notices];
   const commented = visible.tables.length <= MAX_TABLES_LOADED;
   if (!commented) {
@@ -36,17 +31,13 @@ export async function listTables(
       `With over ${MAX_TABLES_LOADED} tables, catalog comments are not listed or searched; describe has them.`,
     );
   }
-  const [comments, terms] = await Promise.all([
-    loadComments(session, commented ? visible.tables : []),
-    wiki.tableTerms(),
-  ]);
+  const loaded = await loadTables(knowledge.session, commented ? visible.tables : []);
 
-  const matching = visible.tables.flatMap(({ name, parts }) => {
-    const { summary, synonyms = [] } = terms.get(name) ?? {};
-    const comment = comments.get(name);
-    const words = [name, parts.join("."), summary, comment, ...synonyms];
+  const matching = visible.tables.flatMap(({ name, parts, modelled, summary, synonyms }) => {
+    const comment = loaded.get(name)?.description;
+    const words = [name, parts.join("."), modelled, summary, comment, ...synonyms];
     if (!words.some((text) => text?.toLowerCase().includes(pattern))) return [];
-    const description = comment ?? summary;
+    const description = modelled ?? comment ?? summary;
     return [description ? { name, description: abridged(description, MAX_DESCRIPTION_BYTES) } : { name }];
   });
   if (!matching.length && visible.tables.length)
@@ -60,23 +51,4 @@ export async function listTables(
   const tables = leadingItems(rest, maxBytes - envelope);
   const last = tables.length < rest.length ? tables.at(-1) : undefined;
   return { tables, ...(last && { next_cursor: cursorAfter(last.name) }), notices };
-}
-
-async function loadComments(session: Session, tables: readonly TableName[]): Promise<Map<string, string>> {
-  const comments = new Map<string, string>();
-  const queue = tables.values();
-  async function drain() {
-    for (const { name } of queue) {
-      session.call.signal.throwIfAborted();
-      try {
-        const { description } = await session.table(name);
-        if (description) comments.set(name, description);
-      } catch (error) {
-        // A table that cannot be loaded is still listed, and says why when it is described.
-        if (!(error instanceof LakehouseError)) throw error;
-      }
-    }
-  }
-  await Promise.all(Array.from({ length: PARALLEL_LOADS }, drain));
-  return comments;
 }

@@ -1,4 +1,5 @@
 import { splitName } from "../config/names.js";
+import { log } from "../log.js";
 import type { Session, TableName } from "../query/session.js";
 import type { WikiPage } from "./wiki-page.js";
 
@@ -12,12 +13,16 @@ export interface TableTerms {
   readonly synonyms: readonly string[];
 }
 
+/** Pages are replaced when their file changes, so each version of one is logged once. */
+const logged = new WeakSet<WikiPage>();
+
 /**
  * The wiki as one caller sees it during one call. A page is visible to a caller who has one of its roles and may see
  * all of its tables. Every method starts from `visible`, so a hidden page is the same as none.
  */
 export class Wiki {
   private readonly found = new Map<string, Promise<TableName | undefined>>();
+  private readonly given = new Set<string>();
 
   constructor(
     private readonly all: readonly WikiPage[],
@@ -54,7 +59,13 @@ export class Wiki {
   async withCautions<Result extends { readonly notices: readonly string[] }>(result: Result): Promise<Result> {
     const cautious = this.all.filter((page) => page.caution);
     const pages = await this.mentioning([...this.session.trail.tables], cautious);
-    return { ...result, notices: [...new Set([...result.notices, ...pages.flatMap((page) => page.caution ?? [])])] };
+    const cautions = pages.flatMap((page) => page.caution ?? []);
+    for (const caution of cautions) this.given.add(caution);
+    return { ...result, notices: [...new Set([...result.notices, ...cautions])] };
+  }
+
+  isCaution(notice: string): boolean {
+    return this.given.has(notice);
   }
 
   /** Looking a table up may cost a request to a catalog, so pages that cannot be about these are set aside first. */
@@ -66,12 +77,25 @@ export class Wiki {
 
   private async visible(pages: readonly WikiPage[]): Promise<VisiblePage[]> {
     const held = this.session.caller.roles;
-    const judged = pages.map(async ({ roles, ...page }) => {
+    const judged = pages.map(async (written) => {
+      const { roles, ...page } = written;
       if (roles.length && !roles.some((role) => held.includes(role))) return [];
       const tables = await Promise.all(page.tables.map((name) => this.find(name)));
-      return tables.every((table) => table !== undefined) ? [{ ...page, tables }] : [];
+      if (tables.every((table) => table !== undefined)) return [{ ...page, tables }];
+      this.noteHidden(written, page.tables[tables.indexOf(undefined)]);
+      return [];
     });
     return (await Promise.all(judged)).flat();
+  }
+
+  /** For a named caller, a missing table and a forbidden one look the same from here. */
+  private noteHidden(page: WikiPage, table: string | undefined): void {
+    if (logged.has(page)) return;
+    logged.add(page);
+    const { principal } = this.session.caller;
+    const cause = `wiki/${page.path}.md names the table ${table}, which was not found`;
+    if (principal === undefined) log().warn(`A wiki page is hidden. ${cause}.`);
+    else log().info({ principal }, `A wiki page is hidden from a caller. ${cause} or is not theirs to see.`);
   }
 
   private find(name: string): Promise<TableName | undefined> {

@@ -1,11 +1,11 @@
 import { randomUUID } from "node:crypto";
 import type { Caller } from "../caller.js";
 import { LakehouseError } from "../errors.js";
-import type { Lakehouse } from "../lakehouse.js";
+import type { CallContext, Lakehouse } from "../lakehouse.js";
 import { log } from "../log.js";
 import type { Session } from "../query/session.js";
 import { startDeadline } from "./deadline.js";
-import type { Answer, Tool } from "./tool.js";
+import type { Answer } from "./tool.js";
 
 const HEARTBEAT_MS = 5000;
 
@@ -18,10 +18,25 @@ export interface ToolRequest {
   readonly progress?: (message: string) => void;
 }
 
-export type ToolReply = ({ readonly ok: true } & Answer) | { readonly ok: false; readonly text: string };
+/** A tool, or any other request that looks at the lake. `name` is what the audit record calls it. */
+export interface Operation<Data extends object = object> {
+  readonly name: string;
+  answer(args: unknown, context: CallContext): Promise<Answer<Data>>;
+}
+
+interface Refused {
+  readonly ok: false;
+  readonly text: string;
+}
+
+export type ToolReply<Data extends object = object> = ({ readonly ok: true } & Answer<Data>) | Refused;
 
 /** The one way in to a tool. It never throws, and no answer leaves it without an audit record. */
-export async function callTool(lakehouse: Lakehouse, tool: Tool, request: ToolRequest): Promise<ToolReply> {
+export async function callTool<Data extends object>(
+  lakehouse: Lakehouse,
+  tool: Operation<Data>,
+  request: ToolRequest,
+): Promise<ToolReply<Data>> {
   const startedAt = new Date();
   const start = performance.now();
   const deadline = startDeadline(lakehouse.config.limits.timeoutMs, request.signal);
@@ -32,7 +47,7 @@ export async function callTool(lakehouse: Lakehouse, tool: Tool, request: ToolRe
   const heartbeat = request.progress && setInterval(progress, HEARTBEAT_MS, "Still working");
 
   let session: Session | undefined;
-  async function run(): Promise<Answer> {
+  async function run(): Promise<Answer<Data>> {
     signal.throwIfAborted();
     const context = await lakehouse.enter({ caller: request.caller, signal, progress });
     session = context.session;
@@ -63,12 +78,12 @@ export async function callTool(lakehouse: Lakehouse, tool: Tool, request: ToolRe
   return failed ? refusal(result) : { ok: true, ...result };
 }
 
-function refusal({ code, message }: LakehouseError): ToolReply {
+function refusal({ code, message }: LakehouseError): Refused {
   return { ok: false, text: `${code}: ${message}` };
 }
 
 /** What the caller is told. Causes and unexpected errors may hold paths or data, so they go only to the log. */
-function failureOf(error: unknown, tool: Tool): LakehouseError {
+function failureOf(error: unknown, tool: Operation): LakehouseError {
   if (error instanceof LakehouseError) {
     const operatorsConcern = error.code === "INTERNAL" || error.code === "UNAVAILABLE";
     if (operatorsConcern || error.cause !== undefined) {

@@ -1,5 +1,4 @@
 import { z } from "zod";
-import { readTopic } from "../analysis/wiki-topic.js";
 import { defineTool, READ_ONLY } from "./tool.js";
 
 export const getWiki = defineTool({
@@ -8,10 +7,11 @@ export const getWiki = defineTool({
   description:
     "Read what the business means by its data: definitions, conventions and known traps. Read it before writing " +
     "SQL. With no topic, gives the overview and an index.",
-  input: z.object({ topic: z.string().max(2000).optional().describe("A table, term or page title") }),
+  input: z.object({ topic: z.string().max(2000).optional().describe("A table, metric, term or page title") }),
   annotations: READ_ONLY,
-  async handle({ topic }, { session, wiki, limits }) {
-    return { markdown: await readTopic(session, wiki, topic, limits.maxResultBytes) };
+  async handle({ topic }, context) {
+    const { readTopic } = await import("../analysis/wiki-topic.js");
+    return { markdown: await readTopic(context, topic, context.limits.maxResultBytes) };
   },
   text: ({ markdown }) => markdown,
 });

@@ -1,5 +1,4 @@
 import { z } from "zod";
-import { listTables as list } from "../analysis/table-list.js";
 import { cursor, pattern } from "./common-arguments.js";
 import { footerLines, oneLine, pageFacts } from "./result-text.js";
 import { defineTool, READ_ONLY } from "./tool.js";
@@ -10,7 +9,10 @@ export const listTables = defineTool({
   description: "List the tables that you may see, with what each holds.",
   input: z.object({ pattern, cursor }),
   annotations: READ_ONLY,
-  handle: (args, { session, wiki, limits }) => list(session, wiki, args, limits.maxResultBytes),
+  async handle(args, context) {
+    const { listTables: list } = await import("../analysis/table-list.js");
+    return list(context, args, context.limits.maxResultBytes);
+  },
   text(page) {
     const lines = page.tables.map(({ name, description }) => oneLine(description ? `${name}: ${description}` : name));
     return [...(lines.length ? lines : ["No tables."]), ...footerLines(pageFacts(page))].join("\n");

@@ -1,4 +1,7 @@
+import { oneLine } from "../analysis/one-line.js";
 import type { Json, QueryResult } from "../query/session.js";
+
+export { oneLine };
 
 export type PagedResult = QueryResult & { readonly next_cursor?: string };
 
@@ -37,10 +40,6 @@ export function pageFacts(page: { readonly next_cursor?: string; readonly notice
 
 export function footerLines(facts: readonly string[]): string[] {
   return facts.map((fact) => `# ${oneLine(fact)}`);
-}
-
-export function oneLine(text: string): string {
-  return text.replace(/[\n\r\v\f\u0085\u2028\u2029]\s*/g, " ");
 }
 
 export function cellText(value: Exclude<Json, null>): string {

@@ -18,8 +18,10 @@ export const runSql = defineTool({
     dry_run: z.boolean().optional().describe("Give only the columns and the scan's cost"),
   }),
   annotations: READ_ONLY,
-  async handle({ sql, max_rows, as_of, snapshots, dry_run }, { session, wiki }) {
-    return wiki.withCautions(await session.query({ sql, maxRows: max_rows, asOf: as_of, snapshots, dryRun: dry_run }));
+  async handle({ sql, max_rows, as_of, snapshots, dry_run }, context) {
+    const { watchedQuery } = await import("../analysis/fan-out/watch.js");
+    const request = { sql, maxRows: max_rows, asOf: as_of, snapshots, dryRun: dry_run };
+    return context.wiki.withCautions(await watchedQuery(context, request, context.limits.maxResultBytes));
   },
   text: resultText,
   rows: (result) => result.rows.length,

@@ -1,4 +1,5 @@
 import type { z } from "zod";
+import { fitCautions } from "../analysis/caution-budget.js";
 import type { CallContext } from "../lakehouse.js";
 import { parseArguments } from "./arguments.js";
 import { type InputSchema, portableSchema } from "./input-schema.js";
@@ -33,8 +34,8 @@ export interface ToolDefinition<Input extends z.ZodObject, Output extends object
   rows?(output: Output): number | undefined;
 }
 
-export interface Answer {
-  readonly data: object;
+export interface Answer<Data extends object = object> {
+  readonly data: Data;
   readonly text: string;
   readonly rows?: number;
 }
@@ -55,8 +56,13 @@ export function defineTool<Input extends z.ZodObject, Output extends object>(
     ...listing,
     inputSchema,
     async answer(args, context) {
-      const data = await handle(parseArguments(args, input, inputSchema), context);
+      const whole = await handle(parseArguments(args, input, inputSchema), context);
+      const data = hasNotices(whole) ? fitCautions(whole, context.wiki, context.limits.maxResultBytes) : whole;
       return { data, text: text(data), rows: rows?.(data) };
     },
   };
+}
+
+function hasNotices(output: object): output is { readonly notices: readonly string[] } {
+  return "notices" in output && Array.isArray(output.notices);
 }

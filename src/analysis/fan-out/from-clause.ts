@@ -1,0 +1,153 @@
+import { AGGREGATE_FUNCTIONS } from "../../sql/functions.js";
+import { foldName } from "../../sql/quote.js";
+import type { Cte } from "../../sql/scope.js";
+import { childNodes, type Node, nodeAt, nodesAt, pathOf, textAt, textsAt } from "../../sql/tree.js";
+import {
+  type Binding,
+  columnValue,
+  type Equality,
+  equalitiesIn,
+  type Relation,
+  type Source,
+  type Value,
+  valueIn,
+  valueNamed,
+} from "./relation.js";
+
+/** A CTE that is named twice is written out twice, which could double at every level. */
+const MAX_STEPS = 2000;
+const NOTHING: Relation = { sources: [], bindings: [], equalities: [] };
+
+/** What each table-like name in the query means. */
+export interface Meanings {
+  readonly tables: ReadonlyMap<Node, { readonly name: string; readonly columns: readonly string[] }>;
+  readonly ctes: ReadonlyMap<Node, Cte>;
+}
+
+type Output = readonly [name: string, value: Value | undefined];
+
+/** The nodes of an expression, short of its subqueries. */
+export function ownNodes(node: Node): Node[] {
+  return node.class === "SUBQUERY" ? [] : [node, ...childNodes(node).flatMap(ownNodes)];
+}
+
+export function isAggregate(node: Node): boolean {
+  return node.class === "FUNCTION" && AGGREGATE_FUNCTIONS.has(foldName(textAt(node, "function_name")));
+}
+
+/** Reads the FROM clauses of one query. */
+export class FromReader {
+  private steps = 0;
+
+  constructor(private readonly meanings: Meanings) {}
+
+  /** The rows of a SELECT before it groups them. */
+  rowsOf(select: Node): Relation {
+    const from = this.read(nodeAt(select, "from_table"));
+    return {
+      ...from,
+      equalities: [...from.equalities, ...equalitiesIn(nodeAt(select, "where_clause"), from.bindings)],
+    };
+  }
+
+  private read(node: Node | undefined): Relation {
+    if (!node || node.type === "EMPTY") return NOTHING;
+    const alias = foldName(textAt(node, "alias") || (pathOf(node).at(-1) ?? ""));
+    if (++this.steps > MAX_STEPS) return this.opaque(alias);
+    if (node.type === "JOIN") return this.join(node);
+    const renames = textsAt(node, "column_name_alias");
+    const table = this.meanings.tables.get(node);
+    if (table) {
+      const source = { id: this.steps, label: table.name, table: table.name };
+      const outputs = table.columns.map(foldName).map((name): Output => [name, columnValue(source, name)]);
+      return { sources: [source], bindings: [bind(alias, renamed(outputs, renames))], equalities: [] };
+    }
+    const cte = nodeAt(this.meanings.ctes.get(node), "value");
+    const query = cte ? nodeAt(cte, "query_node") : nodeAt(nodeAt(node, "subquery"), "node");
+    if (!query || !passesThrough(query)) return this.opaque(alias);
+
+    const inner = this.rowsOf(query);
+    const outputs = nodesAt(query, "select_list").flatMap((item) => outputsOf(item, inner.bindings));
+    const hasStar = nodesAt(query, "select_list").some((item) => item.class === "STAR");
+    const open = hasStar ? inner.bindings.find((binding) => binding.open)?.open : undefined;
+    return {
+      ...inner,
+      bindings: [{ ...bind(alias, renamed(renamed(outputs, textsAt(cte, "aliases")), renames)), open }],
+    };
+  }
+
+  private join(node: Node): Relation {
+    const left = this.read(nodeAt(node, "left"));
+    if (["SEMI", "ANTI"].includes(textAt(node, "join_type"))) return left;
+    const rightNode = nodeAt(node, "right");
+    // The other kinds, such as ASOF, choose among the rows that match.
+    const right = ["REGULAR", "NATURAL", "CROSS"].includes(textAt(node, "ref_type"))
+      ? this.read(rightNode)
+      : this.opaque(foldName(textAt(rightNode, "alias") || (pathOf(rightNode).at(-1) ?? "")));
+    const bindings = [...left.bindings, ...right.bindings];
+    const namesIn = (side: Relation) => side.bindings.flatMap(({ columns }) => [...columns.keys()]);
+    const shared =
+      node.ref_type === "NATURAL"
+        ? namesIn(left).filter((name) => namesIn(right).includes(name))
+        : textsAt(node, "using_columns");
+    const using = shared.flatMap((name): Equality[] => {
+      const [a, b] = [valueNamed(left.bindings, [name]), valueNamed(right.bindings, [name])];
+      return a && b ? [[a, b]] : [];
+    });
+    return {
+      sources: [...left.sources, ...right.sources],
+      bindings,
+      equalities: [
+        ...left.equalities,
+        ...right.equalities,
+        ...using,
+        ...equalitiesIn(nodeAt(node, "condition"), bindings),
+      ],
+    };
+  }
+
+  private opaque(alias: string): Relation {
+    const source: Source = { id: ++this.steps, label: alias || "a subquery" };
+    return { sources: [source], bindings: [{ alias, columns: new Map(), open: source }], equalities: [] };
+  }
+}
+
+/** Whether it gives one row for each row of its FROM clause that passes its WHERE. */
+function passesThrough(query: Node): boolean {
+  const items = nodesAt(query, "select_list").flatMap(ownNodes);
+  return (
+    query.type === "SELECT_NODE" &&
+    query.aggregate_handling === "STANDARD_HANDLING" &&
+    !nodesAt(query, "group_expressions").length &&
+    !["having", "qualify", "sample"].some((key) => nodeAt(query, key)) &&
+    nodesAt(query, "modifiers").every(({ type }) => type === "ORDER_MODIFIER") &&
+    !items.some((item) => isAggregate(item) || item.class === "WINDOW" || isReshapingStar(item))
+  );
+}
+
+function isReshapingStar(node: Node): boolean {
+  const reshapes = ["replace_list", "rename_list", "qualified_exclude_list"].some((key) => nodesAt(node, key).length);
+  return node.class === "STAR" && (reshapes || node.columns === true);
+}
+
+function outputsOf(item: Node, bindings: readonly Binding[]): Output[] {
+  if (item.class !== "STAR") {
+    return [[foldName(textAt(item, "alias") || (textsAt(item, "column_names").at(-1) ?? "")), valueIn(item, bindings)]];
+  }
+  const only = foldName(textAt(item, "relation_name"));
+  const excluded = textsAt(item, "exclude_list").map(foldName);
+  return bindings
+    .filter(({ alias }) => !only || alias === only)
+    .flatMap(({ columns }) => [...columns].filter(([name]) => !excluded.includes(name)));
+}
+
+function renamed(outputs: readonly Output[], names: readonly string[]): Output[] {
+  return outputs.map(([name, value], index) => [foldName(names[index] ?? name), value]);
+}
+
+/** Of two outputs with one name, the first keeps it. */
+function bind(alias: string, outputs: readonly Output[]): Binding {
+  const columns = new Map<string, Value | undefined>();
+  for (const [name, value] of outputs) if (!columns.has(name)) columns.set(name, value);
+  return { alias, columns };
+}

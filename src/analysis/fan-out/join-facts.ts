@@ -1,0 +1,44 @@
+import type { TableName } from "../../query/session.js";
+import type { RowValue } from "../../semantic/metrics/fields.js";
+import type { Source } from "../../semantic/metrics/sources.js";
+import { isQuery, named } from "../../semantic/model/model.js";
+import { datasetsOf, relationshipsOf } from "../../semantic/model-lookup.js";
+import type { ModelView, VisibleDataset } from "../../semantic/model-view.js";
+import { foldName } from "../../sql/quote.js";
+import type { Columns, JoinFacts } from "./repeats.js";
+
+/** The keys and relationships of these tables that the caller may see, where they are over plain columns. */
+export async function joinFactsOf(model: ModelView, tables: readonly TableName[]): Promise<JoinFacts> {
+  const datasets: VisibleDataset[] = [];
+  for (const table of tables) datasets.push(...(await datasetsOf(model, table)));
+  const declared = datasets.flatMap(({ dataset, fields, tables: [table] }) =>
+    [dataset.primaryKey, ...dataset.uniqueKeys]
+      .filter((key) => key.length)
+      .map((key) => ({
+        table: table?.name ?? "",
+        names: key.map((name) => foldName(named(fields, name)?.column ?? name)),
+      })),
+  );
+  const relationships = await relationshipsOf(
+    model,
+    datasets.map(({ dataset }) => dataset),
+  );
+  const links = relationships.flatMap(({ join: { sources, keys } }) => {
+    const many = columnsOf(
+      sources.from,
+      keys.map(([from]) => from),
+    );
+    const one = columnsOf(
+      sources.to,
+      keys.map(([, to]) => to),
+    );
+    return many && one ? { many, one } : [];
+  });
+  return { keys: [...declared, ...links.map(({ one }) => one)], links };
+}
+
+function columnsOf({ dataset, tables: [table] }: Source, values: readonly RowValue[]): Columns | undefined {
+  const names = values.flatMap(({ column }) => (column === undefined ? [] : foldName(column)));
+  const isPlain = !isQuery(dataset.source) && names.length > 0 && names.length === values.length;
+  return table && isPlain ? { table: table.name, names } : undefined;
+}

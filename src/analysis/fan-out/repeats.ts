@@ -1,0 +1,91 @@
+import type { Column, Equality, Source } from "./relation.js";
+import type { Total } from "./totals.js";
+
+/** Folded column names of one table. */
+export interface Columns {
+  readonly table: string;
+  readonly names: readonly string[];
+}
+
+/** What the model says of how tables join. */
+export interface JoinFacts {
+  readonly keys: readonly Columns[];
+  readonly links: readonly { readonly many: Columns; readonly one: Columns }[];
+}
+
+const idOf = ({ source, name }: Column): string => `${source.id}.${name}`;
+
+/**
+ * The source that repeats a total's rows, if the model knows of one.
+ *
+ * Take one row of each source that the total reads, within one group. That settles some columns; equalities settle
+ * others; a settled key settles its whole row. A many side that is joined to a settled row and is itself still unsettled
+ * can match several times.
+ */
+export function repeaterOf(total: Total, facts: JoinFacts): Source | undefined {
+  const summed = new Set(total.amounts.map(({ source }) => source));
+  // Beside a table's column, a subquery's may well be the count that undoes the repeats.
+  if (summed.size > 1 && [...summed].some(({ table }) => table === undefined)) return undefined;
+  const { sources, equalities } = total.rows;
+  const settled = settledSources(total, summed, facts);
+  const classOf = equivalence(equalities);
+  const joined = (a: Source, ours: Columns, b: Source, theirs: Columns) =>
+    b.table === theirs.table &&
+    ours.names.every(
+      (name, at) => classOf({ source: a, name }) === classOf({ source: b, name: theirs.names[at] ?? "" }),
+    );
+
+  return sources.find(
+    (source) =>
+      !settled.has(source) &&
+      facts.links.some(({ many, one }) => {
+        if (many.table !== source.table) return false;
+        // Two many sides of one key repeat each other even when the query leaves out the table between them.
+        const siblings = facts.links.filter((link) => isSame(link.one, one)).map((link) => link.many);
+        return [one, ...siblings].some((theirs) => [...settled].some((other) => joined(source, many, other, theirs)));
+      }),
+  );
+}
+
+function settledSources({ grouped, rows }: Total, summed: ReadonlySet<Source>, facts: JoinFacts): Set<Source> {
+  const sources = new Set(summed);
+  const columns = new Set<string>();
+  const isSettled = (column: Column) => sources.has(column.source) || columns.has(idOf(column));
+  const settle = (column: Column) => {
+    columns.add(idOf(column));
+    // Nothing is known of a subquery's keys, so it is taken to match once.
+    if (column.source.table === undefined) sources.add(column.source);
+  };
+  grouped.forEach(settle);
+  for (let before = -1; before < sources.size + columns.size; ) {
+    before = sources.size + columns.size;
+    for (const [a, b] of rows.equalities) {
+      if (a.column && b.reads.every(isSettled)) settle(a.column);
+      if (b.column && a.reads.every(isSettled)) settle(b.column);
+    }
+    for (const source of rows.sources) {
+      const keys = facts.keys.filter(({ table }) => table === source.table);
+      if (keys.some(({ names }) => names.every((name) => isSettled({ source, name })))) sources.add(source);
+    }
+  }
+  return sources;
+}
+
+/** Gives the same name to columns that are equal, directly or through others. */
+function equivalence(equalities: readonly Equality[]): (column: Column) => string {
+  const parents = new Map<string, string>();
+  const root = (id: string): string => {
+    const parent = parents.get(id);
+    return parent === undefined ? id : root(parent);
+  };
+  for (const [a, b] of equalities) {
+    if (!a.column || !b.column) continue;
+    const [left, right] = [root(idOf(a.column)), root(idOf(b.column))];
+    if (left !== right) parents.set(left, right);
+  }
+  return (column) => root(idOf(column));
+}
+
+function isSame(a: Columns, b: Columns): boolean {
+  return a.table === b.table && a.names.join("\0") === b.names.join("\0");
+}

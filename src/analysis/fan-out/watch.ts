@@ -1,0 +1,107 @@
+import { joinName } from "../../config/names.js";
+import { log } from "../../log.js";
+import type { QueryRequest, QueryResult, TableView } from "../../query/session.js";
+import { leavesOf } from "../../semantic/metrics/formula.js";
+import { datasetsOf, metricsOf } from "../../semantic/model-lookup.js";
+import type { ModelView } from "../../semantic/model-view.js";
+import { parseQuery } from "../../sql/parse.js";
+import { foldName } from "../../sql/quote.js";
+import { type Cte, cteNamedBy, placedNodes, tableReferences } from "../../sql/scope.js";
+import type { Node } from "../../sql/tree.js";
+import type { Knowledge } from "../knowledge.js";
+import { abridged, leadingItems } from "../size.js";
+import { FromReader } from "./from-clause.js";
+import { joinFactsOf } from "./join-facts.js";
+import { repeaterOf } from "./repeats.js";
+import { MENTIONS_TOTAL, type Total, totalsIn } from "./totals.js";
+
+const MAX_NOTICES = 3;
+const NOTICE_BYTES = 400;
+const MAX_WATCH_MS = 5000;
+
+/** Runs a query, and adds a notice where it sums or averages rows that a join repeats. */
+export async function watchedQuery(
+  knowledge: Pick<Knowledge, "session" | "model">,
+  request: QueryRequest,
+  maxBytes: number,
+): Promise<QueryResult> {
+  const { session, model } = knowledge;
+  if (!MENTIONS_TOTAL.test(request.sql)) return session.query(request);
+  // The room depends on the SQL alone: were it to depend on the model, a cut would tell of hidden relationships.
+  const room = Math.min(MAX_NOTICES * NOTICE_BYTES, maxBytes / 8);
+  const result = await session.query({ ...request, reservedBytes: room });
+  if (!model.model.relationships.length || session.trail.tables.size < 2) return result;
+
+  // The watch only advises, so neither its failure nor its delay may cost the caller an answer.
+  let timer: NodeJS.Timeout | undefined;
+  const notices = await Promise.race([
+    fanOutNotices(knowledge, request).catch((err: unknown) => {
+      if (!session.call.signal.aborted) log().warn({ err }, "A query's joins could not be checked");
+      return [];
+    }),
+    new Promise<string[]>((resolve) => {
+      timer = setTimeout(resolve, MAX_WATCH_MS, []);
+    }),
+  ]);
+  clearTimeout(timer);
+  return { ...result, notices: [...leadingItems(notices, room), ...result.notices] };
+}
+
+async function fanOutNotices(
+  { session, model }: Pick<Knowledge, "session" | "model">,
+  { sql, asOf, snapshots }: QueryRequest,
+): Promise<string[]> {
+  const aside = session.aside();
+  const { query } = await aside.analyze((analyzer, signal) => parseQuery(sql, analyzer, signal));
+  const placed = placedNodes(query);
+  const views = new Map<string, TableView>();
+  const tables = new Map<Node, { name: string; columns: string[] }>();
+  for (const { node, path, at } of tableReferences(placed)) {
+    const view = await aside.table(joinName(path));
+    const { fields } = await view.shape(at ? {} : { asOf, snapshots });
+    views.set(view.name, view);
+    tables.set(node, { name: view.name, columns: fields.map(({ name }) => name) });
+  }
+  const ctes = new Map<Node, Cte>();
+  for (const place of placed) {
+    const cte = place.node.type === "BASE_TABLE" && cteNamedBy(place);
+    if (cte) ctes.set(place.node, cte);
+  }
+  const totals = totalsIn(query, new FromReader({ tables, ctes })).filter(({ rows }) => rows.sources.length > 1);
+  if (!totals.length) return [];
+
+  const facts = await joinFactsOf(model, [...views.values()]);
+  const notices = new Map<string, string>();
+  for (const total of totals) {
+    const repeater = repeaterOf(total, facts);
+    const [amount] = total.amounts;
+    if (!repeater || !amount || notices.size === MAX_NOTICES) continue;
+    const { label, table = "" } = amount.source;
+    const subject = `The ${total.kind === "sum" ? "sum" : "average"} of ${label}.${amount.name}`;
+    if (notices.has(subject)) continue;
+    const view = views.get(table);
+    const metric = view && (await metricFor(model, view, total));
+    const advice = metric ? `Use query-metrics with the metric ${metric}, or aggregate` : "Aggregate";
+    const text = `${subject} is likely wrong: the join repeats each of its rows for every matching row of ${repeater.label}. ${advice} each table before joining.`;
+    notices.set(subject, abridged(text, NOTICE_BYTES));
+  }
+  return [...notices.values()];
+}
+
+/** The plainest visible metric that totals the same columns. */
+async function metricFor(model: ModelView, table: TableView, { kind, amounts }: Total): Promise<string | undefined> {
+  const datasets = (await datasetsOf(model, table)).map(({ dataset }) => dataset);
+  const wanted = [...new Set(amounts.map(({ name }) => name))].sort().join();
+  const ranked = (await metricsOf(model, datasets)).flatMap(({ metric, formula }) => {
+    const leaves = leavesOf(formula);
+    const leaf = leaves.find(({ references, home }) => {
+      const reads = [...references.values()].flatMap(({ value }) => value.reads.map(foldName));
+      return datasets.includes(home) && [...new Set(reads)].sort().join() === wanted;
+    });
+    if (!leaf || !MENTIONS_TOTAL.test(leaf.metric.expression)) return [];
+    if (leaves.some(({ window, offsets }) => window || offsets.length)) return [];
+    const averages = /\b(avg|mean)\b|\//i.test(metric.expression);
+    return { name: metric.name, rank: (averages === (kind === "avg") ? 0 : 100) + leaves.length };
+  });
+  return ranked.sort((a, b) => a.rank - b.rank)[0]?.name;
+}

@@ -1,0 +1,47 @@
+import { distance } from "fastest-levenshtein";
+
+const MAX_QUERY_WORDS = 16;
+const MAX_WORD_LENGTH = 40;
+const MIN_PREFIX_LENGTH = 3;
+const FILLER = new Set(
+  "a an and are as at be by did do does for from how in is it me of on or our show that the to was we were what which who with".split(
+    " ",
+  ),
+);
+
+/** `orderItems`, `order_items` and `Order item` give the same words. */
+export function wordsIn(text: string): string[] {
+  const plain = text
+    .replace(/(\p{Ll})(\p{Lu})/gu, "$1 $2")
+    .normalize("NFKD")
+    .replace(/[\u0300-\u036f]/g, "")
+    .toLowerCase();
+  // Chinese and Japanese put no space between words, so each character stands as one.
+  const words = plain.replace(/[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}]/gu, " $& ").match(/[\p{L}\p{M}\p{N}]+/gu);
+  return (words ?? []).map((word) => singular(word.slice(0, MAX_WORD_LENGTH)));
+}
+
+export function queryWords(query: string): string[] {
+  const words = [...new Set(wordsIn(query))];
+  const telling = words.filter((word) => !FILLER.has(word));
+  return (telling.length ? telling : words).slice(0, MAX_QUERY_WORDS);
+}
+
+export const isPrefix = (word: string): boolean => word.length >= MIN_PREFIX_LENGTH;
+
+/** Two swapped letters count as two. A number is never a typo for another. */
+export function typosAllowed(word: string): number {
+  return word.length < 4 || /\d/.test(word) ? 0 : word.length < 6 ? 1 : 2;
+}
+
+/** How many of the wanted words this text holds, judged without any other text. */
+export function wordsMatched(wanted: readonly string[], text: string): number {
+  const words = [...new Set(wordsIn(text))];
+  const matches = (want: string, word: string) =>
+    (isPrefix(want) && word.startsWith(want)) || distance(want, word) <= typosAllowed(want);
+  return wanted.filter((want) => words.some((word) => matches(want, word))).length;
+}
+
+function singular(word: string): string {
+  return word.length < 4 || FILLER.has(word) ? word : word.replace(/ies$/, "y").replace(/([^su])s$/, "$1");
+}
