@@ -1,19 +1,16 @@
 import { randomBytes } from "node:crypto";
-import { existsSync, mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
-import { fileURLToPath } from "node:url";
 import { z } from "zod";
 import type { S3Server } from "./s3-server.js";
 import { freePorts, launch } from "./server-process.js";
 
-const { LAKEHOUSE_INTEROP_HOME, LAKEHOUSE_POLARIS, JAVA_HOME } = process.env;
-const built = resolve(LAKEHOUSE_INTEROP_HOME || fileURLToPath(new URL("../../.interop", import.meta.url)), "polaris");
-const jar = resolve(LAKEHOUSE_POLARIS || join(built, "server/quarkus-run.jar"));
-const java = LAKEHOUSE_POLARIS ? join(JAVA_HOME ?? "", JAVA_HOME ? "bin/java" : "java") : join(built, "bin/java");
+const { LAKEHOUSE_POLARIS, JAVA_HOME } = process.env;
+const jar = resolve(LAKEHOUSE_POLARIS ?? "");
+const java = JAVA_HOME ? join(JAVA_HOME, "bin/java") : "java";
 
-/** A jar that was named but is not there must fail the tests, not skip them. */
-export const hasPolaris = Boolean(LAKEHOUSE_POLARIS) || existsSync(jar);
+export const hasPolaris = Boolean(LAKEHOUSE_POLARIS);
 
 export const SCOPE = "PRINCIPAL_ROLE:ALL";
 

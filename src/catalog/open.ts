@@ -46,5 +46,9 @@ function onFirstUse(name: string, create: () => Promise<Catalog>): Catalog {
     name,
     list: async (...request) => (await catalog()).list(...request),
     load: async (...request) => (await catalog()).load(...request),
+    async mayHaveTable(...request) {
+      const opened = await catalog();
+      return (await opened.mayHaveTable?.(...request)) ?? (await opened.load(...request)) !== undefined;
+    },
   };
 }
