@@ -1,0 +1,38 @@
+import { oneLine } from "../tools/result-text.js";
+import { counted } from "./check/finding.js";
+import { type Line, runChecks } from "./check/run-checks.js";
+import type { LakeFlags } from "./lake.js";
+import { print } from "./output.js";
+
+const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+const LABELS = { ok: "ok", warning: "warn", failed: "FAIL" } as const;
+
+export async function check(flags: LakeFlags, { ref, json }: { ref?: string; json?: boolean }): Promise<void> {
+  // The server's log would repeat the report's lines as JSON.
+  process.env.LAKEHOUSE_LOG_LEVEL ??= "error";
+  // A gate stays shut however the process ends, until every check has passed.
+  process.exitCode = 1;
+  const stop = new AbortController();
+  for (const signal of STOP_SIGNALS) process.once(signal, () => stop.abort());
+
+  const checks: Line[] = [];
+  for await (const line of runChecks(flags, ref, stop.signal)) {
+    checks.push(line);
+    if (!json) print(lineText(line));
+  }
+  const count = (status: Line["status"]) => checks.filter((line) => line.status === status).length;
+  const passed = !count("failed") && !stop.signal.aborted;
+  const verdict = stop.signal.aborted ? "Interrupted" : passed ? "Passed" : "Failed";
+  print(
+    json
+      ? JSON.stringify({ ok: passed, ref, checks })
+      : `\n${verdict}: ${counted(count("failed"), "failure")}, ${counted(count("warning"), "warning")}.`,
+  );
+  if (passed) process.exitCode = 0;
+}
+
+function lineText({ status, check, message, fix }: Line): string {
+  const text = oneLine(message).trim();
+  const advice = fix ? `${/[.?]$/.test(text) ? "" : "."} Fix: ${fix}` : "";
+  return `${LABELS[status].padEnd(4)}  ${check.padEnd(9)}  ${text}${advice}`;
+}

@@ -1,0 +1,53 @@
+import { hasCode } from "../../errors.js";
+import { formatVersion, resolvePoint } from "../../iceberg/point.js";
+import { didYouMean, nearest } from "../../suggest.js";
+import type { Inventory } from "./catalogs.js";
+import { explained, type Finding, failed, warning } from "./finding.js";
+import type { Operator } from "./operator.js";
+
+const PARALLEL_LOADS = 8;
+
+/** A ref on every table that has it, fixed at one moment, so that all checks judge the same commits. */
+export interface Branch {
+  readonly name: string;
+  readonly tables: ReadonlySet<string>;
+  /** As a query takes them. */
+  readonly snapshots: readonly string[];
+  /** What stands in the way of judging it. */
+  readonly problems: readonly Finding[];
+}
+
+export async function findBranch(ref: string, operator: Operator, inventory: Inventory): Promise<Branch> {
+  const guarded = await operator.step(({ contracts }) => contracts.tables());
+  const clock = { nowMs: Date.now(), timeZone: operator.config.timeZone };
+  const entries = new Map<string, string>();
+  const otherRefs = new Set<string>();
+  const problems: Finding[] = [];
+
+  const queue = inventory.tables.values();
+  const worker = async () => {
+    for (const { name } of queue) {
+      try {
+        const metadata = await operator.metadataOf(name);
+        for (const other of metadata.refs.keys()) otherRefs.add(other);
+        if (ref !== "main" && !metadata.refs.has(ref)) continue;
+        const version = resolvePoint(metadata, { kind: "version", text: ref }, clock);
+        entries.set(name, `${name}@${formatVersion(metadata, version)}`);
+      } catch (error) {
+        const message = `Whether ${name} has "${ref}" is unknown. ${explained(error)}`;
+        if (guarded.some((table) => table.name === name))
+          problems.push(failed(message, "Mend the table, then run again."));
+        else if (!hasCode(error, "UNSUPPORTED")) problems.push(warning(message));
+      }
+    }
+  };
+  await Promise.all(Array.from({ length: PARALLEL_LOADS }, worker));
+
+  if (!entries.size) {
+    const advice = didYouMean(nearest(ref, otherRefs));
+    problems.push(
+      failed(`No table has a branch or tag "${ref}".${advice}`, "Give --ref the name that the writer committed to."),
+    );
+  }
+  return { name: ref, tables: new Set([...entries.keys()].sort()), snapshots: [...entries.values()], problems };
+}

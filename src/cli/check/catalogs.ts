@@ -1,0 +1,66 @@
+import { openCatalogs } from "../../catalog/open.js";
+import type { CatalogConfig } from "../../config/config.js";
+import { joinName } from "../../config/names.js";
+import { LakehouseError } from "../../errors.js";
+import { Directory, type Path } from "../../query/directory.js";
+import type { TableName } from "../../query/session.js";
+import { counted, explained, type Finding, failed, ok, warning } from "./finding.js";
+import type { Operator } from "./operator.js";
+
+/** What the catalogs that answered hold. */
+export interface Inventory {
+  readonly catalogs: readonly string[];
+  readonly tables: readonly TableName[];
+  readonly namespaces: readonly Path[];
+}
+
+/** Asks each catalog by itself, since a session passes over one that is down. */
+export async function listCatalogs(operator: Operator): Promise<{ inventory: Inventory; findings: Finding[] }> {
+  const opened = openCatalogs(operator.config);
+  const catalogs: string[] = [];
+  const namespaces: Path[] = [];
+  let tables: TableName[] = [];
+  const findings: Finding[] = [];
+
+  for (const config of operator.config.catalogs) {
+    const { name, type } = config;
+    try {
+      const paths = await operator.step(async ({ session }) => {
+        const directory = new Directory(opened, session.call);
+        const root = await directory.list([name]);
+        if (root === "missing") throw new LakehouseError("UNAVAILABLE", "It has no such warehouse.");
+        if (root === "forbidden") throw new LakehouseError("DENIED", "It does not let this identity list namespaces.");
+        return directory.walk([name], (namespace) => namespaces.push(namespace) > 0);
+      });
+      catalogs.push(name);
+      tables = tables.concat(paths.map((parts) => ({ name: joinName(parts), parts })));
+      findings.push(
+        paths.length
+          ? ok(`${name} (${type}) lists ${counted(paths.length, "table")}`)
+          : warning(`${name} (${type}) lists no tables.`, fixFor(config)),
+      );
+    } catch (error) {
+      const message = `${name} (${type}): ${explained(error)}`;
+      findings.push(
+        config.type === "rest" && config.identity === "token-exchange"
+          ? warning(`${name} (rest) was not tested: it needs a signed-in caller's token.`, "Try it through a client.")
+          : failed(message, fixFor(config)),
+      );
+    }
+  }
+  return { inventory: { catalogs, namespaces, tables: tables.sort((a, b) => (a.name < b.name ? -1 : 1)) }, findings };
+}
+
+function fixFor(config: CatalogConfig): string {
+  const key = `catalogs.${config.name}`;
+  switch (config.type) {
+    case "folder":
+      return `Point ${key}.warehouse at the folder that holds <namespace>/<table>/metadata/.`;
+    case "sql":
+      return `Check ${key}.uri, and that the database is up and holds iceberg_tables.`;
+    case "rest":
+      return config.identity === "per-user"
+        ? `Pass --as with a principal who has credentials.${config.name}, and check ${key}.uri.`
+        : `Check uri, warehouse and credential under ${key}, and that identity's rights in the catalog.`;
+  }
+}

@@ -1,0 +1,72 @@
+import { existsSync } from "node:fs";
+import { splitName } from "../../config/names.js";
+import type { ContractStatus } from "../../contracts/contract-view.js";
+import { needsAttention, ruleText } from "../../contracts/health/contract-summary.js";
+import type { TableName } from "../../query/session.js";
+import type { Branch } from "./branch.js";
+import { counted, explained, type Finding, type Findings, failed, ok, warning } from "./finding.js";
+import type { Operator } from "./operator.js";
+import { readThrough } from "./storage.js";
+
+/** Judges every table that has a contract or, given a branch, every table that has the branch and no other. */
+export async function* checkContracts(operator: Operator, branch: Branch | undefined): Findings {
+  const folder = operator.config.contracts;
+  if (folder && !existsSync(folder)) yield failed(`There is no folder ${folder}.`, "Create it, or correct contracts.");
+  const [problems, guarded] = await operator.step(({ contracts }) =>
+    Promise.all([contracts.problems(), contracts.tables()]),
+  );
+  for (const problem of problems) yield failed(problem, "Correct the contract there.");
+  yield* branch?.problems ?? [];
+  if (!branch && !guarded.length && !problems.length && (!folder || existsSync(folder))) yield ok("none");
+
+  const tables = branch ? [...branch.tables].map((name): TableName => ({ name, parts: splitName(name) })) : guarded;
+  for (const table of tables) {
+    const subject = branch ? `${table.name} on "${branch.name}"` : table.name;
+    try {
+      const status = await operator.step(async (context) => {
+        // Rules on the schema alone would pass a branch whose files are not there.
+        if (branch) await readThrough(table.name, branch.snapshots, context);
+        return context.contracts.statusOf(table, { snapshots: branch?.snapshots });
+      });
+      yield status
+        ? verdictOn(subject, status, branch)
+        : warning(`${subject} has no contract, so its rows were not judged.`, "Write one in the contracts folder.");
+    } catch (error) {
+      yield failed(`${subject} could not be judged. ${explained(error)}`, UNSETTLED_FIX);
+    }
+  }
+}
+
+const UNSETTLED_FIX = "Mend what keeps it from being read, or raise limits.timeout, then run again.";
+
+/** Goes by the rules and not by the status, so that `onFailure: warn` is as hard a gate as `block`. */
+function verdictOn(subject: string, { status, details, notices }: ContractStatus, branch: Branch | undefined): Finding {
+  if (!details) return failed(`${subject} could not be judged. ${notices.join(" ")}`, UNSETTLED_FIX);
+  const { rules, owner, served, failingSince } = details;
+  const having = (outcome: string) => rules.filter((rule) => rule.outcome === outcome);
+  const troubles = rules.filter(needsAttention).map(ruleText).join("; ");
+
+  if (having("failed").length) {
+    const tell = owner ? ` Its owner is ${owner}.` : "";
+    if (branch)
+      return failed(`${subject} breaks its contract. ${troubles}`, `Do not publish it: mend the branch first.${tell}`);
+    const since = failingSince ? ` since ${failingSince.committedAt}` : "";
+    const effect =
+      status === "pinned"
+        ? `is held back at the snapshot of ${served?.committedAt}`
+        : status === "blocked"
+          ? "is blocked"
+          : "is served with a warning";
+    return failed(
+      `${subject} ${effect}: it breaks its contract${since}. ${troubles}`,
+      `Commit mended data, or roll the table back; nothing needs a restart.${tell}`,
+    );
+  }
+  if (having("unknown").length || status === "pinned" || status === "blocked") {
+    return failed(`${subject} could not be judged. ${troubles || notices.join(" ")}`, UNSETTLED_FIX);
+  }
+  const skipped = having("not-run").map(({ rule }) => rule);
+  const passes = `${subject} passes ${counted(having("passed").length, "rule")}`;
+  const notRun = skipped.length ? `; not run: ${skipped.join(", ")}` : "";
+  return troubles ? warning(`${passes}; ${troubles}${notRun}`) : ok(passes + notRun);
+}

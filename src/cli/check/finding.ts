@@ -1,0 +1,38 @@
+import { LakehouseError, messageOf } from "../../errors.js";
+
+export type Area =
+  "config" | "catalog" | "storage" | "policies" | "models" | "wiki" | "queries" | "contracts" | "audit";
+
+/** One line of the report. A warning never changes the exit code. */
+export interface Finding {
+  readonly status: "ok" | "warning" | "failed";
+  readonly message: string;
+  /** What to do about it. */
+  readonly fix?: string;
+}
+
+export type Findings = AsyncIterable<Finding>;
+
+export const ok = (message: string): Finding => ({ status: "ok", message });
+export const warning = (message: string, fix?: string): Finding => ({ status: "warning", message, fix });
+export const failed = (message: string, fix: string): Finding => ({ status: "failed", message, fix });
+
+export const counted = (count: number, one: string, many = `${one}s`): string => `${count} ${count === 1 ? one : many}`;
+
+/** Gives the findings, and then `allWell` unless one of them is a failure. */
+export async function* concluding(findings: Findings | Iterable<Finding>, allWell: () => string): Findings {
+  let sound = true;
+  for await (const finding of findings) {
+    sound &&= finding.status !== "failed";
+    yield finding;
+  }
+  if (sound) yield ok(allWell());
+}
+
+/** With its innermost cause, such as a path or a refused connection, which only the operator may read. */
+export function explained(error: unknown): string {
+  let cause = error instanceof LakehouseError ? error.cause : undefined;
+  for (let depth = 0; depth < 5 && cause instanceof Error && cause.cause !== undefined; depth++) cause = cause.cause;
+  const detail = cause instanceof Error || typeof cause === "string" ? messageOf(cause) : "";
+  return detail ? `${messageOf(error)} (${detail})` : messageOf(error);
+}

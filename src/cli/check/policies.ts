@@ -1,0 +1,161 @@
+import { masksFor } from "../../access/masks.js";
+import { covers, grantsHeld } from "../../access/rules.js";
+import type { AttributeValue } from "../../caller.js";
+import type { AccessConfig, Config, Policy, Principal } from "../../config/config.js";
+import { joinName } from "../../config/names.js";
+import { hasCode } from "../../errors.js";
+import type { TableMetadata } from "../../iceberg/table.js";
+import { isBadFilter } from "../../query/row-policy.js";
+import type { TableName } from "../../query/session.js";
+import { withSqlNames } from "../../sql/column-types.js";
+import { quoteName } from "../../sql/quote.js";
+import { standInName } from "../../sql/rewrite.js";
+import { attributeVariable, parseRowFilter, type RowFilter } from "../../sql/row-filter.js";
+import { didYouMean, nearest } from "../../suggest.js";
+import type { Inventory } from "./catalogs.js";
+import { concluding, counted, explained, type Finding, type Findings, failed, ok, warning } from "./finding.js";
+import { checkGrants, checkRoles, meaningsOf, suggestionFor } from "./grants.js";
+import type { Operator } from "./operator.js";
+
+interface Covered extends TableName {
+  readonly metadata: TableMetadata;
+}
+
+export async function* checkAccess(operator: Operator, inventory: Inventory): Findings {
+  const { config } = operator;
+  const { access } = config;
+  if (!access) return yield ok("none: every caller sees what the catalog shows");
+
+  async function* all(rules: AccessConfig): Findings {
+    yield* checkGrants(rules, inventory);
+    for (const policy of rules.policies) yield* checkPolicy(policy, operator, inventory);
+    yield* checkRoles(config);
+  }
+  const { grants = [], policies } = access;
+  const tested = inventory.catalogs.length < config.catalogs.length ? " of the catalogs that answered" : "";
+  yield* concluding(
+    all(access),
+    () =>
+      `${counted(grants.length, "grant")} and ${counted(policies.length, "policy", "policies")} fit the tables${tested}`,
+  );
+}
+
+async function* checkPolicy(policy: Policy, operator: Operator, inventory: Inventory): Findings {
+  const { on, source, rows } = policy;
+  let filter: RowFilter | undefined;
+  try {
+    if (rows !== undefined) {
+      filter = await operator.step(({ session }) => session.analyze((...engine) => parseRowFilter(rows, ...engine)));
+    }
+  } catch (error) {
+    if (!isBadFilter(error)) throw error;
+    yield failed(`${source}: ${error.message}`, "Write rows as one SQL condition on the table's columns.");
+  }
+  if (filter) yield* checkAttributes(policy, filter, operator.config);
+  if (!inventory.catalogs.includes(on[0] ?? "")) return;
+  if (!meaningsOf(on, inventory).length) {
+    return yield failed(
+      `${source}: there is no table or namespace ${joinName(on)}.${suggestionFor(on, inventory)}`,
+      "Correct or remove the policy. Until then the namespace around it is closed to the callers whom it binds.",
+    );
+  }
+
+  const unused = new Set(policy.columns);
+  for (const name of inventory.tables.filter(({ parts }) => covers(on, parts))) {
+    let table: Covered;
+    try {
+      table = { ...name, metadata: await operator.metadataOf(name.name) };
+    } catch (error) {
+      // A view is refused to everyone, so no policy need fit it.
+      if (hasCode(error, "UNSUPPORTED")) continue;
+      yield failed(`${source}: the policy cannot be tested. ${explained(error)}`, "Mend or drop that table.");
+      continue;
+    }
+    if (filter) yield* checkFilter(policy, filter, table, operator);
+    for (const column of unused) if (hasColumn(table, policy, column)) unused.delete(column);
+    if (table.parts.length > on.length) continue;
+    const columns = table.metadata.currentSchema.fields.map((field) => field.name);
+    for (const { path } of unused) {
+      const advice = didYouMean(nearest(path.join("."), columns, 1));
+      yield failed(
+        `${source}: ${table.name} never had a column ${path.join(".")}.${advice}`,
+        "Correct or remove the mask. Until then the table is refused to the callers whom it binds.",
+      );
+    }
+    unused.clear();
+  }
+  for (const { path } of unused) {
+    yield warning(
+      `${source}: no table under ${joinName(on)} has a column ${path.join(".")}, so that mask protects nothing yet.`,
+      "Check its spelling.",
+    );
+  }
+}
+
+/** Asks the code that applies masks, so that former names and nested paths count here as they do there. */
+function hasColumn({ parts, metadata }: Covered, policy: Policy, column: Policy["columns"][number]): boolean {
+  try {
+    masksFor([{ ...policy, on: parts, columns: [column] }], parts, metadata);
+    return true;
+  } catch (error) {
+    if (!hasCode(error, "DENIED")) throw error;
+    return false;
+  }
+}
+
+/** Binds it once with every attribute NULL, and once for each mix of types that principals' attributes have. */
+async function* checkFilter(policy: Policy, filter: RowFilter, table: Covered, operator: Operator): Findings {
+  const typeOf = (value: unknown): string => (Array.isArray(value) ? `${typeof value[0]}[]` : typeof value);
+  const cases = new Map<string, { who?: string; attributes: Principal["attributes"] }>([["", { attributes: {} }]]);
+  for (const [who, { attributes }] of boundBy(policy, table.parts, operator.config.access)) {
+    cases.set(filter.attributes.map((name) => typeOf(attributes[name])).join(), { who, attributes });
+  }
+
+  const standIn = { name: standInName(0), fields: withSqlNames(table.metadata.currentSchema.fields) };
+  const sql = `SELECT 1 FROM ${standIn.name} AS ${quoteName(table.parts.at(-1) ?? "")} WHERE (${filter.sql})`;
+  for (const { who, attributes } of cases.values()) {
+    const variables = new Map<string, AttributeValue>(
+      Object.entries(attributes).map(([name, value]) => [attributeVariable(name), value]),
+    );
+    const binding = await operator.step(({ session }) =>
+      session.analyze((analyzer, signal) => analyzer.bind({ sql, standIns: [standIn], variables }, signal)),
+    );
+    if (!("failure" in binding)) continue;
+    const reason = binding.missingColumn ? `It has no column ${binding.missingColumn}.` : binding.failure;
+    return yield failed(
+      `${policy.source}: the row filter does not fit ${table.name}${who ? ` for ${who}` : ""}. ${reason.split("\n")[0]}`,
+      who
+        ? "Give the attribute the type that the filter expects; a list needs list_contains()."
+        : "Correct the filter, or put the policy only on the tables that it fits.",
+    );
+  }
+}
+
+function* checkAttributes(policy: Policy, filter: RowFilter, { access, http }: Config): Iterable<Finding> {
+  for (const attribute of new Set(filter.attributes)) {
+    const claimed = http?.auth?.includes("oidc") && http.claims.attributes.has(attribute);
+    // A key carries no claims.
+    const lacking = boundBy(policy, policy.on, access)
+      .filter(([, { attributes, apiKeySha256 }]) => attributes[attribute] === undefined && (!claimed || apiKeySha256))
+      .map(([name]) => name);
+    const isSet = [...(access?.principals.values() ?? [])].some(({ attributes }) => attribute in attributes);
+    const needs = `${policy.source}: the row filter needs the attribute "${attribute}"`;
+    if (lacking.length) {
+      yield failed(
+        `${needs}, which is not set for ${lacking.join(", ")}.`,
+        "Set it under their attributes, or add one of their roles to the policy's except.",
+      );
+    } else if (!claimed && !isSet) {
+      yield warning(`${needs}, which nobody has.`, "Set it on a principal, or map it in http.claims.attributes.");
+    }
+  }
+}
+
+/** The listed principals whom the policy binds, and who have a grant on something at or under `path`. */
+function boundBy(policy: Policy, path: readonly string[], access: AccessConfig | undefined): [string, Principal][] {
+  return [...(access?.principals ?? [])].filter(([principal, { roles }]) => {
+    if (policy.except.some((role) => roles.includes(role))) return false;
+    const grants = grantsHeld(access, { principal, roles, attributes: {} });
+    return grants?.some(({ on }) => covers(on, path) || covers(path, on)) ?? true;
+  });
+}

@@ -1,0 +1,106 @@
+import { appendAudit } from "../../access/audit.js";
+import type { Config } from "../../config/config.js";
+import { loadConfig } from "../../config/load.js";
+import { messageOf } from "../../errors.js";
+import type { LakeFlags } from "../lake.js";
+import { type Branch, findBranch } from "./branch.js";
+import { listCatalogs } from "./catalogs.js";
+import { checkContracts } from "./contracts.js";
+import { type Area, counted, explained, type Finding, type Findings, failed, ok } from "./finding.js";
+import { checkModels } from "./models.js";
+import { Operator } from "./operator.js";
+import { checkAccess } from "./policies.js";
+import { checkStorage } from "./storage.js";
+import { checkVerifiedQueries } from "./verified-queries.js";
+import { checkWiki } from "./wiki.js";
+
+export interface Line extends Finding {
+  readonly check: Area;
+}
+
+/** Every line of the report, as soon as it is known. Whatever goes wrong is a line too. */
+export async function* runChecks(
+  { as, ...source }: LakeFlags,
+  ref: string | undefined,
+  stop: AbortSignal,
+): AsyncIterable<Line> {
+  const startedAt = new Date();
+  let config: Config;
+  let operator: Operator;
+  try {
+    config = loadConfig(source);
+    operator = new Operator(config, as, stop);
+  } catch (error) {
+    const fix = "Correct it and run again: nothing else was tested.";
+    for (const message of messageOf(error).split("\n")) yield { check: "config", ...failed(message, fix) };
+    return;
+  }
+  yield {
+    check: "config",
+    ...ok(`${config.file ?? "from the command line"}: ${counted(config.catalogs.length, "catalog")}`),
+  };
+
+  let sound = true;
+  try {
+    for await (const line of checkLake(operator, ref)) {
+      if (stop.aborted) break;
+      sound &&= line.status !== "failed";
+      yield line;
+    }
+  } finally {
+    await operator.close();
+  }
+
+  try {
+    appendAudit(config.audit.path, {
+      startedAt,
+      caller: { principal: as, roles: [], attributes: {} },
+      tool: "check",
+      arguments: { ref },
+      ...operator.trail,
+      outcome: stop.aborted ? "CANCELLED" : sound ? "ok" : "QUERY_FAILED",
+      durationMs: Date.now() - startedAt.getTime(),
+    });
+    yield { check: "audit", ...ok(`recorded this run in ${config.audit.path}`) };
+  } catch (error) {
+    yield { check: "audit", ...failed(explained(error), `Make ${config.audit.path} writable, or set audit.path.`) };
+  }
+}
+
+async function* checkLake(operator: Operator, ref: string | undefined): AsyncIterable<Line> {
+  const { inventory, findings } = await listCatalogs(operator);
+  for (const finding of findings) yield { check: "catalog", ...finding };
+  yield* lines("storage", () => checkStorage(operator, inventory));
+  yield* lines("policies", () => checkAccess(operator, inventory));
+
+  const untested = (check: Area, message: string): Line => ({
+    check,
+    ...failed(message, "Mend that first, then run again."),
+  });
+  if (!inventory.catalogs.length) {
+    // Every name in every file would be reported as missing.
+    return yield untested(
+      "contracts",
+      "Models, wiki, verified queries and contracts were not tested: no catalog answered.",
+    );
+  }
+  let branch: Branch | undefined;
+  try {
+    if (ref !== undefined) branch = await findBranch(ref, operator, inventory);
+  } catch (error) {
+    return yield untested("contracts", `"${ref}" could not be judged. ${explained(error)}`);
+  }
+  yield* lines("models", () => checkModels(operator, branch));
+  yield* lines("wiki", () => checkWiki(operator));
+  yield* lines("queries", () => checkVerifiedQueries(operator, branch));
+  yield* lines("contracts", () => checkContracts(operator, branch));
+}
+
+/** A check that breaks off is a failure, and the next one still runs. */
+async function* lines(check: Area, findings: () => Findings): AsyncIterable<Line> {
+  try {
+    for await (const finding of findings()) yield { check, ...finding };
+  } catch (error) {
+    yield { check, ...failed(`The check broke off. ${explained(error)}`, "Mend that, then run again.") };
+  }
+}

@@ -1,0 +1,62 @@
+import { LakehouseError } from "../../errors.js";
+import { log } from "../../log.js";
+import type { Session, TableName } from "../../query/session.js";
+import type { ContractView } from "../contract-view.js";
+import { healthOf, type TableHealth, worstFirst } from "./table-health.js";
+
+const PARALLEL_TABLES = 8;
+/** A call keeps the metadata of every table that it has loaded. */
+const MAX_TABLES = 5000;
+
+export interface Survey {
+  /** Worst first. */
+  readonly tables: readonly TableHealth[];
+  readonly notices: readonly string[];
+}
+
+/** The health of as many visible tables as can be checked before `timeUp`, those with a contract first. */
+export async function surveyLake(session: Session, contracts: ContractView, timeUp: Promise<unknown>): Promise<Survey> {
+  const [listing, guarded] = await Promise.all([session.tables(), contracts.tables()]);
+  const hasContract = new Set(guarded.map(({ name }) => name));
+  const all = [...guarded, ...listing.tables.filter(({ name }) => !hasContract.has(name))];
+  const moment = { nowMs: Date.now(), signal: session.call.signal };
+
+  async function examine({ name }: TableName): Promise<TableHealth> {
+    try {
+      return await healthOf(await session.table(name), contracts, moment);
+    } catch (error) {
+      moment.signal.throwIfAborted();
+      // A contract that cannot be judged is never reported as passing.
+      const status = hasContract.has(name) ? "blocked" : "no-contract";
+      return { name, status, error: reasonOf(error, name), signals: [], notices: [] };
+    }
+  }
+
+  const checked = new Map<string, TableHealth>();
+  const queue = all.slice(0, MAX_TABLES).values();
+  let stopped = false;
+  const worker = async () => {
+    for (const table of queue) {
+      if (stopped) return;
+      checked.set(table.name, await examine(table));
+    }
+  };
+  await Promise.race([Promise.all(Array.from({ length: PARALLEL_TABLES }, worker)), timeUp]);
+  stopped = true;
+
+  const missed = all.filter(({ name }) => !checked.has(name));
+  const examples = missed.slice(0, 3).map(({ name }) => name);
+  const incomplete =
+    `${missed.length} of ${all.length} tables could not be checked within one call, such as ${examples.join(", ")}. ` +
+    "Nothing is known of them: ask for one with table.";
+  return {
+    tables: [...checked.values()].sort(worstFirst),
+    notices: [...listing.notices, ...(missed.length ? [incomplete] : [])],
+  };
+}
+
+function reasonOf(error: unknown, table: string): string {
+  if (error instanceof LakehouseError) return `${error.code}: ${error.message}`;
+  log().error({ table, err: error }, "A table's health could not be checked");
+  return "INTERNAL: This is a bug in the server. Its log has the details.";
+}
