@@ -1,3 +1,4 @@
+import { briefOf, type ContractBrief } from "../contracts/health/contract-summary.js";
 import { distinctProse } from "../semantic/prose.js";
 import { fitCautions } from "./caution-budget.js";
 import { fitDescription } from "./description-budget.js";
@@ -15,7 +16,7 @@ export interface TableDescription extends ModelledTable {
   readonly partitioning: readonly string[];
   /** A page that does not fit has only its title. */
   readonly wiki: readonly { readonly title: string; readonly markdown?: string }[];
-  readonly contract: null;
+  readonly contract: ContractBrief | null;
 }
 
 /** The catalog, the model and the wiki on one table, so that one call is enough to write a right query. */
@@ -24,12 +25,14 @@ export async function describeTable(
   request: { readonly table: string; readonly asOf?: string },
   maxBytes: number,
 ): Promise<TableDescription> {
-  const { session, wiki } = knowledge;
+  const { session, wiki, contracts } = knowledge;
   const table = await session.table(request.table);
   const [facts, pages] = await Promise.all([table.facts(request.asOf), wiki.pagesAbout(table)]);
   const modelled = await modelledTable(knowledge, table, facts, request.asOf);
   const description = distinctProse([modelled.description, table.description]) ?? (await wiki.summaryOf(table));
-  const cautioned = await wiki.withCautions({ notices: [...facts.notices, ...modelled.notices] });
+  const contract = await contracts.statusOf(table, { asOf: request.asOf });
+  const notices = [...facts.notices, ...(contract?.notices ?? []), ...modelled.notices];
+  const cautioned = await wiki.withCautions({ notices });
   const whole: TableDescription = {
     name: table.name,
     ...modelled,
@@ -39,7 +42,7 @@ export async function describeTable(
     updated_at: facts.updatedAt,
     partitioning: facts.partitioning,
     wiki: pages.map(({ title, markdown }) => ({ title, markdown })),
-    contract: null,
+    contract: contract ? briefOf(contract) : null,
     notices: fitCautions(cautioned, wiki, maxBytes / 4).notices,
   };
   return fitDescription(whole, maxBytes);

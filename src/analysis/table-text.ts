@@ -15,6 +15,8 @@ export function descriptionText(table: TableDescription): string {
     Rows: table.row_count?.toString(),
     Key: table.key.join(", "),
     "Partitioned by": table.partitioning.join(", "),
+    Contract: table.contract?.status,
+    Owner: table.contract?.owner,
   }).flatMap(([label, value]) => (value ? [`${label}: ${value}`] : []));
   const lines = [
     ...facts,

@@ -20,7 +20,8 @@ export const TOOLS: readonly Tool[] = [
   queryMetrics,
   runSql,
   profile,
-  timeTravel, checkHealth,
+  timeTravel,
+  checkHealth,
   search,
   fetchDocument,
 ];
