@@ -40,6 +40,10 @@ export interface Relation {
   readonly equalities: readonly Equality[];
 }
 
+const CONSTANT: Value = { reads: [], amounts: [] };
+/** The right side of the equality that stands for IS NULL. */
+export const NULL: Value = { reads: [], amounts: [] };
+
 export function columnValue(source: Source, name: string): Value {
   const column = { source, name };
   return { reads: [column], amounts: [column], column };
@@ -84,6 +88,9 @@ export function equalitiesIn(condition: Node | undefined, bindings: readonly Bin
   const children = nodesAt(condition, "children");
   if (condition?.type === "CONJUNCTION_AND") return children.flatMap((child) => equalitiesIn(child, bindings));
   const type = textAt(condition, "type");
+  // An outer join's unmatched rows, picked by IS NULL, come once each.
+  const unmatched = type === "OPERATOR_IS_NULL" && children[0] && valueIn(children[0], bindings);
+  if (unmatched) return [[unmatched, NULL]];
   const compared = [nodeAt(condition, "left"), nodeAt(condition, "right")];
   const isEqual = type === "COMPARE_EQUAL" || type === "COMPARE_NOT_DISTINCT_FROM";
   // `IN (subquery)` is how a latest row is often picked, so it too gets the benefit of the doubt.
@@ -91,6 +98,6 @@ export function equalitiesIn(condition: Node | undefined, bindings: readonly Bin
   const [left, right] = isEqual ? compared : type === "COMPARE_IN" && children.length === 2 ? children : picked;
   if (!left || !right) return [];
   // What cannot be followed, such as a scalar subquery, is taken to be one value: doubt never raises a notice.
-  const side = (node: Node): Value => valueIn(node, bindings) ?? { reads: [], amounts: [] };
+  const side = (node: Node): Value => valueIn(node, bindings) ?? CONSTANT;
   return [[side(left), side(right)]];
 }

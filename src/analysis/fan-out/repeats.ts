@@ -1,4 +1,4 @@
-import type { Column, Equality, Source } from "./relation.js";
+import { type Column, type Equality, NULL, type Source } from "./relation.js";
 import type { Total } from "./totals.js";
 
 /** Folded column names of one table. */
@@ -28,6 +28,7 @@ export function repeaterOf(total: Total, facts: JoinFacts): Source | undefined {
   if (summed.size > 1 && [...summed].some(({ table }) => table === undefined)) return undefined;
   const { sources, equalities } = total.rows;
   const settled = settledSources(total, summed, facts);
+  const nulls = new Set(equalities.flatMap(([a, b]) => (b === NULL && a.column ? idOf(a.column) : [])));
   const classOf = equivalence(equalities);
   const joined = (a: Source, ours: Columns, b: Source, theirs: Columns) =>
     b.table === theirs.table &&
@@ -39,7 +40,7 @@ export function repeaterOf(total: Total, facts: JoinFacts): Source | undefined {
     (source) =>
       !settled.has(source) &&
       facts.links.some(({ many, one }) => {
-        if (many.table !== source.table) return false;
+        if (many.table !== source.table || many.names.some((name) => nulls.has(idOf({ source, name })))) return false;
         // Two many sides of one key repeat each other even when the query leaves out the table between them.
         const siblings = facts.links.filter((link) => isSame(link.one, one)).map((link) => link.many);
         return [one, ...siblings].some((theirs) => [...settled].some((other) => joined(source, many, other, theirs)));
