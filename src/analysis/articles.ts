@@ -62,7 +62,12 @@ export function paragraphs(blocks: readonly (string | undefined)[]): string {
 }
 
 function tableLine(tables: readonly TableName[]): string | undefined {
-  return tables.length ? `Tables: ${tables.map(({ name }) => name).join(", ")}` : undefined;
+  return tables.length
+    ? `Tables: ${tables
+        .map(({ name }) => name)
+        .sort()
+        .join(", ")}`
+    : undefined;
 }
 
 function spanText({ count, unit }: Span): string {

@@ -4,7 +4,7 @@ import type { TableDescription } from "./table-description.js";
 const SHORT_COMMENT_BYTES = 80;
 
 export function fitDescription(whole: TableDescription, maxBytes: number): TableDescription {
-  return [dropPages, dropQueries, shortenModel, shortenComments, dropComments, dropColumns].reduce(
+  return [dropPages, dropQueries, shortenModel, shortenComments, dropComments, dropModel, dropColumns].reduce(
     (current, shrink) => (jsonBytes(current) > maxBytes ? shrink(current, maxBytes) : current),
     whole,
   );
@@ -31,18 +31,23 @@ function dropPages(table: TableDescription, maxBytes: number): TableDescription 
 }
 
 function dropQueries(table: TableDescription): TableDescription {
-  if (!table.verified_queries.length && !table.notes.length) return table;
-  const notice = "Verified queries and notes do not fit max-result-size. Use search.";
-  return withNotice({ ...table, verified_queries: [], notes: [] }, notice);
+  return withLessModel(table, { verified_queries: [], notes: [] });
 }
 
 function shortenModel(table: TableDescription, maxBytes: number): TableDescription {
-  const share = <Item>(items: readonly Item[]) =>
-    leadingItems(items, maxBytes / 8).filter((item) => jsonBytes(item) <= maxBytes / 8);
+  const share = <Item>(items: readonly Item[]) => leadingItems(items, maxBytes / 8);
   const metrics = share(table.metrics.map(({ name }) => ({ name })));
-  const shorter = { ...table, metrics, joins: share(table.joins), fields: share(table.fields) };
-  const noted = withNotice(shorter, "Metrics, joins or formula fields were cut to fit max-result-size. Use search.");
-  return jsonBytes(noted) < jsonBytes(table) ? noted : table;
+  return withLessModel(table, { metrics, joins: share(table.joins), fields: share(table.fields) });
+}
+
+function dropModel(table: TableDescription): TableDescription {
+  return withLessModel(table, { metrics: [], joins: [], fields: [] });
+}
+
+function withLessModel(table: TableDescription, less: Partial<TableDescription>): TableDescription {
+  const shorter = { ...table, ...less };
+  if (jsonBytes(shorter) === jsonBytes(table)) return table;
+  return withNotice(shorter, "Some joins, metrics, formulas or verified queries do not fit. Use search.");
 }
 
 function shortenComments(table: TableDescription): TableDescription {
@@ -68,5 +73,5 @@ function dropColumns(table: TableDescription, maxBytes: number): TableDescriptio
 }
 
 function withNotice(table: TableDescription, notice: string): TableDescription {
-  return { ...table, notices: [...table.notices, notice] };
+  return { ...table, notices: [...new Set([...table.notices, notice])] };
 }

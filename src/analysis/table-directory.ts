@@ -29,7 +29,10 @@ export async function knownTables({
   session,
   wiki,
   model,
-}: Knowledge): Promise<{ readonly tables: readonly KnownTable[]; readonly notices: readonly string[] }> {
+}: Pick<Knowledge, "session" | "wiki" | "model">): Promise<{
+  readonly tables: readonly KnownTable[];
+  readonly notices: readonly string[];
+}> {
   const listed = await session.tables();
   const tables = new Map(listed.tables.map((table) => [table.name, table]));
   const sources = await inParallel(session, model.model.datasets, async (dataset) => {
