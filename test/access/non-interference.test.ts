@@ -3,6 +3,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { type Connection, connect } from "../support/client.js";
 import type { Arguments, Calls } from "./calls/calls.js";
+import { table, word } from "./calls/words.js";
 import { type Side, twinConfig } from "./twin-lakes.js";
 
 const SEED = Number(process.env.LAKEHOUSE_TEST_SEED ?? 2026);
@@ -62,5 +63,33 @@ describe.each(GENERATED)("%s", async (name) => {
       if (left?.join() !== right?.join()) return;
     }
     expect.fail("No generated call reaches anything that differs between the lakes.");
+  });
+});
+
+describe("resources and completion", () => {
+  const sample = <T>(arbitrary: fc.Arbitrary<T>) => fc.sample(arbitrary, { seed: SEED, numRuns: 25 });
+  const uris = [...sample(table).map((name) => `table/${name}`), ...sample(word).map((name) => `wiki/${name}`)];
+  const templates = { table: "lakehouse://table/{table}", page: "lakehouse://wiki/{+page}" };
+
+  async function everything({ client }: Connection): Promise<unknown[]> {
+    const said: unknown[] = [await client.listResources(), await client.listResourceTemplates()];
+    for (const uri of uris) said.push(await client.readResource({ uri: `lakehouse://${uri}` }).catch(String));
+    for (const [name, uri] of Object.entries(templates)) {
+      for (const value of ["", ...sample(word)]) {
+        said.push(await client.complete({ ref: { type: "ref/resource", uri }, argument: { name, value } }));
+      }
+    }
+    return said;
+  }
+
+  test("tell a restricted caller nothing that depends on what is hidden", { timeout: 120_000 }, async () => {
+    const [left, right] = await Promise.all(restricted.map(everything));
+    expect(right).toEqual(left);
+    expect(JSON.stringify(left)).toContain("One a sale.");
+  });
+
+  test("show an unrestricted caller that the lakes differ", async () => {
+    const [left, right] = await Promise.all(unrestricted.map(({ client }) => client.listResources()));
+    expect(right).not.toEqual(left);
   });
 });

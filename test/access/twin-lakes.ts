@@ -3,6 +3,7 @@ import { extract } from "tar";
 import { writeConfig } from "../support/client.js";
 import { writeWiki } from "../support/sample-lake.js";
 import { fixtureFolder, temporaryFolder } from "../support/warehouse.js";
+import { writeTwinModel } from "./twin-models.js";
 
 export type Side = "left" | "right";
 
@@ -58,7 +59,7 @@ export function twinConfig(side: Side): string {
   extract({ file: fixtureFolder("twin-lakes.tar.gz"), cwd: folder, sync: true, preserveOwner: false });
   return writeConfig({
     catalogs: { lake: { type: "folder", warehouse: join(folder, side) } },
-    "semantic-models": writeWiki({ ...SHARED_PAGES, ...SECRET_PAGES[side] }),
+    "semantic-models": writeWiki({ ...SHARED_PAGES, ...SECRET_PAGES[side] }, writeTwinModel(side)),
     secret: "a secret that only these tests use",
     access: ACCESS,
   });

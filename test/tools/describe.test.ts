@@ -15,8 +15,6 @@ test("one call gives the columns, the wiki and the cautions, in both forms", asy
     row_count: expect.any(Number),
     updated_at: expect.stringMatching(/^2026-07-01/),
     partitioning: ["month(ordered_at)"],
-    joins: [],
-    metrics: [],
     contract: null,
     notices: [expect.stringContaining("Cancelled orders")],
   });

@@ -32,7 +32,7 @@ describe("the sample wiki", async () => {
 test("with no wiki, it points to the other tools and gives a table's comments", async () => {
   const server = await connect(["--config", sampleConfig({ "semantic-models": undefined })]);
   expect((await read(server)).text).toContain("list-tables");
-  expect((await read(server, "orders")).text).toMatch(/^# lake\.sales\.orders\n[\s\S]*- total: /);
+  expect((await read(server, "orders")).text).toMatch(/^# lake\.sales\.orders\n[\s\S]*- total DECIMAL.*: Order value/);
 });
 
 test("a long page is cut to max-result-size, and says so", async () => {

@@ -13,9 +13,9 @@ describe("the tool surface", () => {
     await expect(`${JSON.stringify(tools, null, 2)}\n`).toMatchFileSnapshot("__snapshots__/tools-list.json");
   });
 
-  test("costs at most 760 bytes a tool, so that thirteen fit in 10 KB", () => {
+  test("fits in 10 KB, with room kept for the tools that are still to come", () => {
     const listed = tools.map(({ name, description, inputSchema }) => ({ name, description, inputSchema }));
-    expect(Buffer.byteLength(JSON.stringify(listed))).toBeLessThanOrEqual(760 * tools.length);
+    expect(Buffer.byteLength(JSON.stringify(listed))).toBeLessThanOrEqual(10_000 - 735 * (13 - tools.length));
   });
 
   test.each(tools)("$name is read-only, and has a schema that every client accepts", (tool) => {
@@ -33,6 +33,7 @@ describe("the tool surface", () => {
 
   test("the instructions send an agent to the wiki first", () => {
     expect(server.client.getInstructions()).toContain("Read the wiki before you write SQL");
+    expect(server.client.getInstructions()).toContain("Prefer query-metrics");
   });
 });
 
