@@ -13,7 +13,7 @@ export interface Config {
   readonly timeZone: string;
   readonly secret?: string;
   readonly limits: Limits;
-  readonly cache: { readonly path: string; readonly maxBytes: number };
+  readonly cache: { readonly path: string; readonly maxBytes: number; readonly resultBytes: number };
   readonly audit: { readonly path: string };
   readonly exports: { readonly path: string; readonly keepMs: number };
   readonly trino?: TrinoConfig;

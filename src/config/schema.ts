@@ -5,7 +5,7 @@ import { type AccessContext, accessSchema } from "./access.js";
 import { catalogSchema } from "./catalogs.js";
 import type { Config, Limits } from "./config.js";
 import { existingPath, localPath } from "./locations.js";
-import { count, duration, size } from "./quantities.js";
+import { count, duration, size, sizeOrZero } from "./quantities.js";
 import { httpSchema, trinoSchema } from "./services.js";
 import { httpUrl, named, refuse, section, text, timeZone } from "./values.js";
 
@@ -71,7 +71,11 @@ export function configSchema(context: SchemaContext): z.ZodType<Config> {
     "time-zone": timeZone.default("UTC"),
     secret: text.optional(),
     limits,
-    cache: section({ path: path.default(cache), "max-size": size.prefault("10GB") }),
+    cache: section({
+      path: path.default(cache),
+      "max-size": size.prefault("10GB"),
+      results: sizeOrZero.prefault("64MB"),
+    }),
     audit: section({ path: path.default(join(state, "audit.jsonl")) }),
     exports: section({ path: path.default(join(state, "exports")), keep: duration.prefault("1h") }),
     trino: trinoSchema(context.catalogs).optional(),
@@ -85,7 +89,7 @@ export function configSchema(context: SchemaContext): z.ZodType<Config> {
     timeZone: settings["time-zone"],
     secret: settings.secret,
     limits: settings.limits,
-    cache: { path: settings.cache.path, maxBytes: settings.cache["max-size"] },
+    cache: { path: settings.cache.path, maxBytes: settings.cache["max-size"], resultBytes: settings.cache.results },
     audit: settings.audit,
     exports: { path: settings.exports.path, keepMs: settings.exports.keep },
     trino: settings.trino,

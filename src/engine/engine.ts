@@ -40,6 +40,8 @@ export interface Relation {
   readonly tasks: readonly ScanTask[];
   /** When given, the relation is the net change from the rows of these tasks to those of `tasks`. */
   readonly tasksBefore?: readonly ScanTask[];
+  /** The snapshot that `tasksBefore` are of. */
+  readonly snapshotBefore?: string;
 }
 
 /** A checked and bound query, with everything that it may read. */

@@ -1,6 +1,7 @@
 import type { Caller } from "../caller.js";
 import type { Limits } from "../config/config.js";
 import type { Engine } from "../engine/engine.js";
+import type { ResultCache } from "../engine/result-cache.js";
 import type { Clock } from "../iceberg/instant.js";
 import type { Analyzer } from "../sql/analyzer.js";
 import type { Path } from "./directory.js";
@@ -16,6 +17,7 @@ export interface QueryContext {
   readonly secret?: string;
   readonly analyzer: Analyzer;
   readonly engine: Engine;
+  readonly results: ResultCache;
   readonly trail: Trail;
   /** Resolves and authorises a name as a caller wrote it. */
   table(written: Path): Promise<GovernedTable>;

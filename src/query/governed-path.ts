@@ -41,7 +41,9 @@ export async function runQuery(request: QueryRequest, context: QueryContext): Pr
 
   const page = pageFor(result, request, limits);
   try {
-    return withRows(result, await engine.run(prepared.query, page, signal), request, limits);
+    const { query } = prepared;
+    const rows = await context.results.rows(engine.name, query, page, () => engine.run(query, page, signal));
+    return withRows(result, rows, request, limits);
   } catch (error) {
     throw hasCode(error, "QUERY_FAILED") ? new LakehouseError(error.code, prepared.restore(error.message)) : error;
   }

@@ -4,6 +4,7 @@ import type { Catalog } from "../catalog/catalog.js";
 import type { Config } from "../config/config.js";
 import { joinName, splitName } from "../config/names.js";
 import type { Engine } from "../engine/engine.js";
+import { ResultCache } from "../engine/result-cache.js";
 import { hasCode } from "../errors.js";
 import type { Analyzer } from "../sql/analyzer.js";
 import type { QueryContext } from "./context.js";
@@ -18,7 +19,7 @@ import type { Session, TableName, Trail } from "./session.js";
 import { viewOf } from "./table-view.js";
 
 export interface LakeParts {
-  readonly config: Pick<Config, "access" | "secret" | "limits" | "timeZone">;
+  readonly config: Pick<Config, "access" | "secret" | "limits" | "timeZone" | "cache">;
   readonly catalogs: readonly Catalog[];
   readonly engine: Engine & Analyzer;
 }
@@ -26,8 +27,10 @@ export interface LakeParts {
 /** The only way to the lake's tables. It keeps nothing about a caller from one call to the next. */
 export class Lake {
   readonly queue: FairQueue;
+  readonly results: ResultCache;
 
   constructor(private readonly parts: LakeParts) {
+    this.results = new ResultCache(parts.config.cache.resultBytes);
     this.queue = new FairQueue(parts.config.limits.concurrency);
   }
 
@@ -64,6 +67,7 @@ export class Lake {
         limits: config.limits,
         secret,
         analyzer: engine,
+        results: this.results,
         engine,
         trail,
         table: async (written) => governTable(await names.require(written), { directory, permissions, trail }),

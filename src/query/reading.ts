@@ -72,6 +72,7 @@ export async function planReading(
     rowCondition: rowPolicy?.condition,
     tasks: rowPolicy ? tasks.toSorted(byCommitAndPath) : tasks,
     tasksBefore: changed?.before,
+    snapshotBefore: since?.snapshot?.id,
   };
   return { ...reading, relation, filesTotal: whole.filesTotal };
 }

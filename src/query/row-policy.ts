@@ -66,9 +66,13 @@ export async function rowPolicyFor(
     });
   const fields = present(withSqlNames(table.metadata.currentSchema.fields), inEvery);
   const sql = filters.map((filter) => `(${filter.sql})`).join(" AND ");
+  const readsClock = filters.some((filter) => filter.readsClock);
   const standIn = { name: standInName(0), fields };
   const query = `SELECT 1 FROM ${standIn.name} AS ${quoteName(table.parts.at(-1) ?? "")} WHERE ${sql}`;
-  const binding = await analyzer.bind({ sql: query, standIns: [standIn], variables, nowMs: clock.nowMs }, signal);
+  const binding = await analyzer.bind(
+    { sql: query, standIns: [standIn], variables, nowMs: readsClock ? clock.nowMs : undefined },
+    signal,
+  );
   if ("failure" in binding) {
     throw refuse("Its row filter does not fit the table's columns at this point in its history.", binding.failure);
   }
@@ -82,7 +86,7 @@ export async function rowPolicyFor(
     condition: {
       sql,
       fields: fields.filter(({ name }) => named.has(foldName(name))),
-      readsClock: filters.some((filter) => filter.readsClock),
+      readsClock,
     },
     filter: onlyAbout(binding.demands[0]?.filter ?? EVERY_ROW, (id) =>
       versions.every(({ schema }) => typeIn(schema.fields, id) === typeIn(fields, id)),

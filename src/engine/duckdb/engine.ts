@@ -8,6 +8,7 @@ import type { Engine, Page, PlannedQuery, Rows } from "../engine.js";
 import { demandsIn } from "./demands.js";
 import { errorFor, isCallersFault } from "./faults.js";
 import { WorkerPool } from "./pool.js";
+import { RememberedAnswers } from "./remembered-answers.js";
 import { LocalFiles } from "./scan/local-files.js";
 import { hashKeyVariables } from "./scan/masks.js";
 import { escapeGlob } from "./scan/parquet-source.js";
@@ -18,8 +19,10 @@ import type { Input, Operation, Output } from "./worker/protocol.js";
 export class DuckDbEngine implements Engine, Analyzer {
   readonly name = "duckdb";
   private readonly pool: WorkerPool;
+  private readonly answers: RememberedAnswers;
 
   constructor(private readonly config: Pick<Config, "limits" | "timeZone" | "cache">) {
+    this.answers = new RememberedAnswers(config.cache.resultBytes > 0);
     this.pool = new WorkerPool({
       timeZone: config.timeZone,
       memoryBytes: config.limits.memoryBytes,
@@ -51,7 +54,9 @@ export class DuckDbEngine implements Engine, Analyzer {
 
   async bind({ sql, standIns, variables, nowMs }: BindRequest, signal: AbortSignal): Promise<Binding | BindFailure> {
     const statements = standIns.map(({ name, fields }) => `CREATE TEMP TABLE ${name} (${columnDefinitions(fields)})`);
-    const reply = await this.pool.ask("bind", { sql, statements, variables: variables ?? new Map(), nowMs }, signal);
+    const job = { sql, statements, variables: variables ?? new Map(), nowMs };
+    const ask = () => this.pool.ask("bind", job, signal);
+    const reply = await (nowMs === undefined ? this.answers.reply("bind", job, ask) : ask());
     if ("output" in reply) return { columns: reply.output.columns, demands: demandsIn(reply.output.plan, standIns) };
     if (!isCallersFault(reply.fault)) throw errorFor(reply.fault, this.config.limits);
     const { message, offset, missingColumn } = reply.fault;
@@ -93,7 +98,7 @@ export class DuckDbEngine implements Engine, Analyzer {
   }
 
   private async ask<K extends Operation>(operation: K, input: Input<K>, signal: AbortSignal): Promise<Output<K>> {
-    const reply = await this.pool.ask(operation, input, signal);
+    const reply = await this.answers.reply(operation, input, () => this.pool.ask(operation, input, signal));
     if ("fault" in reply) throw errorFor(reply.fault, this.config.limits);
     return reply.output;
   }

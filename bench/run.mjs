@@ -1,0 +1,30 @@
+// Usage: npm run bench [-- SUITE… --runs 3 --queries 1,6 --no-peers]. Prints a Markdown table, and exits with 1 if
+// any two sides' answers differ. A missed target is reported, not an error.
+import { cpus, totalmem } from "node:os";
+import { parseArgs } from "node:util";
+import { manyFiles } from "./many-files.mjs";
+import { overhead } from "./overhead.mjs";
+import { scale } from "./scale.mjs";
+import { tpch } from "./tpch.mjs";
+
+const SUITES = { tpch, files: manyFiles, overhead, scale };
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: { runs: { type: "string", default: "3" }, queries: { type: "string" }, "no-peers": { type: "boolean" } },
+});
+const names = positionals.length ? positionals : ["tpch", "files", "overhead"];
+const unknown = names.find((name) => !SUITES[name]);
+if (unknown) throw new Error(`There is no suite "${unknown}". They are ${Object.keys(SUITES).join(", ")}.`);
+const options = { runs: Number(values.runs), only: values.queries?.split(",").map(Number), peers: !values["no-peers"] };
+
+console.log(
+  `${cpus().length} cores of ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB, Node ${process.versions.node}\n`,
+);
+console.log("| Work | Against | Target | Measured | Met |\n|---|---|---|---|---|");
+for (const name of names) {
+  for (const [work, against, target, measured, met] of await SUITES[name](options)) {
+    console.log(
+      `| ${[work, against, target, measured, met === undefined ? "" : met ? "yes" : "**no**"].join(" | ")} |`,
+    );
+  }
+}

@@ -1,0 +1,84 @@
+import { createHash } from "node:crypto";
+import { LRUCache } from "lru-cache";
+import { functionName, isCall } from "../sql/allow-list.js";
+import { RANDOM_FUNCTIONS } from "../sql/functions.js";
+import { descendants } from "../sql/tree.js";
+import type { Page, PlannedQuery, Relation, Rows } from "./engine.js";
+import { jsonBytes } from "./row-size.js";
+
+/** Rows take a few times more room in memory than as JSON. */
+const HEAP_FACTOR = 4;
+
+/**
+ * Rows of earlier queries. A planned query has been authorised afresh, and its key holds all that decides its rows: the
+ * SQL, each table's snapshot and schema, and the policy as it binds this caller. So an entry never needs to expire.
+ */
+export class ResultCache {
+  hits = 0;
+  private readonly entries: LRUCache<string, Rows> | undefined;
+
+  constructor(maxBytes: number) {
+    if (maxBytes < 1) return;
+    this.entries = new LRUCache({
+      maxSize: Math.ceil(maxBytes),
+      sizeCalculation: ({ rows }) => 200 + HEAP_FACTOR * jsonBytes(rows),
+    });
+  }
+
+  async rows(engine: string, query: PlannedQuery, page: Page, run: () => Promise<Rows>): Promise<Rows> {
+    if (!this.entries || isVolatile(query)) return run();
+    const { statement, relations, variables, hashSecret } = query;
+    const key = createHash("sha256")
+      .update(
+        JSON.stringify([engine, statement.sql, page, [...variables], hashSecret, relations.map(identityOf)], spellOut),
+      )
+      .digest("base64");
+    const known = this.entries.get(key);
+    if (known) this.hits++;
+    const rows = known ?? (await run());
+    if (!known) this.entries.set(key, rows);
+    return rows;
+  }
+}
+
+function isVolatile({ statement, nowMs }: PlannedQuery): boolean {
+  return (
+    nowMs !== undefined ||
+    descendants(statement.query).some(
+      (node) => node.sample || (isCall(node) && RANDOM_FUNCTIONS.has(functionName(node))),
+    )
+  );
+}
+
+function identityOf({
+  table,
+  metadata,
+  files,
+  version,
+  snapshotBefore,
+  fields,
+  masks,
+  rowCondition,
+}: Relation): unknown {
+  const { snapshot, schema } = version;
+  const content = snapshot && files.cacheKey(snapshot.manifestList ?? snapshot.manifests?.[0] ?? metadata.location);
+  return [
+    table,
+    metadata.uuid,
+    content,
+    snapshot?.id,
+    snapshotBefore,
+    schema,
+    metadata.nameMapping,
+    fields,
+    [...masks],
+    rowCondition,
+  ];
+}
+
+/** Defaults in a schema can be bigints, NaN or infinite, which JSON would refuse or confuse. */
+function spellOut(_key: string, value: unknown): unknown {
+  return typeof value === "bigint" || (typeof value === "number" && !Number.isFinite(value))
+    ? { exact: `${value}` }
+    : value;
+}
