@@ -1,38 +1,30 @@
 import type { TableFiles } from "../storage/table-files.js";
 import { loadManifest, loadManifestList } from "./manifest-cache.js";
-import { pacer } from "./pacer.js";
+import type { ManifestFile } from "./manifest-list.js";
+import { type Pause, pacer } from "./pacer.js";
 import type { Snapshot, TableMetadata } from "./table.js";
 
 /** A commit with more is not measured, since a part of it need not resemble the whole. */
 const MAX_MANIFESTS = 32;
 
+interface Table {
+  readonly metadata: TableMetadata;
+  readonly files: TableFiles;
+}
+
 /** By field id. `values` includes the NULLs. */
 export type NullCounts = ReadonlyMap<number, { readonly values: number; readonly nulls: number }>;
 
 /** Over the data files that one commit added, as far as their writer kept counts. Empty when that cannot be told. */
-export async function addedNullCounts(
-  { metadata, files }: { readonly metadata: TableMetadata; readonly files: TableFiles },
-  snapshot: Snapshot,
-  signal: AbortSignal,
-): Promise<NullCounts> {
+export async function addedNullCounts(table: Table, snapshot: Snapshot, signal: AbortSignal): Promise<NullCounts> {
   const totals = new Map<number, { values: number; nulls: number }>();
-  const parent = metadata.snapshots.get(snapshot.parentId ?? "");
-  if (snapshot.parentId !== undefined && !parent) return totals;
-
   const pause = pacer(signal);
-  const dataManifests = async (of: Snapshot | undefined): Promise<readonly string[]> => {
-    if (of?.manifestList === undefined) return of?.manifests ?? [];
-    const { manifests } = await loadManifestList(files, of.manifestList, pause);
-    return manifests.filter(({ content, addedFiles }) => !content && addedFiles !== 0).map(({ path }) => path);
-  };
-  // An entry stays marked as added in every later snapshot that inherits its manifest.
-  const inherited = new Set(await dataManifests(parent));
-  const written = (await dataManifests(snapshot)).filter((path) => !inherited.has(path));
+  const written = await manifestsWrittenBy(snapshot, table, pause);
   if (written.length > MAX_MANIFESTS) return totals;
 
-  for (const path of written) {
+  for (const { path } of written) {
     signal.throwIfAborted();
-    const { entries, statistics } = await loadManifest(files, path, pause);
+    const { entries, statistics } = await loadManifest(table.files, path, pause);
     for (const { file } of entries.filter(({ added }) => added)) {
       const valueCounts = statistics.counts(file.valueCounts);
       for (const [id, nulls] of statistics.counts(file.nullCounts) ?? []) {
@@ -45,4 +37,27 @@ export async function addedNullCounts(
     }
   }
   return totals;
+}
+
+/** An entry stays marked as added in every later snapshot that inherits its manifest, so only new manifests count. */
+async function manifestsWrittenBy(
+  snapshot: Snapshot,
+  { metadata, files }: Table,
+  pause: Pause,
+): Promise<ManifestFile[]> {
+  const adding = async ({ manifestList, manifests = [] }: Snapshot): Promise<ManifestFile[]> => {
+    if (manifestList === undefined) return manifests.map((path) => ({ path }));
+    const list = await loadManifestList(files, manifestList, pause);
+    return list.manifests.filter(({ content, addedFiles }) => !content && addedFiles !== 0);
+  };
+  const all = await adding(snapshot);
+  if (snapshot.sequenceNumber > 0)
+    return all.filter(({ sequenceNumber }) => sequenceNumber === snapshot.sequenceNumber);
+
+  // Format v1 has no sequence numbers, so it takes the parent to tell.
+  if (snapshot.parentId === undefined) return all;
+  const parent = metadata.snapshots.get(snapshot.parentId);
+  if (!parent) return [];
+  const inherited = new Set((await adding(parent)).map(({ path }) => path));
+  return all.filter(({ path }) => !inherited.has(path));
 }

@@ -33,7 +33,7 @@ export async function* checkModels(operator: Operator, branch: Branch | undefine
           queryMetrics(session, model, { metrics: [metric.name], by, orderBy: [], dryRun: true }),
         );
       } catch (error) {
-        const message = `${metric.place}: metric "${metric.name}" does not run. ${messageOf(error)}`;
+        const message = `${metric.place}: metric "${metric.name}" does not run. ${messageOf(error).replace(/\s*Candidate functions:.*/s, "")}`;
         yield hasCode(error, "LIMIT_EXCEEDED") ? warning(message) : failed(message, MEND_MODEL);
       }
     }
