@@ -56,10 +56,39 @@ program
   });
 
 program
+  .command("check")
+  .description("test the config, catalogs, storage, policies, models, wiki and contracts; exit 1 on a failure")
+  .option("--ref <name>", "judge this branch, on every table that has it, before it is published")
+  .option("--json", "print the findings as JSON")
+  .action(async (options: { ref?: string; json?: boolean }) => {
+    await (await import("./check.js")).check(flags(), options);
+  });
+
+program
   .command("demo")
   .description("ask the sample lake a few questions, then print the config for your MCP client")
   .action(async () => {
     await (await import("./demo.js")).demo(flags());
+  });
+
+const model = program.command("model").description("convert semantic models");
+
+model
+  .command("import")
+  .description("print a dbt or Cube model as a semantic model, and list what could not be carried over")
+  .argument("<file>", "a semantic_manifest.json, a YAML file, or a project's folder")
+  .option("--namespace <name>", "where the tables live, such as lake.sales")
+  .option("--output <file>", "write to a new file in place of stdout")
+  .action(async (file: string, options: { namespace?: string; output?: string }) => {
+    await (await import("./model.js")).modelImport(file, options);
+  });
+
+model
+  .command("export")
+  .description("print the lake's semantic model as strict Apache Ossie, and list what could not be carried over")
+  .option("--output <file>", "write to a new file in place of stdout")
+  .action(async (options: { output?: string }) => {
+    await (await import("./model.js")).modelExport(flags(), options);
   });
 
 program

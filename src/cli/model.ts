@@ -1,0 +1,55 @@
+import { existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
+import { configFrom } from "../config/load.js";
+import { DuckDbEngine } from "../engine/duckdb/engine.js";
+import { importModel } from "../semantic/exchange/import.js";
+import type { Conversion, Loss } from "../semantic/exchange/losses.js";
+import { exportOssie } from "../semantic/exchange/ossie/export-ossie.js";
+import type { Parser } from "../semantic/metrics/template.js";
+import { type LakeFlags, withLake } from "./lake.js";
+import { print } from "./output.js";
+
+const HEADINGS: Record<Loss["kind"], string> = { "left-out": "Left out", differs: "Carried over with a difference" };
+
+export async function modelImport(
+  path: string,
+  { output, namespace }: { output?: string; namespace?: string },
+): Promise<void> {
+  requireNew(output);
+  // The engine only parses SQL here: it takes the default limits, and the catalog is never opened.
+  const engine = new DuckDbEngine(configFrom({ catalogs: { lake: { type: "folder", warehouse: "." } } }, "."));
+  const parser: Parser = { analyze: (work) => work(engine, new AbortController().signal) };
+  try {
+    deliver("Imported", await importModel(path, parser, namespace), output);
+  } finally {
+    await engine.close();
+  }
+}
+
+export async function modelExport(flags: LakeFlags, { output }: { output?: string }): Promise<void> {
+  requireNew(output);
+  await withLake(flags, async ({ lakehouse, caller, stop }) => {
+    const { model } = await lakehouse.enter({ caller, signal: stop, progress() {} });
+    deliver("Exported", await exportOssie(model), output);
+  });
+}
+
+function requireNew(output: string | undefined): void {
+  if (output !== undefined && existsSync(output)) throw new Error(`${output} exists already. Name a new file.`);
+}
+
+function deliver(verb: string, { yaml, counts, losses }: Conversion, output: string | undefined): void {
+  if (output === undefined) print(yaml.replace(/\n$/, ""));
+  else {
+    mkdirSync(dirname(output), { recursive: true });
+    writeFileSync(output, yaml, { flag: "wx" });
+  }
+  const tally = Object.entries(counts).map(([kind, count]) => `${count} ${count === 1 ? kind.slice(0, -1) : kind}`);
+  const sections = Object.entries(HEADINGS).flatMap(([kind, heading]) => {
+    const lines = losses
+      .filter((loss) => loss.kind === kind)
+      .map(({ place, subject, reason }) => `  ${place}: ${subject}: ${reason}`);
+    return lines.length ? ["", `${heading}:`, ...lines] : [];
+  });
+  print([`${verb} ${tally.join(", ")}${output ? ` to ${output}` : ""}.`, ...sections].join("\n"), process.stderr);
+}

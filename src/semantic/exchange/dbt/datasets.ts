@@ -1,0 +1,86 @@
+import { joinName } from "../../../config/names.js";
+import { sqlName } from "../../metrics/names.js";
+import { hasAggregate } from "../../metrics/template.js";
+import { named, sameName } from "../../model/model.js";
+import type { ImportContext } from "../context.js";
+import { DatasetDraft, wordsOf } from "../draft.js";
+import { LeftOut } from "../losses.js";
+import { onlyColumn, parseExpression } from "../sql-text.js";
+import type { DbtDimension, DbtEntity, DbtModel } from "./schema.js";
+
+/** A semantic model, and what became of it. */
+export interface DbtDataset {
+  readonly name: string;
+  readonly model: DbtModel;
+  readonly draft: DatasetDraft;
+  /** Those that were carried over. Each is the field of its name. */
+  readonly dimensions: readonly DbtDimension[];
+  /** `key` is for joins, which name columns first; `field` is for expressions. */
+  readonly entities: readonly (DbtEntity & { readonly key: string; readonly field: string })[];
+}
+
+export async function datasetOf(model: DbtModel, { parser, losses, namespace }: ImportContext): Promise<DbtDataset> {
+  const { name, place } = model;
+  const draft = new DatasetDraft(name, tableOf(model, namespace), wordsOf(name, model.label, model.description));
+  const parse = (what: string, part: DbtDimension | DbtEntity) =>
+    losses.attempt(what, { name: `${name}.${part.name}`, place }, async () => {
+      const sql = part.expr?.trim() ?? sqlName(part.name);
+      const template = await parseExpression(sql, parser);
+      if (hasAggregate(template)) throw new LeftOut("It holds an aggregate.");
+      return { sql, column: onlyColumn(template) };
+    });
+
+  const dimensions: DbtDimension[] = [];
+  for (const dimension of losses.distinct(
+    "dimension",
+    model.dimensions.map((each) => ({ ...each, place })),
+  )) {
+    const parsed = await parse("dimension", dimension);
+    if (!parsed) continue;
+    dimensions.push(dimension);
+    const expression = sameName(parsed.column ?? "", dimension.name) ? undefined : parsed.sql;
+    draft.fields.push({
+      name: dimension.name,
+      expression,
+      ...wordsOf(dimension.name, dimension.label, dimension.description),
+    });
+  }
+  const entities: DbtDataset["entities"][number][] = [];
+  for (const entity of model.entities) {
+    const parsed = await parse("entity", entity);
+    if (!parsed) continue;
+    const key = parsed.column ?? draft.formula(`${entity.name}_key`, parsed.sql);
+    entities.push({ ...entity, key, field: parsed.column ? draft.column(key) : key });
+  }
+  const dataset = { name, model, draft, dimensions, entities };
+  draft.time = named(dimensions, model.defaults?.agg_time_dimension ?? "")?.name;
+
+  // A partitioned table may hold each entity once in every partition.
+  const partitions = dimensions.filter((each) => each.is_partition).map((each) => atItsGrain(dataset, each));
+  for (const { type, key } of entities) {
+    if (type === "primary" && !draft.primaryKey.length) draft.primaryKey = [key, ...partitions];
+    else if (type === "primary" || type === "unique") draft.uniqueKeys.push([key, ...partitions]);
+  }
+  return dataset;
+}
+
+export const declaredGrain = ({ type, type_params }: DbtDimension): string | undefined =>
+  type === "time" ? (type_params?.time_granularity ?? "day") : undefined;
+
+/** The field for a dimension as MetricFlow compares it, which cuts a time to its declared grain. */
+export function atItsGrain({ draft }: DbtDataset, dimension: DbtDimension): string {
+  const grain = declaredGrain(dimension);
+  if (!grain) return dimension.name;
+  return draft.formula(`${dimension.name}_as_${grain}`, `date_trunc('${grain}', ${draft.path(dimension.name)})`);
+}
+
+function tableOf({ model = "", node_relation }: DbtModel, namespace: readonly string[] | undefined): string {
+  // MetricFlow's own files have a placeholder such as $source_schema for the schema.
+  const schema = node_relation?.schema_name?.match(/^[^$].*/s) ?? [];
+  const [, referenced] =
+    /^(?:\{\{)?\s*ref\(\s*(?:["'][^"']+["']\s*,\s*)?["']([^"']+)["']\s*\)\s*(?:\}\})?$/.exec(model) ?? [];
+  const table = node_relation?.alias ?? referenced;
+  if (!table)
+    throw new LeftOut("Its model must be like ref('orders'). For anything else, import semantic_manifest.json.");
+  return joinName([...(namespace ?? schema), table]);
+}

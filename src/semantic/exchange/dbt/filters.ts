@@ -1,0 +1,68 @@
+import { hasAggregate, namesIn, type Parser } from "../../metrics/template.js";
+import { GRAINS } from "../../model/model.js";
+import { LeftOut } from "../losses.js";
+import { allOf, parseExpression } from "../sql-text.js";
+import { type DbtDataset, declaredGrain } from "./datasets.js";
+import type { EntityGraph } from "./graph.js";
+import type { DbtDimension } from "./schema.js";
+
+const DBT_GRAINS: readonly string[] = ["millisecond", "second", "minute", ...GRAINS];
+const TAG = /\{\{(.*?)\}\}/gs;
+const CALL =
+  /^(Dimension|TimeDimension|Entity)\('(\w+)'(?:,(?:time_granularity_name=)?'(\w+)')?(?:,entity_path=\[([\w',]*)\])?\)(?:\.grain\('(\w+)'\))?$/;
+
+/** The rows that a measure aggregates, and what `metric_time` means for them. */
+export interface Facts {
+  readonly home: DbtDataset;
+  readonly time?: DbtDimension;
+}
+
+export interface Filter {
+  readonly sql?: string;
+  /** It tests the time of the facts themselves. */
+  readonly onTime: boolean;
+}
+
+/** dbt's filters, which are SQL with Jinja calls for fields, as one condition that is right for all of `facts`. */
+export async function filterOf(
+  filters: readonly string[],
+  facts: readonly Facts[],
+  graph: EntityGraph,
+  parser: Parser,
+): Promise<Filter> {
+  const fields = facts.map((each) =>
+    filters.map((filter) => [...filter.matchAll(TAG)].map(([, call = ""]) => fieldOf(call, each, graph))),
+  );
+  const [first = [], ...others] = fields;
+  if (others.some((other) => other.flat().some(({ sql }, index) => sql !== first.flat()[index]?.sql))) {
+    throw new LeftOut("Its filter means a different field for each of its inputs. Put a filter on each input.");
+  }
+  const conditions: string[] = [];
+  for (const [index, filter] of filters.entries()) {
+    const bare = await parseExpression(filter.replace(TAG, "(NULL)"), parser);
+    const [stray] = namesIn(bare);
+    if (stray) throw new LeftOut(`Its filter names ${stray.path.join(".")} without {{ Dimension(…) }}.`);
+    if (hasAggregate(bare)) throw new LeftOut("Its filter holds an aggregate.");
+    const pending = [...(first[index] ?? [])];
+    const sql = filter.replace(TAG, () => pending.shift()?.sql ?? "").trim();
+    // A comment at its end would swallow what follows.
+    conditions.push(sql.includes("--") ? `${sql}\n` : sql);
+  }
+  return { sql: allOf([...new Set(conditions)]), onTime: fields.flat(2).some(({ onTime }) => onTime) };
+}
+
+function fieldOf(call: string, { home, time }: Facts, graph: EntityGraph): { sql: string; onTime: boolean } {
+  const [, kind, written = "", given, path = "", chained] =
+    CALL.exec(call.replace(/\s/g, "").replaceAll('"', "'")) ?? [];
+  if (/^\s*Metric\b/.test(call)) throw new LeftOut("Its filter tests another metric for each entity.");
+  if (!kind) throw new LeftOut(`Its filter holds {{${call}}}, which is not run.`);
+  const parts = [...(path.match(/\w+/g) ?? []), ...written.split("__")];
+  const suffix = parts.length > 1 && DBT_GRAINS.includes(parts.at(-1) ?? "") ? parts.at(-1) : undefined;
+  const isGrain = suffix && (parts.length > 2 || parts[0] === "metric_time");
+  if (isGrain) parts.pop();
+  const name = parts.pop() ?? "";
+  const { sql, dimension } = graph.resolve(home, parts, name === "metric_time" ? (time?.name ?? name) : name);
+  const grain = (chained ?? given)?.toLowerCase() ?? (isGrain ? suffix : dimension && declaredGrain(dimension));
+  if (grain && !DBT_GRAINS.includes(grain)) throw new LeftOut(`Its filter uses the custom grain ${grain}.`);
+  return { sql: grain ? `date_trunc('${grain}', ${sql})` : sql, onTime: time !== undefined && dimension === time };
+}

@@ -1,0 +1,99 @@
+import { sqlPath } from "../../metrics/names.js";
+import { bestPaths, pathKey } from "../../metrics/paths.js";
+import { type Model, named, sameName } from "../../model/model.js";
+import { freeName, modelOf, type RelationshipDraft } from "../draft.js";
+import { LeftOut, type Losses } from "../losses.js";
+import { atItsGrain, type DbtDataset } from "./datasets.js";
+import type { DbtDimension } from "./schema.js";
+
+interface Link {
+  readonly entity: string;
+  readonly from: DbtDataset;
+  readonly to: DbtDataset;
+  readonly relationship: RelationshipDraft;
+}
+
+/** The joins that MetricFlow infers: from any entity to where the entity of that name is primary or unique. */
+export class EntityGraph {
+  private readonly links: Link[] = [];
+  private readonly model: Model;
+
+  constructor(
+    readonly datasets: readonly DbtDataset[],
+    losses: Losses,
+  ) {
+    for (const to of datasets) {
+      for (const entity of to.entities) {
+        if (entity.type === "foreign") continue;
+        if (entity.type === "natural" || to.model.dimensions.some((each) => each.type_params?.validity_params)) {
+          const reason =
+            "dbt joins it by each metric's time. Write a relationship with a condition on its validity dates.";
+          losses.leftOut("joins to", { name: `${to.name}.${entity.name}`, place: to.model.place }, reason);
+          continue;
+        }
+        for (const from of datasets) if (from !== to) this.link(from, to, entity);
+      }
+    }
+    this.model = modelOf({
+      datasets: datasets.map(({ draft }) => draft),
+      relationships: this.relationships,
+      metrics: [],
+    });
+  }
+
+  get relationships(): RelationshipDraft[] {
+    return this.links.map(({ relationship }) => relationship);
+  }
+
+  /** The dimension or entity that dbt calls `entities[0]__entities[1]__name`, as a metric over `home` must name it. */
+  resolve(home: DbtDataset, entities: readonly string[], name: string): { sql: string; dimension?: DbtDimension } {
+    const holds = ({ dimensions, entities }: DbtDataset) => named([...dimensions, ...entities], name) !== undefined;
+    const [first, ...rest] = entities;
+    const own = [...home.entities, { name: home.model.primary_entity ?? "" }];
+    const isLocal = first === undefined || (!rest.length && named(own, first) && holds(home));
+    const paths = (isLocal ? [[]] : this.walks(home, entities)).filter((path) => holds(path.at(-1)?.to ?? home));
+    const [path] = paths;
+    const written = [...entities, name].join("__");
+    if (!path) throw new LeftOut(`Its filter names ${written}, which cannot be reached from ${home.name}.`);
+    if (paths.length > 1) throw new LeftOut(`Its filter names ${written}, which more than one join leads to.`);
+
+    const end = path.at(-1)?.to ?? home;
+    const dimension = named(end.dimensions, name);
+    const field = dimension?.name ?? named(end.entities, name)?.field ?? name;
+    const spelt = path.map(({ relationship }) => relationship.name);
+    return { sql: sqlPath([...(this.isDefault(home, end, spelt) ? [end.name] : spelt), field]), dimension };
+  }
+
+  private walks(from: DbtDataset, [entity, ...rest]: readonly string[]): Link[][] {
+    if (entity === undefined) return [[]];
+    return this.links
+      .filter((link) => link.from === from && sameName(link.entity, entity))
+      .flatMap((link) => this.walks(link.to, rest).map((path) => [link, ...path]));
+  }
+
+  /** Whether the compiler takes these relationships unasked. */
+  private isDefault(from: DbtDataset, to: DbtDataset, relationships: readonly string[]): boolean {
+    const [start, end] = [from, to].map(({ name }) => named(this.model.datasets, name));
+    const [only, ...ties] = start && end ? bestPaths(this.model, start, end) : [];
+    return only !== undefined && !ties.length && pathKey(only) === relationships.map((name) => `>${name}`).join("");
+  }
+
+  private link(from: DbtDataset, to: DbtDataset, entity: DbtDataset["entities"][number]): void {
+    const foreign = named(from.entities, entity.name);
+    if (!foreign) return;
+    const partitions = to.dimensions.flatMap((theirs) => {
+      const ours = named(from.dimensions, theirs.name);
+      return theirs.is_partition && ours?.is_partition
+        ? { from: atItsGrain(from, ours), to: atItsGrain(to, theirs) }
+        : [];
+    });
+    const relationship = {
+      name: freeName(`${from.name}_to_${to.name}`, [...this.datasets, ...this.relationships]),
+      from: from.name,
+      to: to.name,
+      from_columns: [foreign.key, ...partitions.map((each) => each.from)],
+      to_columns: [entity.key, ...partitions.map((each) => each.to)],
+    };
+    this.links.push({ entity: entity.name, from, to, relationship });
+  }
+}

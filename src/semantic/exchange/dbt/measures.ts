@@ -1,0 +1,88 @@
+import { sqlName, sqlPath } from "../../metrics/names.js";
+import { hasAggregate, namesIn, type Parser, render } from "../../metrics/template.js";
+import { named } from "../../model/model.js";
+import { filled, type MetricDraft } from "../draft.js";
+import { LeftOut } from "../losses.js";
+import { parseExpression, tidied } from "../sql-text.js";
+import { atItsGrain, type DbtDataset } from "./datasets.js";
+import type { Facts } from "./filters.js";
+import type { DbtMeasure } from "./schema.js";
+
+export interface Aggregation {
+  readonly keys: Pick<MetricDraft, "expression" | "time" | "over_time" | "per">;
+  readonly facts: Facts;
+}
+
+export async function aggregationOf(measure: DbtMeasure, home: DbtDataset, parser: Parser): Promise<Aggregation> {
+  const { draft, dimensions, entities, model } = home;
+  const timeName = measure.agg_time_dimension ?? model.defaults?.agg_time_dimension;
+  const time = timeName === undefined ? undefined : named(dimensions, timeName);
+  if (timeName && !time) throw new LeftOut(`Its time dimension ${timeName} is left out or not defined.`);
+  const expression = await aggregateSql(measure, home, parser);
+  const facts = { home, time };
+
+  const semiAdditive = measure.non_additive_dimension;
+  if (!semiAdditive) {
+    return { facts, keys: { expression, time: time && time.name !== draft.time ? draft.path(time.name) : undefined } };
+  }
+  if (!time || named(dimensions, semiAdditive.name) !== time) {
+    throw new LeftOut(`It is non-additive over ${semiAdditive.name}, which is not its time dimension.`);
+  }
+  if (!["min", "max"].includes(semiAdditive.choice)) throw new LeftOut("Its window_choice must be min or max.");
+  const per = semiAdditive.per.map((name) => {
+    const entity = named(entities, name);
+    if (!entity) throw new LeftOut(`It is grouped by ${name}, which is no entity of ${home.name}.`);
+    return draft.path(entity.field);
+  });
+  const over_time = semiAdditive.choice === "max" ? "last" : "first";
+  return { facts, keys: { expression, time: draft.path(atItsGrain(home, time)), over_time, per: filled(per) } };
+}
+
+async function aggregateSql(measure: DbtMeasure, { draft }: DbtDataset, parser: Parser): Promise<string> {
+  const written = measure.expr?.trim() ?? sqlName(measure.name);
+  const template = await parseExpression(written, parser);
+  if (hasAggregate(template)) throw new LeftOut("Its expr holds an aggregate of its own.");
+  const rows = `count(${sqlName(draft.name)}.*)`;
+  if (written === "1" && measure.agg === "count") return rows;
+  // A sum over no rows is NULL, and formulas over it depend on that.
+  if (written === "1" && measure.agg === "sum") return `nullif(${rows}, 0)`;
+  // Only its names tie an aggregate to a dataset, and a window function cannot stand inside one.
+  const value =
+    namesIn(template).length && !/\bover\b/i.test(written)
+      ? tidied(
+          render(template, ({ path: [column = "", ...members] }) =>
+            sqlPath([draft.name, draft.column(column), ...members]),
+          ),
+        )
+      : draft.path(draft.formula(`${measure.name}_value`, written));
+
+  switch (measure.agg) {
+    case "sum":
+    case "min":
+    case "max":
+    case "count":
+      return `${measure.agg}(${value})`;
+    case "average":
+      return `avg(${value})`;
+    case "count_distinct":
+      return `count(DISTINCT ${value})`;
+    case "sum_boolean":
+      return `sum(CASE WHEN ${value} THEN 1 ELSE 0 END)`;
+    case "median":
+      return percentileSql(value, { ...measure.agg_params, percentile: 0.5 });
+    case "percentile":
+      return percentileSql(value, measure.agg_params ?? {});
+    default:
+      throw new LeftOut(`Its aggregation ${measure.agg} is not known.`);
+  }
+}
+
+function percentileSql(value: string, params: NonNullable<DbtMeasure["agg_params"]>): string {
+  const { percentile = -1, use_discrete_percentile, use_approximate_percentile } = params;
+  if (percentile < 0 || percentile > 1) throw new LeftOut("Its percentile must be between 0 and 1.");
+  if (use_approximate_percentile) throw new LeftOut("An approximate percentile differs from one engine to the next.");
+  // Over a DECIMAL, DuckDB would round the interpolated value to the column's scale.
+  return use_discrete_percentile
+    ? `quantile_disc(${value}, ${percentile})`
+    : `quantile_cont(CAST(${value} AS DOUBLE), ${percentile})`;
+}

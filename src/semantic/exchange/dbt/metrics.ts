@@ -1,0 +1,188 @@
+import { sqlName } from "../../metrics/names.js";
+import { hasAggregate, namesIn, render } from "../../metrics/template.js";
+import { named } from "../../model/model.js";
+import type { ImportContext } from "../context.js";
+import { Dependencies } from "../dependencies.js";
+import { freeName, grainOf, type MetricDraft, spanOf, wordsOf } from "../draft.js";
+import { LeftOut } from "../losses.js";
+import { parseExpression, tidied } from "../sql-text.js";
+import type { DbtDataset } from "./datasets.js";
+import { type Facts, filterOf } from "./filters.js";
+import type { EntityGraph } from "./graph.js";
+import { aggregationOf } from "./measures.js";
+import type { DbtMeasure, DbtMetric, MetricInput } from "./schema.js";
+
+/** A metric, and what those above it must know of all that lies below it. */
+interface Built {
+  readonly draft: MetricDraft;
+  /** Metrics that stand for its filtered and shifted inputs. */
+  readonly inputs?: readonly MetricDraft[];
+  readonly facts: readonly Facts[];
+  readonly traits: readonly Trait[];
+}
+
+/** `period-agg`: dbt values a period that is longer than the metric's own grain by its first day, or by an average. */
+type Trait = "window" | "offset" | "time-filter" | "semi-additive" | "period-agg";
+
+const PERIOD_END =
+  "A period longer than its time's grain is valued at its end, unlike dbt's period_agg of first or average.";
+
+export class DbtMetrics {
+  private readonly built: Dependencies<DbtMetric, Built>;
+  private readonly names: { name: string }[];
+
+  constructor(
+    private readonly metrics: readonly DbtMetric[],
+    private readonly graph: EntityGraph,
+    private readonly context: ImportContext,
+  ) {
+    this.built = new Dependencies("metric", context.losses, (metric) => this.convert(metric));
+    this.names = [...metrics];
+  }
+
+  async drafts(): Promise<MetricDraft[]> {
+    const drafts: MetricDraft[] = [];
+    for (const metric of this.metrics) {
+      const built = await this.built.get(metric);
+      if (built) drafts.push(built.draft, ...(built.inputs ?? []));
+    }
+    return drafts;
+  }
+
+  private async convert(metric: DbtMetric): Promise<Built> {
+    const { name, type_params: params } = metric;
+    const built = await this.filtered(await this.body(metric), [...metric.filter, ...(params.measure?.filter ?? [])]);
+    const has = (...traits: Trait[]) => traits.some((trait) => built.traits.includes(trait));
+    if (has("time-filter") && has("window", "offset")) {
+      throw new LeftOut("It looks back in time and filters on that time, which dbt does after looking back.");
+    }
+    const caveat = has("period-agg") ? PERIOD_END : undefined;
+    if (caveat) this.context.losses.differs("metric", metric, caveat);
+    if ((params.measure?.join_to_timespine || params.join_to_timespine) && !has("window")) {
+      this.context.losses.differs("metric", metric, "A period with no rows is absent, where dbt adds a row for it.");
+    }
+    const words = wordsOf(name, metric.label, metric.description || built.draft.description, caveat);
+    const { name: _, description: __, ...keys } = built.draft;
+    return { ...built, draft: { name, ...words, ...keys } };
+  }
+
+  private body(metric: DbtMetric): Promise<Built> {
+    const { numerator, denominator, expr, metrics } = metric.type_params;
+    if (metric.type === "simple") return this.simple(metric);
+    if (metric.type === "cumulative") return this.cumulative(metric);
+    if (metric.type === "derived" && expr && metrics?.length) return this.derived(metric, expr, metrics);
+    if (metric.type === "derived") throw new LeftOut("A derived metric needs expr, and the metrics that it uses.");
+    if (metric.type !== "ratio") throw new LeftOut(`Its type ${metric.type} is not known.`);
+    if (!numerator || !denominator) throw new LeftOut("A ratio needs a numerator and a denominator.");
+    return this.ratio(metric, numerator, denominator);
+  }
+
+  private async simple(metric: DbtMetric): Promise<Built> {
+    const { home, measure } = this.measureOf(metric);
+    const { keys, facts } = await aggregationOf(measure, home, this.context.parser);
+    const fill = metric.type_params.measure?.fill_nulls_with ?? metric.type_params.fill_nulls_with;
+    if (fill && measure.agg.startsWith("count"))
+      throw new LeftOut(`A count of no rows is 0 here, and cannot be ${fill}.`);
+    const draft = { name: metric.name, description: measure.description, ...keys, fill };
+    return { draft, facts: [facts], traits: keys.over_time ? ["semi-additive"] : [] };
+  }
+
+  private measureOf({ name, place, type_params: params }: DbtMetric): { home: DbtDataset; measure: DbtMeasure } {
+    const inline = params.metric_aggregation_params;
+    const found = this.graph.datasets.flatMap((home) => {
+      const measure = params.measure
+        ? named(home.model.measures, params.measure.name)
+        : inline?.semantic_model === home.name && { name, place, expr: params.expr, ...inline };
+      return measure ? { home, measure } : [];
+    });
+    const [only, ...others] = found;
+    if (only && !others.length) return only;
+    if (!params.measure) throw new LeftOut("It needs a measure, or an agg within a semantic model that is imported.");
+    throw new LeftOut(`Its measure ${params.measure.name} is ${only ? "defined twice" : "left out or not defined"}.`);
+  }
+
+  private async cumulative(metric: DbtMetric): Promise<Built> {
+    const {
+      window,
+      grain_to_date,
+      period_agg,
+      metric: input,
+    } = { ...metric.type_params, ...metric.type_params.cumulative_type_params };
+    if (window && grain_to_date) throw new LeftOut("It has both window and grain_to_date.");
+    const base = input ? await this.combined(metric, [input], ([name = ""]) => name) : await this.simple(metric);
+    if (base.traits.some((trait) => trait !== "time-filter")) {
+      throw new LeftOut("It accumulates a metric that is semi-additive or looks back in time itself.");
+    }
+    requireTime(base);
+    const keys = grain_to_date ? { to_date: grainOf(grain_to_date) } : { window: window ? spanOf(window) : "all" };
+    const traits: Trait[] = period_agg === "last" ? ["window"] : ["window", "period-agg"];
+    return { ...base, draft: { ...base.draft, ...keys }, traits: [...base.traits, ...traits] };
+  }
+
+  private ratio(metric: DbtMetric, numerator: MetricInput, denominator: MetricInput): Promise<Built> {
+    return this.combined(metric, [numerator, denominator], (names) => names.join(" / "));
+  }
+
+  private async derived(metric: DbtMetric, expr: string, inputs: readonly MetricInput[]): Promise<Built> {
+    const template = await parseExpression(expr, this.context.parser);
+    if (hasAggregate(template) || !namesIn(template).length)
+      throw new LeftOut("Its expr must be a formula over metrics.");
+    const aliases = inputs.map((input) => ({ name: input.alias ?? input.name }));
+    const indexOf = (path: readonly string[]): number => {
+      const alias = named(aliases, path.join("."));
+      if (!alias) throw new LeftOut(`Its expr uses ${path.join(".")}, which is not among its metrics.`);
+      if (aliases.filter(({ name }) => name === alias.name).length > 1)
+        throw new LeftOut(`Two inputs are called ${alias.name}.`);
+      return aliases.indexOf(alias);
+    };
+    return this.combined(metric, inputs, (names) => {
+      const renamed = tidied(render(template, ({ path }) => names[indexOf(path)] ?? ""));
+      return aliases.every(({ name }, index) => name === names[index]) ? expr.trim() : renamed;
+    });
+  }
+
+  private async combined(
+    metric: DbtMetric,
+    inputs: readonly MetricInput[],
+    formula: (names: string[]) => string,
+  ): Promise<Built> {
+    const parts: Built[] = [];
+    for (const input of inputs) parts.push(await this.input(metric, input));
+    return {
+      draft: { name: metric.name, expression: formula(parts.map(({ draft }) => sqlName(draft.name))) },
+      inputs: parts.flatMap((part) => part.inputs ?? []),
+      facts: [...new Set(parts.flatMap(({ facts }) => facts))],
+      traits: [...new Set(parts.flatMap(({ traits }) => traits))],
+    };
+  }
+
+  /** An input with a filter or an offset becomes a metric of its own. */
+  private async input(metric: DbtMetric, input: MetricInput): Promise<Built> {
+    if (input.offset_to_grain)
+      throw new LeftOut("offset_to_grain, the value at the start of a period, has no equal here.");
+    const base = await this.built.require(input.name, named(this.metrics, input.name));
+    const offset = input.offset_window && spanOf(input.offset_window);
+    if (!offset && !input.filter.length) return { ...base, inputs: [] };
+    if (offset) requireTime(base);
+    const name = freeName(`${metric.name}__${input.alias ?? input.name}`, this.names);
+    this.names.push({ name });
+    const draft = { name, description: `An input of ${metric.name}.`, expression: sqlName(base.draft.name), offset };
+    const traits: readonly Trait[] = offset ? [...base.traits, "offset"] : base.traits;
+    const built = await this.filtered({ draft, facts: base.facts, traits }, input.filter);
+    return { ...built, inputs: [built.draft] };
+  }
+
+  private async filtered(built: Built, filters: readonly string[]): Promise<Built> {
+    const { sql, onTime } = await filterOf(filters, built.facts, this.graph, this.context.parser);
+    return {
+      ...built,
+      draft: { ...built.draft, filter: sql },
+      traits: onTime ? [...built.traits, "time-filter"] : built.traits,
+    };
+  }
+}
+
+function requireTime({ facts }: Built): void {
+  const timeless = facts.find(({ time }) => !time);
+  if (timeless) throw new LeftOut(`It looks back in time, and ${timeless.home.name} has no agg_time_dimension.`);
+}

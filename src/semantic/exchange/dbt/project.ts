@@ -1,0 +1,103 @@
+import type { z } from "zod";
+import { sqlName } from "../../metrics/names.js";
+import { named } from "../../model/model.js";
+import type { Item } from "../documents.js";
+import type { Losses } from "../losses.js";
+import {
+  annotatedModelSchema,
+  type DbtMetric,
+  type DbtModel,
+  flatMetricSchema,
+  measureSchema,
+  metricSchema,
+  semanticModelSchema,
+} from "./schema.js";
+
+export interface DbtProject {
+  readonly models: readonly DbtModel[];
+  readonly metrics: readonly DbtMetric[];
+}
+
+/** Every way that dbt writes semantic models and metrics, in the shape of its manifest. */
+export function readProject(documents: readonly Item[], losses: Losses): DbtProject {
+  const all = (...keys: string[]) => documents.flatMap((document) => keys.flatMap((key) => document.list(key)));
+  const models: DbtModel[] = all("semantic_models", "semantic_model").flatMap((item) =>
+    item.read("semantic model", semanticModelSchema, losses).map((model) => ({
+      ...model,
+      measures: item.list("measures").flatMap((measure) => measure.read("measure", measureSchema, losses)),
+    })),
+  );
+  const metrics = all("metrics", "metric").flatMap((item) => readMetric(item, undefined, losses));
+  for (const item of all("models").filter((each) => each.at("semantic_model").value)) {
+    for (const model of item.read("semantic model", annotatedModelSchema, losses)) {
+      if (model.semantic_model.enabled === false) continue;
+      const converted = fromAnnotated(model);
+      models.push(converted);
+      metrics.push(...item.list("metrics").flatMap((metric) => readMetric(metric, converted.name, losses)));
+    }
+  }
+  for (const query of all("saved_queries", "saved_query")) {
+    losses.leftOut("saved query", query, "Ask query-metrics for its metrics, or add it to verified_queries as SQL.");
+  }
+
+  const enabled = ({ config }: DbtModel | DbtMetric) => config?.enabled !== false;
+  const kept = losses.distinct("semantic model", models.filter(enabled));
+  // A metric that is declared, even one that could not be read, is never replaced by the measure of its name.
+  const declared = [...all("metrics", "metric"), ...metrics];
+  const implied = kept
+    .flatMap(({ measures }) => measures)
+    .filter(({ name, create_metric }) => create_metric && !named(declared, name))
+    .map(({ name, label, place }) => ({
+      name,
+      label,
+      place,
+      type: "simple",
+      filter: [],
+      type_params: { measure: { name, filter: [] } },
+    }));
+  return { models: kept, metrics: losses.distinct<DbtMetric>("metric", [...metrics.filter(enabled), ...implied]) };
+}
+
+function readMetric(item: Item, model: string | undefined, losses: Losses): DbtMetric[] {
+  if (String(item.at("type").value).toLowerCase() === "conversion") {
+    losses.leftOut("metric", item, "A conversion metric matches events in sequence, which a metric here cannot do.");
+    return [];
+  }
+  if (item.at("type_params").value) return item.read("metric", metricSchema, losses);
+  return item.read("metric", flatMetricSchema, losses).map((flat) => {
+    const { agg, percentile, percentile_type, agg_time_dimension, non_additive_dimension } = flat;
+    const agg_params = flat.agg_params ?? {
+      // dbt's guide writes the 95th as 95.0, and its manifest as 0.95.
+      percentile: percentile !== undefined && percentile > 1 ? percentile / 100 : percentile,
+      use_discrete_percentile: percentile_type === "discrete",
+    };
+    const aggregation = { agg_params, agg_time_dimension, non_additive_dimension };
+    const type_params = {
+      ...flat,
+      metrics: flat.input_metrics,
+      cumulative_type_params: { metric: flat.input_metric },
+      metric_aggregation_params: agg && model ? { ...aggregation, agg, semantic_model: model } : undefined,
+    };
+    return { ...flat, type_params };
+  });
+}
+
+function fromAnnotated(model: z.output<typeof annotatedModelSchema> & { place: string }): DbtModel {
+  const { columns, derived_semantics: derived } = model;
+  const entities = columns.flatMap(({ name, entity }) => (entity ? { name, ...entity, expr: sqlName(name) } : []));
+  const dimensions = columns.flatMap(({ name, description, granularity, dimension }) =>
+    dimension ? { name, description, granularity, ...dimension, expr: sqlName(name) } : [],
+  );
+  return {
+    ...model,
+    name: model.semantic_model.name ?? model.name,
+    node_relation: { alias: model.config?.alias ?? model.name },
+    defaults: { agg_time_dimension: model.agg_time_dimension },
+    entities: [...entities, ...derived.entities],
+    dimensions: [...dimensions, ...derived.dimensions].map((each) => ({
+      ...each,
+      type_params: { time_granularity: each.granularity, validity_params: each.validity_params },
+    })),
+    measures: [],
+  };
+}

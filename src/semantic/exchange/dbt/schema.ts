@@ -1,0 +1,183 @@
+import { z } from "zod";
+import { dependent } from "../../../config/problems.js";
+import { listOf, text } from "../../../config/values.js";
+import { isRecord } from "../../../config/yaml-tree.js";
+
+// One shape for dbt's YAML and its manifest. Whatever computes a number is strict, since a key that is not known here
+// could change that number.
+
+const ignored = z.unknown().optional();
+const flag = z.boolean().optional();
+const keyword = text.transform((value) => value.toLowerCase());
+const sql = dependent((value) => (typeof value === "boolean" ? z.boolean().transform(String) : text));
+
+const words = {
+  name: text,
+  description: z.string().optional(),
+  label: z.string().optional(),
+  config: z.looseObject({ enabled: flag }).optional(),
+  meta: ignored,
+  metadata: ignored,
+};
+
+const filter = dependent<string[]>((value) =>
+  isRecord(value)
+    ? z
+        .object({ where_filters: z.array(z.object({ where_sql_template: text })) })
+        .transform(({ where_filters }) => where_filters.map((each) => each.where_sql_template))
+    : listOf(text),
+).default([]);
+
+const span = dependent((value) =>
+  isRecord(value)
+    ? z.object({ count: z.number(), granularity: text }).transform((each) => `${each.count} ${each.granularity}`)
+    : text,
+).optional();
+
+/** `name` is short for `{ name }`. */
+const byName = <T>(schema: z.ZodType<T>) => z.preprocess((name) => (isRecord(name) ? name : { name }), schema);
+
+const filling = { join_to_timespine: flag, fill_nulls_with: z.number().optional() };
+const measureInput = byName(z.strictObject({ name: text, filter, alias: ignored, ...filling }));
+const metricInput = byName(
+  z.strictObject({ name: text, filter, alias: text.optional(), offset_window: span, offset_to_grain: text.optional() }),
+);
+
+const nonAdditive = z
+  .strictObject({
+    name: text,
+    window_choice: keyword.optional(),
+    window_groupings: listOf(text).optional(),
+    window_agg: keyword.optional(),
+    group_by: listOf(text).optional(),
+  })
+  .transform((each) => ({
+    name: each.name,
+    choice: each.window_choice ?? each.window_agg ?? "min",
+    per: each.window_groupings ?? each.group_by ?? [],
+  }));
+
+const aggregation = {
+  agg: keyword,
+  expr: sql.optional(),
+  agg_params: z
+    .strictObject({
+      percentile: z.number().optional(),
+      use_discrete_percentile: flag,
+      use_approximate_percentile: flag,
+    })
+    .optional(),
+  agg_time_dimension: text.optional(),
+  non_additive_dimension: nonAdditive.optional(),
+};
+
+export const measureSchema = z.strictObject({
+  ...words,
+  ...aggregation,
+  create_metric: flag,
+  create_metric_display_name: ignored,
+});
+
+export const entitySchema = z.object({
+  ...words,
+  type: keyword.pipe(z.enum(["primary", "unique", "foreign", "natural"])),
+  expr: sql.optional(),
+});
+
+const timing = {
+  time_granularity: keyword.optional(),
+  validity_params: z.object({ is_start: flag, is_end: flag }).optional(),
+};
+
+export const dimensionSchema = z.object({
+  ...words,
+  type: keyword,
+  expr: sql.optional(),
+  is_partition: flag,
+  type_params: z.object(timing).optional(),
+});
+
+export const semanticModelSchema = z.object({
+  ...words,
+  model: text.optional(),
+  node_relation: z.object({ alias: text, schema_name: z.string().optional() }).optional(),
+  defaults: z.object({ agg_time_dimension: text.optional() }).optional(),
+  primary_entity: text.optional(),
+  entities: z.array(entitySchema).default([]),
+  dimensions: z.array(dimensionSchema).default([]),
+});
+
+const accumulation = { window: span, grain_to_date: text.optional(), period_agg: keyword.optional() };
+const combination = { numerator: metricInput.optional(), denominator: metricInput.optional(), expr: sql.optional() };
+const metricWords = { ...words, type: keyword, filter, time_granularity: ignored, group: ignored, tags: ignored };
+
+export const metricSchema = z.strictObject({
+  ...metricWords,
+  type_params: z.strictObject({
+    ...accumulation,
+    ...combination,
+    ...filling,
+    measure: measureInput.optional(),
+    metrics: z.array(metricInput).optional(),
+    cumulative_type_params: z.strictObject({ ...accumulation, metric: metricInput.optional() }).optional(),
+    metric_aggregation_params: z.strictObject({ ...aggregation, semantic_model: text }).optional(),
+    conversion_type_params: ignored,
+    input_measures: ignored,
+    is_private: ignored,
+  }),
+});
+
+/** A metric of the spec that dbt 1.12 introduced, which has no `type_params` and no measures. */
+export const flatMetricSchema = z.strictObject({
+  ...metricWords,
+  ...aggregation,
+  ...accumulation,
+  ...combination,
+  ...filling,
+  agg: keyword.optional(),
+  percentile: z.number().optional(),
+  percentile_type: keyword.pipe(z.enum(["discrete", "continuous"])).optional(),
+  input_metric: metricInput.optional(),
+  input_metrics: z.array(metricInput).optional(),
+  hidden: ignored,
+});
+
+const mark = <T>(schema: z.ZodType<T>) => z.preprocess((type) => (isRecord(type) ? type : { type }), schema).optional();
+const optionalName = { name: text.optional() };
+const flatDimension = dimensionSchema.extend({
+  granularity: keyword.optional(),
+  validity_params: timing.validity_params,
+});
+
+/** A dbt model of that spec, whose columns are marked as entities and dimensions. */
+export const annotatedModelSchema = z.object({
+  ...words,
+  config: z.looseObject({ enabled: flag, alias: text.optional() }).optional(),
+  semantic_model: dependent<{ name?: string; enabled?: boolean }>((value) =>
+    isRecord(value) ? z.object({ ...optionalName, enabled: flag }) : z.boolean().transform((enabled) => ({ enabled })),
+  ),
+  agg_time_dimension: text.optional(),
+  primary_entity: text.optional(),
+  columns: z
+    .array(
+      z.object({
+        ...words,
+        granularity: keyword.optional(),
+        entity: mark(entitySchema.extend(optionalName)),
+        dimension: mark(flatDimension.extend(optionalName)),
+      }),
+    )
+    .default([]),
+  derived_semantics: z
+    .object({ entities: z.array(entitySchema).default([]), dimensions: z.array(flatDimension).default([]) })
+    .default({ entities: [], dimensions: [] }),
+});
+
+type Placed<Schema extends z.ZodType> = z.output<Schema> & { readonly place: string };
+
+export type DbtEntity = z.output<typeof entitySchema>;
+export type DbtDimension = z.output<typeof dimensionSchema>;
+export type DbtMeasure = Placed<typeof measureSchema>;
+export type DbtMetric = Placed<typeof metricSchema>;
+export type DbtModel = Placed<typeof semanticModelSchema> & { readonly measures: readonly DbtMeasure[] };
+export type MetricInput = z.output<typeof metricInput>;

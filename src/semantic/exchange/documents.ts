@@ -1,0 +1,112 @@
+import { readdirSync, statSync } from "node:fs";
+import { basename, join } from "node:path";
+import type { z } from "zod";
+import { check, type KeyPath } from "../../config/problems.js";
+import { readTextFile } from "../../config/text-file.js";
+import { parseYaml, type YamlFile } from "../../config/yaml-file.js";
+import { isRecord } from "../../config/yaml-tree.js";
+import type { Losses } from "./losses.js";
+
+const SKIPPED = /^(\..*|node_modules|dbt_packages|target|logs|venv|dbt_project\.yml)$/;
+const MODEL_KEY = /^["']?(semantic_models?|metrics?|models|saved_quer(y|ies)|cubes|views)["']?\s*:/m;
+const CUBE_KEY = /^["']?(cubes|views)["']?\s*:/m;
+const CUBE_CALL = /\b(cube|view|asyncModule)\s*\(/;
+
+/** A value in a file, which knows its line. */
+export class Item {
+  constructor(
+    private readonly yaml: YamlFile,
+    readonly value: unknown,
+    private readonly path: KeyPath = [],
+  ) {}
+
+  get place(): string {
+    return this.yaml.placeOf(this.path);
+  }
+
+  get name(): string {
+    return String(this.at("name").value ?? "");
+  }
+
+  at(key: string): Item {
+    return new Item(this.yaml, isRecord(this.value) ? (this.value[key] ?? undefined) : undefined, [...this.path, key]);
+  }
+
+  /** A lone value counts as a list of one. */
+  list(key: string): Item[] {
+    const item = this.at(key);
+    if (!Array.isArray(item.value)) return item.value === undefined ? [] : [item];
+    return item.value.map((value, index) => new Item(this.yaml, value, [...item.path, index]));
+  }
+
+  /** Nothing when it does not fit the schema: it is then listed, at the line of the mistake. */
+  read<T extends object>(what: string, schema: z.ZodType<T>, losses: Losses): (T & { place: string })[] {
+    const result = check(schema, normalised(this.value));
+    if (result.ok) return [{ ...result.value, place: this.place }];
+    const place = this.yaml.placeOf([...this.path, ...(result.problems[0]?.path ?? [])]);
+    losses.leftOut(what, { name: this.name, place }, result.problems.map(({ message }) => message).join(" "));
+    return [];
+  }
+}
+
+/** A manifest writes null for every key that is not set, and Cube takes `sqlTable` for `sql_table`. */
+function normalised(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(normalised);
+  if (!isRecord(value)) return value;
+  const set = Object.entries(value).filter(([, child]) => child !== null);
+  return Object.fromEntries(
+    set.map(([key, child]) => [
+      key.replace(/(?<=[a-z])[A-Z]/g, (letter) => `_${letter.toLowerCase()}`),
+      normalised(child),
+    ]),
+  );
+}
+
+/** The documents of a file, or of the model files under a folder. A file that is code is listed, and never run. */
+export function readDocuments(path: string, losses: Losses): Item[] {
+  const isFolder = statSync(path, { throwIfNoEntry: false })?.isDirectory() ?? false;
+  const found = isFolder ? filesUnder(path) : [path];
+  // A manifest already holds all that the YAML beside it says.
+  const manifests = found.filter((file) => basename(file) === "semantic_manifest.json");
+  return (manifests.length ? manifests : found).flatMap((file) => {
+    const text = readTextFile(file);
+    const code = codeIn(file, text);
+    if (code) {
+      const place = `${file}:${text.slice(0, code.offset).split("\n").length}`;
+      losses.leftOut("file", { name: basename(file), place }, `It is ${code.language}. Only static YAML is read.`);
+      return [];
+    }
+    const isModel = manifests.length || (/\.ya?ml$/i.test(file) && MODEL_KEY.test(text));
+    return isFolder && !isModel ? [] : documentsIn(text, file);
+  });
+}
+
+function filesUnder(folder: string): string[] {
+  return readdirSync(folder, { withFileTypes: true })
+    .filter(({ name }) => !SKIPPED.test(name))
+    .toSorted((a, b) => (a.name < b.name ? -1 : 1))
+    .flatMap((entry) => {
+      const path = join(folder, entry.name);
+      if (entry.isDirectory()) return filesUnder(path);
+      return /\.(ya?ml|[cm]?js|jinja)$|^semantic_manifest\.json$/i.test(entry.name) ? [path] : [];
+    });
+}
+
+function codeIn(file: string, text: string): { language: string; offset: number } | undefined {
+  if (/\.[cm]?js$/i.test(file)) {
+    return CUBE_CALL.test(text) ? { language: "JavaScript", offset: text.search(CUBE_CALL) } : undefined;
+  }
+  // dbt's filters are Jinja too, of a few forms that are translated.
+  const jinja = text.search(/^(?!\s*#).*\{[{%]/m);
+  const isTemplate = /\.jinja$/i.test(file) || (CUBE_KEY.test(text) && jinja >= 0);
+  return isTemplate ? { language: "a Jinja template", offset: Math.max(jinja, 0) } : undefined;
+}
+
+function documentsIn(text: string, file: string): Item[] {
+  let firstLine = 1;
+  return text.split(/^(?=---(?:\s|$))/m).map((part) => {
+    const yaml = parseYaml(part, file, { firstLine });
+    firstLine += part.split("\n").length - 1;
+    return new Item(yaml, yaml.value);
+  });
+}

@@ -1,0 +1,67 @@
+import { joinName } from "../../../config/names.js";
+import { timeOf } from "../../metrics/formula.js";
+import { sqlName, sqlPath } from "../../metrics/names.js";
+import type { References } from "../../metrics/references.js";
+import { expressionTemplate, render } from "../../metrics/template.js";
+import { usable } from "../../metrics/unusable.js";
+import { type Entry, named } from "../../model/model.js";
+import type { VisibleDataset } from "../../model-view.js";
+import { filled } from "../draft.js";
+import type { Losses } from "../losses.js";
+import { ansi, beyondAnsi, dialects } from "./ansi.js";
+
+export interface OssieDataset {
+  readonly name: string;
+  readonly primary_key?: readonly string[];
+  readonly fields: { readonly name: string; readonly expression: object }[];
+}
+
+export function ossieWords({ description, synonyms }: Pick<Entry, "description" | "synonyms">) {
+  return { description, ai_context: synonyms.length ? { synonyms } : undefined };
+}
+
+export function noteDialect(what: string, entry: Pick<Entry, "name" | "place">, sql: string, losses: Losses): void {
+  const foreign = beyondAnsi(sql);
+  if (foreign.length) losses.differs(what, entry, `It keeps DuckDB's ${foreign.join(", ")}, which ANSI SQL lacks.`);
+}
+
+/** Every column becomes a field, since in Ossie only a declared field can be named. */
+export async function ossieDataset(
+  { dataset, tables, isTable, fields: visible }: VisibleDataset,
+  references: References,
+  losses: Losses,
+): Promise<OssieDataset> {
+  // Ossie can mark a field as a time. One such mark is read back as the dataset's time, so no other field may have it.
+  const time = await usable(timeOf(dataset, references));
+  const ownTime = time?.joins.length === 0 ? named(visible, time.value.name)?.name : undefined;
+  if (time && !ownTime)
+    losses.leftOut(
+      "time of dataset",
+      dataset,
+      `It is not a field of ${dataset.name}. Group by ${dataset.time} itself.`,
+    );
+  const marked = dataset.fields.filter(({ isTime }) => isTime && dataset.time === undefined);
+  const shown = marked.filter(({ name }) => named(visible, name));
+  const times = ownTime ? [{ name: ownTime }] : shown.length > 1 ? shown : [];
+
+  const fields = [];
+  for (const field of visible) {
+    const declared = named(dataset.fields, field.name);
+    const template = field.expression && (await expressionTemplate(field.expression, references.session));
+    const sql = template ? ansi(render(template, ({ path }) => sqlPath(path))) : sqlName(field.column ?? field.name);
+    if (declared) noteDialect("field", { ...declared, name: `${dataset.name}.${field.name}` }, sql, losses);
+    const dimension = named(times, field.name) && { is_time: true };
+    fields.push({ name: field.name, expression: dialects(sql), dimension, ...ossieWords(field) });
+  }
+  const isVisible = (key: readonly string[]) => key.every((name) => named(visible, name));
+  const [table] = isTable ? tables : [];
+  const converted = {
+    name: dataset.name,
+    source: table ? joinName(table.parts) : dataset.source,
+    primary_key: isVisible(dataset.primaryKey) ? filled(dataset.primaryKey) : undefined,
+    unique_keys: filled(dataset.uniqueKeys.filter((key) => key.length && isVisible(key))),
+    ...ossieWords(dataset),
+    fields,
+  };
+  return converted;
+}

@@ -1,0 +1,56 @@
+import { hasCode } from "../../errors.js";
+import { expressionTemplate, type Parser, type Template } from "../metrics/template.js";
+import { LeftOut } from "./losses.js";
+
+const QUOTED = /('(?:[^']|'')*'|"(?:[^"]|"")*")/;
+
+/** SQL that the compiler would refuse leaves its entry out now, with the cause. */
+export async function readable<T>(sql: string, parse: (sql: string) => Promise<T>): Promise<T> {
+  if (/\{[{%]/.test(sql)) throw new LeftOut("Its SQL holds Jinja, which is not run.");
+  try {
+    return await parse(sql);
+  } catch (error) {
+    if (!hasCode(error, "INVALID_SQL", "NOT_ALLOWED", "LIMIT_EXCEEDED")) throw error;
+    throw new LeftOut(`Its SQL cannot be used. ${error.message}`);
+  }
+}
+
+export const parseExpression = (sql: string, parser: Parser): Promise<Template> =>
+  readable(sql, (text) => expressionTemplate(text, parser));
+
+/** The column that an expression is, when it is nothing more. */
+export function onlyColumn([only, ...rest]: Template): string | undefined {
+  return typeof only === "object" && only.kind === "name" && only.path.length === 1 && !rest.length
+    ? only.path[0]
+    : undefined;
+}
+
+// The rest is for SQL as DuckDB prints it, which has no comments and only these two kinds of quotes.
+
+export function outsideQuotes(sql: string, change: (code: string) => string): string {
+  return sql
+    .split(QUOTED)
+    .map((part, index) => (index % 2 ? part : change(part)))
+    .join("");
+}
+
+/** The same length, with all that is quoted blanked. */
+export const codeOf = (sql: string): string => sql.replace(new RegExp(QUOTED, "g"), (text) => "?".repeat(text.length));
+
+/** Without the brackets that DuckDB prints around a whole expression, or its quotes around functions such as nullif. */
+export function tidied(printed: string): string {
+  const parts = printed.split(QUOTED);
+  const sql = parts
+    .map((part, index) => (/^"[a-z_]+"$/.test(part) && parts[index + 1]?.startsWith("(") ? part.slice(1, -1) : part))
+    .join("");
+  let depth = 0;
+  const code = codeOf(sql).split("");
+  const closes = code.findIndex((character) => {
+    depth += character === "(" ? 1 : character === ")" ? -1 : 0;
+    return depth === 0;
+  });
+  return sql.startsWith("(") && closes === sql.length - 1 ? sql.slice(1, -1) : sql;
+}
+
+export const allOf = (conditions: readonly string[]): string | undefined =>
+  conditions.length > 1 ? conditions.map((each) => `(${each})`).join(" AND ") : conditions[0];

@@ -1,0 +1,181 @@
+import { expect, test } from "vitest";
+import { importModel } from "../../../src/semantic/exchange/import.js";
+import { ask, folderOf, imported, lake, listed } from "./converting.js";
+
+const MODELS = `
+semantic_models:
+  - name: orders
+    model: ref('orders')
+    defaults: { agg_time_dimension: ordered_at }
+    entities:
+      - { name: order, type: primary, expr: id }
+      - { name: customer, type: foreign, expr: customer_id }
+    dimensions:
+      - { name: ordered_at, type: time, type_params: { time_granularity: day } }
+      - { name: status, type: categorical }
+      - { name: total, type: categorical, expr: "CASE WHEN total > 5000 THEN 'large' ELSE 'small' END" }
+    measures:
+      - { name: revenue, agg: sum, expr: total, create_metric: true }
+      - { name: order_count, agg: sum, expr: 1, create_metric: true }
+      - { name: last_day, agg: count, expr: id, create_metric: true, non_additive_dimension: { name: ordered_at, window_choice: max } }
+  - name: customers
+    model: ref('customers')
+    entities: [{ name: customer, type: primary, expr: id }]
+    dimensions: [{ name: segment, type: categorical }]
+`;
+const withMetrics = (...metrics: string[]) =>
+  imported({ "models.yml": MODELS, "metrics.yml": `metrics:\n${metrics.map((each) => `  - ${each}\n`).join("")}` });
+const filtered = (filter: string) =>
+  `{ name: m, type: simple, type_params: { measure: revenue }, filter: "${filter}" }`;
+
+test("a measure reads its column, though a dimension bears the same name", async () => {
+  const { yaml } = await imported({ "models.yml": MODELS });
+  expect(await ask(yaml, ["revenue", "order_count"])).toEqual(
+    await lake.rows("SELECT sum(total), count(*) FROM sales.orders"),
+  );
+});
+
+test("a filter follows entities", async () => {
+  const { yaml } = await withMetrics(filtered("{{ Dimension('customer__segment') }} = 'small'"));
+  const sql =
+    "SELECT sum(total) FROM sales.orders o JOIN sales.customers c ON c.id = customer_id WHERE segment = 'small'";
+  expect(await ask(yaml, ["m"])).toEqual(await lake.rows(sql));
+});
+
+test("a semi-additive measure takes the whole last day of a timestamp", async () => {
+  const { yaml } = await imported({ "models.yml": MODELS });
+  const days =
+    "SELECT customer_id, date_trunc('month', ordered_at) AS month, ordered_at::DATE AS day FROM sales.orders";
+  const sql = `SELECT month::DATE, count(*) FROM (${days} QUALIFY day = max(day) OVER (PARTITION BY month)) GROUP BY 1 ORDER BY 1`;
+  expect(await ask(yaml, ["last_day"], { by: ["time:month"] })).toEqual(await lake.rows(sql));
+});
+
+test("an alias that is also a metric's name means its own input", async () => {
+  const input = `{ name: revenue, alias: order_count, filter: "{{ Dimension('order__status') }} = 'shipped'" }`;
+  const { yaml } = await withMetrics(
+    `{ name: m, type: derived, type_params: { expr: revenue - order_count, metrics: [revenue, ${input}] } }`,
+  );
+  expect(await ask(yaml, ["m"])).toEqual(
+    await lake.rows("SELECT sum(total) FROM sales.orders WHERE status <> 'shipped'"),
+  );
+});
+
+test.each([
+  [filtered("{{ Metric('revenue', ['customer']) }} > 2"), "tests another metric"],
+  [filtered("{{ Dimension('customer__nope') }} = 1"), "cannot be reached from orders"],
+  [filtered("{{ Dimension('order__status') }} = '{{ var('s') }}'"), "is not run"],
+  [filtered("status = 'x'"), "without {{ Dimension"],
+  [filtered("{{ TimeDimension('metric_time', 'fiscal_year') }} > '2026-01-01'"), "custom grain"],
+  ["{ name: m, type: conversion }", "conversion metric"],
+  ["{ name: m, type: simple, type_params: { measure: revenue }, filtre: x }", 'Did you mean "filter"'],
+  ["{ name: m, type: derived, type_params: { expr: m, metrics: [m] } }", "depends on itself"],
+  [
+    "{ name: m, type: derived, type_params: { expr: revenue, metrics: [{ name: revenue, offset_to_grain: month }] } }",
+    "offset_to_grain",
+  ],
+  [
+    `{ name: m, type: cumulative, type_params: { measure: revenue }, filter: "{{ TimeDimension('metric_time') }} > '2026-01-01'" }`,
+    "filters on that time",
+  ],
+])("%s is left out, with what depends on it", async (metric, reason) => {
+  const result = await withMetrics(
+    metric,
+    "{ name: above, type: ratio, type_params: { numerator: m, denominator: revenue } }",
+  );
+  expect(listed(result)).toContain(reason);
+  expect(listed(result)).toContain('metric "above": It depends on "m"');
+  expect(result.losses[0]?.place).toMatch(/metrics\.yml:2$/);
+  expect(result.counts.metrics).toBe(3);
+});
+
+test("a metric that is left out is not replaced by the measure of its name", async () => {
+  expect((await withMetrics("{ name: revenue, type: conversion }")).yaml).not.toContain("name: revenue");
+});
+
+test("a metric over a cumulative one says that periods are valued at their end", async () => {
+  const { yaml, losses } = await withMetrics(
+    "{ name: total, type: cumulative, type_params: { measure: revenue } }",
+    "{ name: twice, type: derived, type_params: { expr: 2 * total, metrics: [total] } }",
+    "{ name: closing, type: cumulative, type_params: { measure: revenue, cumulative_type_params: { period_agg: last } } }",
+  );
+  expect(losses.map(({ kind, subject }) => `${kind} ${subject}`)).toEqual([
+    'differs metric "total"',
+    'differs metric "twice"',
+  ]);
+  expect(yaml.match(/valued at its end/g)).toHaveLength(2);
+});
+
+const SHIPPED = "SELECT sum(total) FROM sales.orders WHERE status = 'shipped'";
+
+test("a manifest names its own schema, and its nulls mean not set", async () => {
+  const filter = { where_filters: [{ where_sql_template: "{{ Dimension('order__status') }} = 'shipped'" }] };
+  const measure = { name: "revenue", filter, alias: null, join_to_timespine: false, fill_nulls_with: null };
+  const manifest = {
+    semantic_models: [
+      {
+        name: "orders",
+        node_relation: { alias: "orders", schema_name: "sales", database: "warehouse" },
+        defaults: { agg_time_dimension: "ordered_at" },
+        entities: [{ name: "order", type: "primary", expr: "id", role: null }],
+        dimensions: [
+          { name: "status", type: "categorical", type_params: null, expr: null },
+          { name: "ordered_at", type: "time", type_params: { time_granularity: "day", validity_params: null } },
+        ],
+        measures: [{ name: "revenue", agg: "sum", expr: "total", agg_params: null, config: { meta: {} } }],
+      },
+    ],
+    metrics: [
+      {
+        name: "m",
+        description: "",
+        type: "simple",
+        filter: null,
+        type_params: { measure, metrics: [], input_measures: [measure], window: null },
+      },
+      {
+        name: "w",
+        type: "cumulative",
+        type_params: { measure, cumulative_type_params: { window: { count: 7, granularity: "day" } } },
+      },
+    ],
+  };
+  const { yaml } = await importModel(folderOf({ "semantic_manifest.json": JSON.stringify(manifest) }), lake.session());
+  expect(yaml).toContain("source: sales.orders");
+  expect(yaml).toContain("window: 7 days");
+  expect(await ask(yaml, ["m"])).toEqual(await lake.rows(SHIPPED));
+});
+
+test("the spec that nests metrics under models imports", async () => {
+  const result = await imported({
+    "orders.yml": `
+models:
+  - name: plain
+  - name: orders
+    semantic_model: { enabled: true }
+    agg_time_dimension: day
+    columns:
+      - { name: id, entity: { type: primary, name: order } }
+      - { name: ordered_at, granularity: day, dimension: { type: time, name: day } }
+      - { name: status, dimension: categorical }
+    metrics:
+      - { name: shipped, type: simple, agg: sum, expr: total, filter: "{{ Dimension('order__status') }} = 'shipped'" }
+metrics:
+  - { name: so_far, type: cumulative, input_metric: shipped, period_agg: last }
+  - { name: same, type: derived, expr: s, input_metrics: [{ name: shipped, alias: s }] }`,
+  });
+  expect(listed(result)).toBe("");
+  for (const name of ["shipped", "so_far", "same"])
+    expect(await ask(result.yaml, [name])).toEqual(await lake.rows(SHIPPED));
+});
+
+test("a dated dimension gets no join that would ignore its dates", async () => {
+  const dated = MODELS.replace("name: customer, type: primary", "name: customer, type: natural");
+  const result = await imported({ "models.yml": dated });
+  expect(result.counts.relationships).toBe(0);
+  expect(listed(result)).toContain("validity dates");
+});
+
+test("a syntax error in a later document gives its line in the file", async () => {
+  const text = "---\nmetric:\n  name: a\n---\nmetric:\n\tname: b\n";
+  await expect(imported({ "m.yaml": text })).rejects.toThrow(/m\.yaml:6: YAML is indented with spaces/);
+});
