@@ -156,6 +156,7 @@ describe("the whole lake", () => {
       tables: async () => [],
       problems: async () => [],
       verifyKey: async () => undefined,
+      duplicatesOf: async () => undefined,
     };
     const timeUp = new Promise((resolve) => setTimeout(resolve, 3000));
     const { tables, notices } = await surveyLake(openLake(warehouse).session(), contracts, timeUp);

@@ -1,4 +1,4 @@
-import { LakehouseError } from "../../errors.js";
+import { hasCode, LakehouseError } from "../../errors.js";
 import { log } from "../../log.js";
 import type { Session, TableName } from "../../query/session.js";
 import type { ContractView } from "../contract-view.js";
@@ -26,6 +26,10 @@ export async function surveyLake(session: Session, contracts: ContractView, time
       return await healthOf(await session.table(name), contracts, moment);
     } catch (error) {
       moment.signal.throwIfAborted();
+      // A view is not damage, and a lake of many would bury the tables that are in trouble.
+      if (hasCode(error, "UNSUPPORTED") && !hasContract.has(name)) {
+        return { name, status: "no-contract", signals: [], notices: [error.message] };
+      }
       // A contract that cannot be judged is never reported as passing.
       const status = hasContract.has(name) ? "blocked" : "no-contract";
       return { name, status, error: reasonOf(error, name), signals: [], notices: [] };
