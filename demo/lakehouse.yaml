@@ -4,6 +4,7 @@ catalogs:
     type: folder
     warehouse: ./warehouse
 semantic-models: ../semantic-models
+contracts: ./contracts
 
 # Keys the hash mask. The sample's data is synthetic; for real data write ${LAKEHOUSE_SECRET}.
 secret: a secret for the sample lake only

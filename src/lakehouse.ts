@@ -59,42 +59,47 @@ export function openLakehouse(config: Config): Lakehouse {
     async close() {
       closed = true;
       const assembled = await parts?.catch(() => undefined);
-      await assembled?.engine.close();
+      await Promise.all([assembled?.contracts.close(), assembled?.engine.close()]);
     },
   };
 }
 
 async function assemble(config: Config, live: LiveConfig) {
-  const [{ openCatalogs }, { DuckDbEngine }, { Lake }, { WikiFolder }, { Wiki }, { ModelFolder }, { ModelView }] =
-    await Promise.all([
-      import("./catalog/open.js"),
-      import("./engine/duckdb/engine.js"),
-      import("./query/lake.js"),
-      import("./semantic/wiki-folder.js"),
-      import("./semantic/wiki.js"),
-      import("./semantic/model/model-folder.js"),
-      import("./semantic/model-view.js"),
-    ]);
+  const [
+    { openCatalogs },
+    { DuckDbEngine },
+    { Lake },
+    { WikiFolder },
+    { Wiki },
+    { ModelFolder },
+    { ModelView },
+    { Contracts },
+  ] = await Promise.all([
+    import("./catalog/open.js"),
+    import("./engine/duckdb/engine.js"),
+    import("./query/lake.js"),
+    import("./semantic/wiki-folder.js"),
+    import("./semantic/wiki.js"),
+    import("./semantic/model/model-folder.js"),
+    import("./semantic/model-view.js"),
+    import("./contracts/contracts.js"),
+  ]);
   const engine = new DuckDbEngine(config);
   const lake = new Lake({ config, catalogs: openCatalogs(config), engine });
+  const contracts = new Contracts(config);
   const modelFolder = new ModelFolder(config.semanticModels);
   const wikiFolder = new WikiFolder(config.semanticModels);
 
   async function enter(call: Call): Promise<CallContext> {
     const rules = await live.verified(({ access }) => lake.problemInRules(access, call.signal));
-    const session = lake.session(call, rules);
+    const { session, judge } = lake.judged(call, rules, (backstage) => contracts.forCall(backstage));
     return {
       session,
       wiki: new Wiki(wikiFolder.pages(), session),
       model: new ModelView(modelFolder.current(), session),
-      contracts: {
-        statusOf: async () => undefined,
-        tables: async () => [],
-        problems: async () => [],
-        verifyKey: async () => undefined,
-      },
+      contracts: judge,
       limits: config.limits,
     };
   }
-  return { engine, enter };
+  return { engine, contracts, enter };
 }

@@ -1,9 +1,11 @@
 import { z } from "zod";
 import type { Limits } from "../config/config.js";
+import type { ContractView } from "../contracts/contract-view.js";
 import type { Session } from "../query/session.js";
 import { decodeCursor, requireSame } from "./cursor.js";
 import { type HistoryPage, HistoryPosition, historyPage } from "./history.js";
 import { type RowPage, RowPosition, type RowRequest, rowPage } from "./row-pages.js";
+import { jsonBytes } from "./size.js";
 
 const Position = z.union([HistoryPosition, RowPosition]);
 
@@ -13,7 +15,12 @@ export interface TravelRequest extends RowRequest {
 }
 
 /** A page of a table's history, of its rows at one point, or of the rows that changed between two. */
-export async function travel(session: Session, request: TravelRequest, limits: Limits): Promise<HistoryPage | RowPage> {
+export async function travel(
+  session: Session,
+  contracts: ContractView,
+  request: TravelRequest,
+  limits: Limits,
+): Promise<HistoryPage | RowPage> {
   const position = request.cursor ? decodeCursor(request.cursor, Position) : undefined;
   const table = await session.table(request.table);
   if (position) requireSame("table", table.name, position.table);
@@ -26,5 +33,7 @@ export async function travel(session: Session, request: TravelRequest, limits: L
   requireSame("since", request.since, "");
   requireSame("sql", request.sql, "");
   const entries = request.maxRows ?? Number.POSITIVE_INFINITY;
-  return historyPage(table, position, { entries, bytes: limits.maxResultBytes });
+  const standing = (await contracts.statusOf(table))?.notices ?? [];
+  const page = historyPage(table, position, { entries, bytes: limits.maxResultBytes - jsonBytes(standing) });
+  return { ...page, notices: [...standing, ...page.notices] };
 }

@@ -42,6 +42,11 @@ FROM sales.orders WHERE status <> 'cancelled' GROUP BY 1 ORDER BY 1`,
 FROM orders WHERE status <> 'cancelled' AND ordered_at < '2026-04-01'`,
     },
   },
+  {
+    question: "How much cash has come in? (The newest load of payments is bad.)",
+    tool: "run-sql",
+    args: { sql: "SELECT count(*) AS payments, sum(amount) AS cash FROM sales.payments" },
+  },
 ];
 
 /** Talks to a second process over stdio, just as a desktop client will. */

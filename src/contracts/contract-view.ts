@@ -69,4 +69,6 @@ export interface ContractView {
    * Undefined for a restricted caller, since the answer covers rows that they may not see.
    */
   verifyKey(table: TableName, columns: readonly string[], when?: When): Promise<KeyVerdict | undefined>;
+  /** How many of the rows that the caller may see repeat a key. Undefined when that cannot be found out just now. */
+  duplicatesOf(table: TableName, columns: readonly string[], when?: When): Promise<number | undefined>;
 }

@@ -6,6 +6,7 @@ import type { Clock } from "../iceberg/instant.js";
 import type { Analyzer } from "../sql/analyzer.js";
 import type { Path } from "./directory.js";
 import type { GovernedTable } from "./governed-table.js";
+import type { Judge } from "./judge.js";
 import type { Trail } from "./session.js";
 
 /** What the steps of the governed path share during one call. */
@@ -18,6 +19,7 @@ export interface QueryContext {
   readonly analyzer: Analyzer;
   readonly engine: Engine;
   readonly results: ResultCache;
+  readonly judge: Judge;
   readonly trail: Trail;
   /** Resolves and authorises a name as a caller wrote it. */
   table(written: Path): Promise<GovernedTable>;

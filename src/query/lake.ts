@@ -7,16 +7,37 @@ import type { Engine } from "../engine/engine.js";
 import { ResultCache } from "../engine/result-cache.js";
 import { hasCode } from "../errors.js";
 import type { Analyzer } from "../sql/analyzer.js";
+import { Slots } from "../storage/slots.js";
 import type { QueryContext } from "./context.js";
 import { Directory, type Path } from "./directory.js";
 import { FairQueue } from "./fair-queue.js";
 import { runQuery } from "./governed-path.js";
 import { governTable } from "./governed-table.js";
+import { type Backstage, type Judge, mentionOf, NO_JUDGE } from "./judge.js";
 import { Names } from "./names.js";
 import { Permissions } from "./permissions.js";
 import { isBadFilter, rowFilterOf } from "./row-policy.js";
 import type { Session, TableName, Trail } from "./session.js";
 import { viewOf } from "./table-view.js";
+import { versionWhen } from "./versions.js";
+
+type Rules = Pick<Config, "access" | "secret">;
+type Admit = <T>(work: () => Promise<T>) => Promise<T>;
+
+/** What one session stands on. `call.caller` already has what the access rules add. */
+interface Footing {
+  readonly call: Call;
+  readonly rules: Rules;
+  readonly directory: Directory;
+  readonly clock: QueryContext["clock"];
+  readonly limits: Config["limits"];
+  readonly admit: Admit;
+  readonly judge: Judge;
+}
+
+const JUDGING_SLOTS = 2;
+/** A judge's one row of numbers never reaches a caller, so the limits on results are not for it. */
+const JUDGING_LIMITS = { maxRows: 100, maxResultBytes: 10_000_000 };
 
 export interface LakeParts {
   readonly config: Pick<Config, "access" | "secret" | "limits" | "timeZone" | "cache">;
@@ -28,6 +49,7 @@ export interface LakeParts {
 export class Lake {
   readonly queue: FairQueue;
   readonly results: ResultCache;
+  private readonly judging = new Slots(JUDGING_SLOTS);
 
   constructor(private readonly parts: LakeParts) {
     this.results = new ResultCache(parts.config.cache.resultBytes);
@@ -48,34 +70,82 @@ export class Lake {
   }
 
   /** `rules` are those in force now, where they can be edited while the server runs. */
-  session(call: Call, rules: Pick<Config, "access" | "secret"> = this.parts.config): Session {
+  session(call: Call, rules: Rules = this.parts.config): Session {
+    return this.sessionOn(this.footing(call, rules)).session;
+  }
+
+  /** A session in which a judge is asked about every table. Only `appoint` is handed the way past the access rules. */
+  judged<J extends Judge>(
+    call: Call,
+    rules: Rules,
+    appoint: (backstage: Backstage) => J,
+  ): { session: Session; judge: J } {
+    const footing = this.footing(call, rules);
+    const unguarded = (signal: AbortSignal, directory?: Directory): Session => {
+      const own = { caller: footing.call.caller, signal, progress() {} };
+      return this.sessionOn({
+        ...footing,
+        call: own,
+        rules: {},
+        directory: directory ?? new Directory(this.parts.catalogs, own),
+        limits: { ...footing.limits, ...JUDGING_LIMITS },
+        admit: (work) => this.judging.run(signal, work),
+      }).session;
+    };
+    const { session, context } = this.sessionOn(footing);
+    const judge = appoint({
+      session,
+      unguarded: unguarded(call.signal, footing.directory),
+      analyzer: this.parts.engine,
+      clock: footing.clock,
+      async mention({ parts }, when) {
+        const table = await context.table(parts);
+        return mentionOf(table, await versionWhen(table, when, context));
+      },
+      detached: (signal) => unguarded(signal),
+    });
+    return { session: this.sessionOn({ ...footing, judge }).session, judge };
+  }
+
+  private footing(asked: Call, rules: Rules): Footing {
+    const { config, catalogs } = this.parts;
+    const call = { ...asked, caller: identify(rules.access, asked.caller) };
+    return {
+      call,
+      rules,
+      directory: new Directory(catalogs, call),
+      clock: { nowMs: Date.now(), timeZone: config.timeZone },
+      limits: config.limits,
+      admit: (work) => this.queue.run(call.caller, call.signal, work),
+      judge: NO_JUDGE,
+    };
+  }
+
+  private sessionOn({ call, rules, directory, clock, limits, admit, judge }: Footing) {
     const { access, secret } = rules;
-    const { config, catalogs, engine } = this.parts;
-    const { signal } = call;
-    const caller = identify(access, call.caller);
-    const directory = new Directory(catalogs, { ...call, caller });
+    const { engine } = this.parts;
+    const { caller, signal } = call;
     const permissions = new Permissions(access, caller, directory);
     const names = new Names(directory, permissions);
-    const clock = { nowMs: Date.now(), timeZone: config.timeZone };
 
-    const open = (): Session => {
+    const open = (): { session: Session; context: QueryContext } => {
       const trail: Trail = { tables: new Set(), snapshots: new Set(), policies: new Set() };
       const context: QueryContext = {
         caller,
         signal,
         clock,
-        limits: config.limits,
+        limits,
         secret,
         analyzer: engine,
         results: this.results,
         engine,
+        judge,
         trail,
         table: async (written) => governTable(await names.require(written), { directory, permissions, trail }),
         nameOf: async (written) => joinName(await names.require(written)),
       };
-      const admit = <T>(work: () => Promise<T>): Promise<T> => this.queue.run(caller, signal, work);
 
-      return {
+      const session: Session = {
         call,
         caller,
         trail,
@@ -98,8 +168,9 @@ export class Lake {
         },
         query: (request) => admit(() => runQuery(request, context)),
         analyze: (work) => admit(() => work(engine, signal)),
-        aside: open,
+        aside: () => open().session,
       };
+      return { session, context };
     };
     return open();
   }

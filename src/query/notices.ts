@@ -2,6 +2,7 @@ import { type Masks, maskedNames, visibleFields } from "../access/masks.js";
 import type { Field } from "../iceberg/types.js";
 import { withSqlNames } from "../sql/column-types.js";
 import type { GovernedTable } from "./governed-table.js";
+import type { Reading } from "./reading.js";
 
 /** What a caller must know to read these fields of the table rightly. Hidden columns go unmentioned. */
 export function tableNotices(table: GovernedTable, fields: readonly Field[], masks: Masks): string[] {
@@ -22,4 +23,19 @@ export function tableNotices(table: GovernedTable, fields: readonly Field[], mas
       notices.push(`Column "${own}" of ${table.name} is called "${name}" here, since SQL ignores letter case.`);
   }
   return notices;
+}
+
+/** What the judge said of each table, and that a held-back table and a current one no longer fit together. */
+export function rulingNotices(readings: readonly Reading[]): string[] {
+  const isHeld = ({ rulings }: Reading) => rulings[0]?.action === "hold-back";
+  const isCurrent = ({ table, version }: Reading) => version.snapshot === table.metadata.currentSnapshot;
+  const namesOf = (some: readonly Reading[]) => [...new Set(some.map(({ table }) => table.name))];
+  const held = namesOf(readings.filter((reading) => isHeld(reading) && !isCurrent(reading)));
+  const current = namesOf(readings.filter(isCurrent)).filter((name) => !held.includes(name));
+  const notices = readings.flatMap(({ rulings }) => rulings.flatMap((ruling) => ruling.notices));
+  if (!held.length || !current.length) return notices;
+  return [
+    ...notices,
+    `This query joins held-back data (${held.join(", ")}) to current data (${current.join(", ")}), so recent rows may lack their match.`,
+  ];
 }

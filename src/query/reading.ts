@@ -13,6 +13,7 @@ import type { ResolvedReference } from "../sql/rewrite.js";
 import type { TableFiles } from "../storage/table-files.js";
 import type { QueryContext } from "./context.js";
 import type { GovernedTable } from "./governed-table.js";
+import type { Ruling } from "./judge.js";
 import type { RowPolicy } from "./row-policy.js";
 
 const SMALL_TABLE_BYTES = 32 * 2 ** 20;
@@ -25,6 +26,8 @@ export interface Reading {
   readonly version: TableVersion;
   /** When given, the mention reads the net changes from here to `version`. */
   readonly since?: TableVersion;
+  /** On `version`, then on `since`. */
+  readonly rulings: readonly Ruling[];
   /** Settled for the version's schema. */
   readonly masks: Masks;
   readonly rowPolicy?: RowPolicy;
@@ -49,8 +52,8 @@ export async function planReading(
   const unmasked = (id: number): boolean =>
     pathTo(version.schema.fields, id)?.every((field) => !masks.has(field.id)) ?? false;
   const filter = allOf([onlyAbout(demand.filter, unmasked), rowPolicy?.filter ?? EVERY_ROW]);
-  const pruning =
-    rowPolicy && [version, since ?? version].every((each) => isSmall(each, limits)) ? rowPolicy.filter : filter;
+  const discreet = rowPolicy && [version, since ?? version].every((each) => isSmall(each, limits));
+  const pruning = discreet ? rowPolicy.filter : filter;
   const plan = ({ snapshot }: TableVersion) =>
     aboutTable(name, () => planScan({ metadata, files }, { snapshot, schema: version.schema }, pruning, signal));
 
@@ -70,6 +73,7 @@ export async function planReading(
     filter,
     masks,
     rowCondition: rowPolicy?.condition,
+    leakproof: demand.leakproof && !discreet && !since,
     tasks: rowPolicy ? tasks.toSorted(byCommitAndPath) : tasks,
     tasksBefore: changed?.before,
     snapshotBefore: since?.snapshot?.id,

@@ -4,13 +4,13 @@ import { splitName } from "../config/names.js";
 import { aboutTable, hasCode, LakehouseError } from "../errors.js";
 import { CHANGE, LAST_UPDATED, ROW_ID } from "../iceberg/metadata-columns.js";
 import type { Point } from "../iceberg/point.js";
-import type { TableVersion } from "../iceberg/table.js";
 import type { Field } from "../iceberg/types.js";
 import { foldName } from "../sql/quote.js";
 import { type Placed, type TableReference, tableReferences } from "../sql/scope.js";
 import { textsAt } from "../sql/tree.js";
 import type { QueryContext } from "./context.js";
 import { filesOf, type GovernedTable } from "./governed-table.js";
+import { admitted } from "./judge.js";
 import type { Reading } from "./reading.js";
 import { rowPolicyFor } from "./row-policy.js";
 import type { QueryRequest } from "./session.js";
@@ -52,19 +52,29 @@ export async function readingsOf(
     return request.asOf === undefined ? undefined : pointFrom(request.asOf, table, context);
   };
 
-  const readings: Reading[] = [];
+  const asked = [];
   for (const { reference, table } of mentions) {
     const files = filesOf(table);
-    const version = await versionAt(
-      table,
-      reference.at ? await pointOf(reference.at) : await chosenPoint(table),
-      context,
-    );
-    let since: TableVersion | undefined;
-    if (request.changes && table.name === subject?.name && !reference.at) {
-      since = await versionAt(table, await pointFrom(request.changes.since, table, context), context);
-      const { snapshot } = since;
-      await aboutTable(table.name, () => requireReadable(table, { snapshot, schema: version.schema }));
+    const point = reference.at ? await pointOf(reference.at) : await chosenPoint(table);
+    const end = await versionAt(table, point, context);
+    const from = table.name === subject?.name && !reference.at ? request.changes?.since : undefined;
+    const since =
+      from === undefined ? undefined : await versionAt(table, await pointFrom(from, table, context), context);
+    asked.push({ reference, table, files, end, since });
+  }
+  // All at once, since the judge's time for the whole query is limited.
+  const judged = await inOrder(
+    asked.map(async (each) => {
+      const ruling = await admitted(each.table, each.end, context.judge);
+      const earlier = each.since ? [await admitted(each.table, each.since, context.judge)] : [];
+      return { ...each, version: ruling.version, rulings: [ruling, ...earlier] };
+    }),
+  );
+
+  const readings: Reading[] = [];
+  for (const { reference, table, files, version, since, rulings } of judged) {
+    if (since) {
+      await aboutTable(table.name, () => requireReadable(table, { snapshot: since.snapshot, schema: version.schema }));
     }
     const twin = readings.find(
       (each) => each.table.name === table.name && each.version.schema === version.schema && !each.since && !since,
@@ -83,6 +93,7 @@ export async function readingsOf(
       files,
       version,
       since,
+      rulings,
       masks,
       rowPolicy,
       fields,

@@ -6,7 +6,7 @@ import { LakehouseError } from "../errors.js";
 import { ancestors } from "../iceberg/history.js";
 import { formatVersion } from "../iceberg/point.js";
 import type { Prepared } from "./governed-path.js";
-import { tableNotices } from "./notices.js";
+import { rulingNotices, tableNotices } from "./notices.js";
 import type { PlannedReading } from "./reading.js";
 import type { QueryRequest, QueryResult } from "./session.js";
 import { entryFor } from "./versions.js";
@@ -41,7 +41,7 @@ export function emptyResult(
     truncated: false,
     snapshots: [...new Set(plainFirst.map(({ table, version }) => entryFor(table, version)))],
     scan: { engine, ...(!readings.some(({ table }) => table.restricted) && counts) },
-    notices: [...new Set(readings.flatMap(noticesFor))],
+    notices: [...new Set([...rulingNotices(readings), ...readings.flatMap(noticesFor)])],
     ...(changes?.since && { range: { since: idOf(changes, changes.since), as_of: idOf(changes, changes.version) } }),
   };
 }

@@ -89,8 +89,9 @@ export interface TableView extends TableName {
   stored(): StoredTable | undefined;
   /** The version at a point, whatever a contract says of it. Undefined when `restricted`. */
   storedVersion(when?: When): Promise<TableVersion | undefined>;
+  /** Of the version that a query reads. A table that its contract refuses is described too. */
   facts(asOf?: string): Promise<TableFacts>;
-  /** Costs no engine work and reads no file. */
+  /** Of the version that a query reads. It costs no engine work, unless a contract must first say which that is. */
   shape(when?: When): Promise<TableShape>;
   history(): History;
 }

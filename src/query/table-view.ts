@@ -10,6 +10,7 @@ import { standInName } from "../sql/rewrite.js";
 import type { QueryContext } from "./context.js";
 import type { GovernedTable } from "./governed-table.js";
 import { historyOf } from "./history.js";
+import { mentionOf } from "./judge.js";
 import { tableNotices } from "./notices.js";
 import { rowPolicyFor } from "./row-policy.js";
 import type { ColumnFacts, TableFacts, TableShape, TableView, When } from "./session.js";
@@ -35,7 +36,8 @@ export function viewOf(
 }
 
 async function shapeOf(table: GovernedTable, when: When, context: QueryContext): Promise<TableShape> {
-  const { snapshot, schema } = await versionWhen(table, when, context);
+  const asked = await versionWhen(table, when, context);
+  const { snapshot, schema } = await context.judge.versionFor(mentionOf(table, asked));
   const masks = settle(table.masks, schema.fields);
   const shown = new Map([...masks].filter(([, mask]) => mask !== "hide"));
   return {
@@ -47,7 +49,8 @@ async function shapeOf(table: GovernedTable, when: When, context: QueryContext):
 }
 
 async function factsOf(table: GovernedTable, asOf: string | undefined, context: QueryContext): Promise<TableFacts> {
-  const version = await versionWhen(table, { asOf }, context);
+  const asked = await versionWhen(table, { asOf }, context);
+  const version = await context.judge.versionFor(mentionOf(table, asked));
   context.trail.snapshots.add(entryFor(table, version));
   await rowPolicyFor(table, [version], context);
   const masks = settle(table.masks, version.schema.fields);

@@ -28,9 +28,10 @@ export const queryMetrics = defineTool({
     dry_run: z.boolean().optional(),
   }),
   annotations: READ_ONLY,
-  async handle(args, { session, model, wiki }) {
+  async handle(args, { session, model, contracts, wiki }) {
     const { queryMetrics: query } = await import("../semantic/metrics/query-metrics.js");
-    const result = await query(session, model, {
+    const { brokenKeyNotices } = await import("../analysis/broken-keys.js");
+    const request = {
       metrics: args.metrics ?? [],
       by: args.by ?? [],
       where: args.where?.trim() || undefined,
@@ -43,7 +44,8 @@ export const queryMetrics = defineTool({
       snapshots: args.snapshots,
       compareAsOf: args.compare_as_of,
       dryRun: args.dry_run,
-    });
+    };
+    const result = await query(session, model, request, (joins, points) => brokenKeyNotices(joins, points, contracts));
     return wiki.withCautions(result);
   },
   text(result) {

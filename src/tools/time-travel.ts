@@ -21,8 +21,8 @@ export const timeTravel = defineTool({
     cursor,
   }),
   annotations: READ_ONLY,
-  async handle({ as_of, max_rows, ...rest }, { session, wiki, limits }) {
-    const page = await travel(session, { ...rest, asOf: as_of, maxRows: max_rows }, limits);
+  async handle({ as_of, max_rows, ...rest }, { session, contracts, wiki, limits }) {
+    const page = await travel(session, contracts, { ...rest, asOf: as_of, maxRows: max_rows }, limits);
     return "history" in page ? page : wiki.withCautions(page);
   },
   text: (page) => ("history" in page ? historyText(page) : resultText(page)),

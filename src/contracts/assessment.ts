@@ -1,0 +1,137 @@
+import { ancestors, schemaOf } from "../iceberg/history.js";
+import { readableAs } from "../iceberg/promotion.js";
+import type { Snapshot, TableVersion } from "../iceberg/table.js";
+import type { Mention } from "../query/judge.js";
+import type { Rule, Terms } from "./contract.js";
+import type { OnFailure } from "./contract-view.js";
+import { type Examiner, type Finding, probeOf, type Subject } from "./verdicts/examiner.js";
+
+/** How many commits back a passing snapshot is looked for. */
+export const MAX_WALK = 50;
+/** Where the walk only dates a failure, it is worth less of the caller's time. */
+const DATING = { commits: 10, ms: 3000 };
+
+const STRICTNESS: readonly OnFailure[] = ["block", "pin", "warn"];
+
+export interface BindingRule extends Rule {
+  readonly onFailure: OnFailure;
+}
+
+/** What a table's contracts make of one mention, before it is put into words for a caller. */
+export interface Assessment {
+  readonly terms: readonly Terms[];
+  readonly findings: readonly Finding<BindingRule>[];
+  readonly action: "serve" | "hold-back" | "refuse";
+  /** The version asked for, unless the table is held back. */
+  readonly version: TableVersion;
+  readonly history?: History;
+}
+
+interface History {
+  readonly passing?: TableVersion;
+  /** The oldest of the unbroken run of failing commits. Absent when the rows pass and only a schema change fails. */
+  readonly since?: Snapshot;
+  /** Why the walk ended with nothing that passes. */
+  readonly ended?: "history" | "bound";
+  /** Some earlier commit could not be judged. */
+  readonly gaps: boolean;
+}
+
+export function strictest(modes: readonly OnFailure[]): OnFailure {
+  return STRICTNESS.find((mode) => modes.includes(mode)) ?? "warn";
+}
+
+/** A rule that could not be settled counts as one that may fail. */
+export const isUnmet = ({ outcome, rule }: Finding): boolean =>
+  outcome === "failed" || (outcome === "unknown" && !rule.advisory);
+
+export async function assess(
+  mention: Mention,
+  terms: readonly Terms[],
+  examiner: Examiner,
+  until: number,
+): Promise<Assessment> {
+  const { version, metadata } = mention;
+  if (terms.some(({ closed }) => closed)) return { terms, findings: [], action: "refuse", version };
+
+  const rules = terms.flatMap(({ rules, onFailure }) => rules.map((rule): BindingRule => ({ ...rule, onFailure })));
+  // Whoever asks for the past knows that it is old.
+  const isPast = version.named && !version.branch && version.snapshot !== metadata.currentSnapshot;
+  const findings = (await examiner.examine(mention, rules, { until, mayScan: true })).map(
+    (finding): Finding<BindingRule> =>
+      isPast && finding.rule.check.kind === "freshness"
+        ? { rule: finding.rule, outcome: "not-run", detail: "freshness is not asked of an earlier snapshot" }
+        : finding,
+  );
+  const unmet = findings.filter(isUnmet);
+  if (!unmet.length) return { terms, findings, action: "serve", version };
+
+  const mode = strictest(unmet.map(({ rule }) => rule.onFailure));
+  const pins = mode === "pin" && !version.named;
+  const failed = unmet.some(({ outcome, rule }) => outcome === "failed" && (!pins || rule.onFailure === "pin"));
+  const walk = {
+    // All of them, so that the shared scan is the very one that judged each commit when it was new.
+    rules,
+    counts: ({ onFailure }: BindingRule) => !pins || onFailure !== "warn",
+    commits: pins ? MAX_WALK : DATING.commits,
+    until: pins ? until : Math.min(until, performance.now() + DATING.ms),
+    // What keeps this snapshot from being judged would do the same to the others.
+    mayScan: failed,
+  };
+  const history = failed || pins ? await walkBack(mention, examiner, walk) : undefined;
+  if (!pins) return { terms, findings, action: mode === "block" ? "refuse" : "serve", version, history };
+  return {
+    terms,
+    findings,
+    action: history?.passing ? "hold-back" : "refuse",
+    version: history?.passing ?? version,
+    history,
+  };
+}
+
+interface Walk {
+  readonly rules: readonly BindingRule[];
+  counts(rule: BindingRule): boolean;
+  readonly commits: number;
+  readonly until: number;
+  readonly mayScan: boolean;
+}
+
+async function walkBack(start: Subject, examiner: Examiner, walk: Walk): Promise<History> {
+  const { snapshot: newest } = start.version;
+  const line = newest ? ancestors(start.metadata, newest) : [];
+  let since: Snapshot | undefined;
+  let gaps = false;
+
+  for (const snapshot of line.slice(0, walk.commits + 1)) {
+    if (snapshot !== newest && isEmptied(snapshot)) continue;
+    for (const version of waysToRead(start, snapshot)) {
+      const subject = { ...start, version };
+      if (walk.rules.some((rule) => walk.counts(rule) && failsBySchema(rule, subject))) continue;
+      const mayScan = walk.mayScan && performance.now() < walk.until;
+      const findings = await examiner.examine(subject, walk.rules, { until: walk.until, mayScan });
+      const unmet = findings.filter((finding) => walk.counts(finding.rule) && isUnmet(finding));
+      if (!unmet.length) return { passing: version, since, gaps };
+      gaps ||= unmet.every(({ outcome }) => outcome === "unknown");
+    }
+    if (!gaps) since = snapshot;
+  }
+  return { since, gaps, ended: line.length > walk.commits + 1 ? "bound" : "history" };
+}
+
+/** The schema that was asked for comes first, so that today's queries still fit. */
+function waysToRead({ metadata, version }: Subject, snapshot: Snapshot): TableVersion[] {
+  const own = schemaOf(metadata, snapshot);
+  const asked = snapshot !== version.snapshot && readableAs(own.fields, version.schema.fields) ? [version.schema] : [];
+  return [...asked, ...(own.id === version.schema.id ? [] : [own])].map((schema) => ({ snapshot, schema }));
+}
+
+function failsBySchema(rule: Rule, subject: Subject): boolean {
+  const probe = probeOf(rule, subject);
+  return !rule.advisory && probe.kind === "settled" && probe.outcome === "failed";
+}
+
+/** Some writers overwrite in two commits. The first leaves no rows, so it breaks no rule, and is no load to fall back on. */
+function isEmptied({ operation, summary }: Snapshot): boolean {
+  return operation === "delete" && summary["total-records"] === "0";
+}

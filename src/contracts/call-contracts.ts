@@ -1,0 +1,120 @@
+import { formatVersion } from "../iceberg/point.js";
+import type { TableVersion } from "../iceberg/table.js";
+import type { Backstage, Judge, Mention, Ruling } from "../query/judge.js";
+import type { TableName, When } from "../query/session.js";
+import type { Alerts } from "./alerts/alerts.js";
+import { type Assessment, assess } from "./assessment.js";
+import type { ContractFile, Terms } from "./contract.js";
+import type { ContractStatus, ContractView, KeyVerdict } from "./contract-view.js";
+import { Coverage } from "./coverage.js";
+import { disclose } from "./disclosure.js";
+import { keyVerdict, ownDuplicates } from "./keys.js";
+import { problemsIn } from "./problems.js";
+import { Examiner, type Subject } from "./verdicts/examiner.js";
+import type { Measurements } from "./verdicts/measurements.js";
+import { UNREADABLE_CONTRACT } from "./wording.js";
+
+/** What all calls share. */
+export interface Shared {
+  readonly catalogs: readonly string[];
+  readonly timeoutMs: number;
+  readonly measurements: Measurements;
+  readonly alerts?: Alerts;
+}
+
+/** The contracts during one call. Each version of a table is assessed once, so every part of an answer agrees. */
+export class CallContracts implements Judge, ContractView {
+  private readonly assessments = new Map<string, Promise<Assessment | undefined>>();
+  private readonly terms: readonly Terms[];
+  private readonly coverage: Coverage;
+  private readonly examiner: Examiner;
+  private readonly startedAt = performance.now();
+
+  constructor(
+    private readonly files: readonly ContractFile[],
+    private readonly shared: Shared,
+    private readonly backstage: Backstage,
+  ) {
+    this.terms = files.flatMap(({ terms }) => terms);
+    this.coverage = new Coverage(shared.catalogs, backstage.unguarded);
+    this.examiner = new Examiner(shared.measurements, backstage, this.coverage);
+  }
+
+  async rule(mention: Mention): Promise<Ruling> {
+    const unreadable = this.files.some(({ problem, terms }) => problem && !terms.length) ? [UNREADABLE_CONTRACT] : [];
+    const assessment = await this.assessed(mention, this.startedAt);
+    if (!assessment) return { action: "serve", version: mention.version, notices: unreadable };
+    const { notices } = await disclose(mention, assessment, this.backstage.session, this.backstage.clock.nowMs);
+    return { action: assessment.action, version: assessment.version, notices: [...notices, ...unreadable] };
+  }
+
+  async versionFor(mention: Mention): Promise<TableVersion> {
+    const terms = mention.version.named ? [] : await this.coverage.termsOn(mention.table, this.terms);
+    if (!terms.some(({ onFailure }) => onFailure === "pin")) return mention.version;
+    return (await this.assessed(mention, this.startedAt))?.version ?? mention.version;
+  }
+
+  async statusOf(table: TableName, when: When = {}): Promise<ContractStatus | undefined> {
+    if (!(await this.coverage.termsOn(table, this.terms)).length) return undefined;
+    const mention = await this.backstage.mention(table, when);
+    const assessment = await this.assessed(mention, performance.now());
+    return assessment && disclose(mention, assessment, this.backstage.session, this.backstage.clock.nowMs);
+  }
+
+  async tables(): Promise<TableName[]> {
+    if (!this.terms.length) return [];
+    const { tables } = await this.backstage.session.tables();
+    const terms = await Promise.all(tables.map((table) => this.coverage.termsOn(table, this.terms)));
+    return tables.filter((_, index) => terms[index]?.length);
+  }
+
+  problems(): Promise<string[]> {
+    return problemsIn(this.files, { backstage: this.backstage, coverage: this.coverage, examiner: this.examiner });
+  }
+
+  async verifyKey(table: TableName, columns: readonly string[], when: When = {}): Promise<KeyVerdict | undefined> {
+    const mention = await this.backstage.mention(table, when);
+    if (mention.restricted) return undefined;
+    return keyVerdict(await this.served(mention), columns, this.examiner, this.patienceFrom(performance.now()));
+  }
+
+  async duplicatesOf(table: TableName, columns: readonly string[], when: When = {}): Promise<number | undefined> {
+    const mention = await this.backstage.mention(table, when);
+    const subject = await this.served(mention);
+    const { outcome, duplicates } = await keyVerdict(
+      subject,
+      columns,
+      this.examiner,
+      this.patienceFrom(this.startedAt),
+    );
+    // What holds of all rows holds of the caller's own, so only a broken key costs a restricted caller a scan.
+    if (mention.restricted && duplicates !== 0) return ownDuplicates(subject, columns, this.backstage.session);
+    return outcome === "unknown" ? undefined : (duplicates ?? 0);
+  }
+
+  private async served(mention: Mention): Promise<Subject> {
+    return { ...mention, version: await this.versionFor(mention) };
+  }
+
+  /** Half of the time limit, which leaves the other half for the caller's own query. */
+  private patienceFrom(start: number): number {
+    return start + this.shared.timeoutMs / 2;
+  }
+
+  private async assessed(mention: Mention, start: number): Promise<Assessment | undefined> {
+    if (!this.terms.length) return undefined;
+    const { table, metadata, version } = mention;
+    const key = JSON.stringify([table.name, formatVersion(metadata, version), version.named, version.branch]);
+    const assessment = this.assessments.get(key) ?? this.assessAnew(mention, this.patienceFrom(start));
+    this.assessments.set(key, assessment);
+    return assessment;
+  }
+
+  private async assessAnew(mention: Mention, until: number): Promise<Assessment | undefined> {
+    const terms = await this.coverage.termsOn(mention.table, this.terms);
+    if (!terms.length) return undefined;
+    const assessment = await assess(mention, terms, this.examiner, until);
+    if (!mention.version.named) this.shared.alerts?.observe(mention, assessment, this.backstage.clock.nowMs);
+    return assessment;
+  }
+}

@@ -1,0 +1,43 @@
+import { caseless } from "../access/rules.js";
+import { joinName } from "../config/names.js";
+import type { Session, TableName } from "../query/session.js";
+import type { Terms } from "./contract.js";
+
+type Path = readonly string[];
+
+const same = (a: Path, b: Path): boolean => caseless(joinName(a)) === caseless(joinName(b));
+
+/** Which tables a contract's names mean. It is the same for every caller, so `lake` has no access rules. */
+export class Coverage {
+  constructor(
+    /** The first is the default. */
+    private readonly catalogs: readonly string[],
+    private readonly lake: Session,
+  ) {}
+
+  async termsOn(table: TableName, all: readonly Terms[]): Promise<Terms[]> {
+    const namesakes = all.filter((terms) => same(terms.table.slice(-1), table.parts.slice(-1)));
+    const covering = await Promise.all(namesakes.map((terms) => this.covers(terms, table.parts)));
+    return namesakes.filter((_, index) => covering[index]);
+  }
+
+  /** The table that a relationship leads to. A bare name is first looked for beside the table that it starts from. */
+  async target(written: Path, from: TableName): Promise<TableName | undefined> {
+    const near = written.length === 1 ? from.parts.slice(0, -1) : from.parts.slice(0, 1);
+    return (await this.lake.find(joinName([...near, ...written]))) ?? this.lake.find(joinName(written));
+  }
+
+  /** A bare name that `servers` does not settle covers every table that bears it, since covering none fails open. */
+  private async covers({ table: written, homes }: Terms, table: Path): Promise<boolean> {
+    if (written.length > 1 && same(written, table)) return true;
+    const atHome = homes.flatMap(({ catalog = "", namespace }) => {
+      const known = this.catalogs.filter((name) => caseless(name) === caseless(catalog));
+      if (written.length > 1) return known.map((name) => [name, ...written]);
+      return namespace ? (known.length ? known : this.catalogs).map((name) => [name, ...namespace, ...written]) : [];
+    });
+    if (atHome.some((path) => same(path, table))) return true;
+    if (written.length > 1 && !same([...this.catalogs.slice(0, 1), ...written], table)) return false;
+    const found = await Promise.all(atHome.map((path) => this.lake.find(joinName(path))));
+    return !found.some(Boolean);
+  }
+}

@@ -1,0 +1,44 @@
+import { hasCode } from "../errors.js";
+import { formatVersion } from "../iceberg/point.js";
+import type { Session } from "../query/session.js";
+import type { Rule } from "./contract.js";
+import type { KeyVerdict } from "./contract-view.js";
+import { tableSql } from "./rules/probe.js";
+import { type Examiner, probeOf, type Subject } from "./verdicts/examiner.js";
+
+function keyRule(kind: "key" | "duplicates", columns: readonly string[]): Rule {
+  return { label: "", check: { kind, columns: columns.map((name) => [name]) }, place: "" };
+}
+
+/** Over all of the table's rows, in one scan that is kept like any verdict. */
+export async function keyVerdict(
+  subject: Subject,
+  columns: readonly string[],
+  examiner: Examiner,
+  until: number,
+): Promise<KeyVerdict> {
+  const rules = [keyRule("key", columns), keyRule("duplicates", columns)];
+  const [key, repeated] = await examiner.examine(subject, rules, { until, mayScan: true });
+  const outcome = key?.outcome === "passed" || key?.outcome === "failed" ? key.outcome : "unknown";
+  return { outcome, duplicates: repeated?.measured, detail: key?.detail };
+}
+
+/** Asked as the caller, so that the answer depends on nothing hidden. Undefined when the caller cannot find out. */
+export async function ownDuplicates(
+  subject: Subject,
+  columns: readonly string[],
+  session: Session,
+): Promise<number | undefined> {
+  const { table, metadata, version } = subject;
+  const probe = probeOf(keyRule("duplicates", columns), subject);
+  if (probe.kind !== "aggregate") return 0;
+  try {
+    const snapshots = [`${table.name}@${formatVersion(metadata, version)}`];
+    const { rows } = await session.query({ sql: `SELECT ${probe.sql} FROM ${tableSql(table)}`, snapshots });
+    return Number(rows[0]?.[0]);
+  } catch (error) {
+    if (hasCode(error, "INVALID_SQL", "DENIED")) return 0;
+    if (hasCode(error, "LIMIT_EXCEEDED", "QUERY_FAILED", "UNAVAILABLE", "CONTRACT_BLOCKED")) return undefined;
+    throw error;
+  }
+}

@@ -1,0 +1,141 @@
+import { didYouMean, nearest } from "../../suggest.js";
+import {
+  type Check,
+  COMPARISON_WORDS,
+  type ColumnPath,
+  pathName,
+  pathNames,
+  type Rule,
+  type Threshold,
+} from "../contract.js";
+import { columnNamed } from "./object-names.js";
+import { withPattern } from "./pattern.js";
+import type { Quality, SchemaObject } from "./schema.js";
+import type { Spot } from "./spot.js";
+
+const COMPARISONS = [
+  ["mustBe", "="],
+  ["mustNotBe", "<>"],
+  ["mustBeGreaterThan", ">"],
+  ["mustBeGreaterOrEqualTo", ">="],
+  ["mustBeLessThan", "<"],
+  ["mustBeLessOrEqualTo", "<="],
+] as const;
+const RANGES = [
+  ["mustBeBetween", true],
+  ["mustNotBeBetween", false],
+] as const;
+const OPERATORS: readonly string[] = [...COMPARISONS, ...RANGES].map(([key]) => key);
+
+/** What version 3.0 called the library's metrics. */
+const OLD_NAMES = new Map([
+  ["nullCheck", "nullValues"],
+  ["validValues", "invalidValues"],
+  ["duplicateCount", "duplicateValues"],
+]);
+
+/** One entry of a `quality` list, which belongs to `column` or else to the whole object. */
+export function qualityRules(
+  quality: Quality,
+  object: SchemaObject,
+  column: ColumnPath | undefined,
+  spot: Spot,
+): Rule[] {
+  const metric = quality.metric ?? OLD_NAMES.get(quality.rule ?? "") ?? quality.rule;
+  const type = quality.type ?? (quality.query ? "sql" : metric ? "library" : quality.engine ? "custom" : "text");
+  const title = (quality.name ?? quality.description)?.trim().replace(/\s+/g, " ").replace(/\.$/, "").slice(0, 120);
+  const { place } = spot;
+  const thresholds = thresholdsOf(quality, spot);
+  if (type === "text" && !quality.type && thresholds.length) return spot.mistake("needs a metric or a query.");
+  if (type === "text" || type === "custom") {
+    return [
+      { label: title ?? `the ${type} rule`, check: { kind: "not-run", why: `${type} rules are not run` }, place },
+    ];
+  }
+
+  const checks = type === "sql" ? sqlCheck(quality, column, spot) : libraryCheck(metric, quality, object, column, spot);
+  return checks.flatMap((check): Rule[] => {
+    if (!thresholds.length && (check.kind === "sql" || check.kind === "rows")) {
+      return spot.mistake("needs an operator, such as mustBe or mustBeGreaterThan.");
+    }
+    const percent = check.kind !== "sql" && check.kind !== "rows" && /^(percent(age)?|%)$/i.test(quality.unit ?? "");
+    const of = check.kind === "duplicates" ? pathNames(check.columns) : column && pathName(column);
+    const number = type === "sql" ? "its query" : `${metric}${of ? ` of ${of}` : ""}`;
+    const demand = thresholds.map((each) => wordsFor(each, percent ? "%" : "")).join(" and ") || "0";
+    const said = `${number} must ${type === "sql" ? "give" : "be"} ${demand}`;
+    const name = type === "sql" ? (title ?? `SQL rule at ${place}`) : quality.name;
+    const advisory = /^(info|warn(ing)?)$/i.test(quality.severity ?? "");
+    return [{ label: name ? `${name}: ${said}` : said, check, thresholds, percent, advisory, place }];
+  });
+}
+
+function sqlCheck({ query }: Quality, column: ColumnPath | undefined, spot: Spot): Check[] {
+  if (!query) return spot.mistake("needs a query.");
+  if (!column && /\{(property|column|field)\}/.test(query)) {
+    return spot.at("query").mistake("has a placeholder for a property, but the rule belongs to none.");
+  }
+  return [{ kind: "sql", query, column }];
+}
+
+function libraryCheck(
+  metric: string | undefined,
+  quality: Quality,
+  object: SchemaObject,
+  column: ColumnPath | undefined,
+  spot: Spot,
+): Check[] {
+  const { missingValues = [""], validValues = quality.validValues, pattern, properties } = quality.arguments ?? {};
+  const ofColumn = (check: (column: ColumnPath) => Check): Check[] =>
+    column ? [check(column)] : spot.mistake(`uses ${metric}, which belongs under a property.`);
+
+  switch (metric) {
+    case undefined:
+      return spot.mistake("needs a metric.");
+    case "rowCount":
+      return [{ kind: "rows" }];
+    case "nullValues":
+      return ofColumn((column) => ({ kind: "values", column, test: { kind: "null" } }));
+    case "missingValues":
+      return ofColumn((column) => ({ kind: "values", column, test: { kind: "missing", values: missingValues } }));
+    case "invalidValues": {
+      if (!validValues && pattern === undefined)
+        return spot.mistake("needs arguments.validValues or arguments.pattern.");
+      const test = { kind: "invalid", values: validValues, pattern } as const;
+      return ofColumn((column) =>
+        withPattern(pattern, { kind: "values", column, test }, spot.at("arguments", "pattern")),
+      );
+    }
+    case "duplicateValues": {
+      const columns = properties?.map((name) => columnNamed(object, [name])) ?? (column && [column]);
+      return columns ? [{ kind: "duplicates", columns }] : spot.mistake("needs arguments.properties.");
+    }
+    default:
+      return [{ kind: "not-run", why: `${metric} is not in the standard's library` }];
+  }
+}
+
+function thresholdsOf(quality: Quality, spot: Spot): Threshold[] {
+  for (const key of Object.keys(quality).filter((each) => /^must/i.test(each) && !OPERATORS.includes(each))) {
+    spot.at(key).mistake(`is no operator.${didYouMean(nearest(key, OPERATORS, 1))}`);
+  }
+  const comparisons = COMPARISONS.flatMap(([key, mustBe]): Threshold[] => {
+    const value = quality[key];
+    return value === undefined ? [] : [{ kind: "compare", mustBe, value }];
+  });
+  const ranges = RANGES.flatMap(([key, inside]): Threshold[] => {
+    const range = quality[key];
+    if (!range) return [];
+    const [low, high] = range;
+    return low <= high
+      ? [{ kind: "between", inside, low, high }]
+      : spot.at(key).mistake("must give the lower end first.");
+  });
+  return [...comparisons, ...ranges];
+}
+
+function wordsFor(threshold: Threshold, unit: string): string {
+  if (threshold.kind === "between") {
+    return `${threshold.inside ? "from" : "outside"} ${threshold.low}${unit} to ${threshold.high}${unit}`;
+  }
+  return `${threshold.mustBe === "=" ? "" : `${COMPARISON_WORDS[threshold.mustBe]} `}${threshold.value}${unit}`;
+}

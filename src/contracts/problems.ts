@@ -1,0 +1,54 @@
+import { joinName } from "../config/names.js";
+import type { Backstage } from "../query/judge.js";
+import type { TableName } from "../query/session.js";
+import type { ContractFile, Rule, Terms } from "./contract.js";
+import type { Coverage } from "./coverage.js";
+import { fillPlaceholders } from "./rules/placeholders.js";
+import type { Examiner } from "./verdicts/examiner.js";
+import { inputsOf } from "./verdicts/rule-inputs.js";
+
+/** What is wrong with the contracts themselves, as opposed to the data. It names tables whoever may see them. */
+export async function problemsIn(
+  files: readonly ContractFile[],
+  { backstage, coverage, examiner }: { backstage: Backstage; coverage: Coverage; examiner: Examiner },
+): Promise<string[]> {
+  const problems = files.flatMap(({ problem }) => problem?.split("\n") ?? []);
+  const all = files.flatMap(({ terms }) => terms).filter(({ closed }) => !closed);
+  if (!all.length) return problems;
+  const { tables } = await backstage.unguarded.tables();
+
+  async function coveredBy(terms: Terms): Promise<TableName[]> {
+    // A catalog may give a table that it does not list.
+    const named = await backstage.unguarded.find(joinName(terms.table));
+    const known = named && !tables.some(({ name }) => name === named.name) ? [...tables, named] : tables;
+    const covering = await Promise.all(known.map((table) => coverage.termsOn(table, [terms])));
+    return known.filter((_, index) => covering[index]?.length);
+  }
+
+  async function problemsOf({ check, place }: Rule, table: TableName): Promise<string[]> {
+    const missing = (path: readonly string[]) =>
+      `${place}: the rule reads ${joinName(path)}, and there is no one such table.`;
+    if (check.kind === "reference") return (await coverage.target(check.table, table)) ? [] : [missing(check.table)];
+    if (check.kind !== "sql") return [];
+    const sql = fillPlaceholders(check.query, table.parts, check.column ?? []);
+    const inputs = await inputsOf(sql, backstage.analyzer, backstage.session.call.signal);
+    if ("refused" in inputs) return [`${place}: the rule's query cannot run. ${inputs.refused}.`];
+    const found = await Promise.all(inputs.tables.map((path) => examiner.tableFor(path, table)));
+    return inputs.tables.filter((_, index) => !found[index]).map(missing);
+  }
+
+  for (const terms of all) {
+    const [table, ...others] = await coveredBy(terms);
+    const written = joinName(terms.table);
+    if (!table) {
+      problems.push(`${terms.place}: there is no table ${written}, so this contract protects nothing.`);
+      continue;
+    }
+    if (others.length) {
+      const names = [table, ...others].map(({ name }) => name).join(", ");
+      problems.push(`${terms.place}: ${written} could mean ${names}, and so binds them all. Write its name in full.`);
+    }
+    for (const rule of terms.rules) problems.push(...(await problemsOf(rule, table)));
+  }
+  return [...new Set(problems)];
+}

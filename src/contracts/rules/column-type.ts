@@ -1,0 +1,72 @@
+import type { IcebergType } from "../../iceberg/types.js";
+
+type Kind = IcebergType["kind"];
+
+export const NUMBERS: readonly Kind[] = ["int", "long", "float", "double", "decimal"];
+const ZONED: readonly Kind[] = ["timestamptz", "timestamptz_ns"];
+const UNZONED: readonly Kind[] = ["timestamp", "timestamp_ns"];
+export const INSTANTS: readonly Kind[] = ["date", ...ZONED, ...UNZONED];
+
+const LOGICAL = new Map<string, readonly Kind[]>([
+  ["string", ["string", "uuid", "binary", "fixed"]],
+  // Version 3.0 had no other word for a time.
+  ["date", [...INSTANTS, "time"]],
+  ["timestamp", [...ZONED, ...UNZONED]],
+  ["time", ["time"]],
+  ["number", NUMBERS],
+  ["integer", ["int", "long"]],
+  ["boolean", ["boolean"]],
+  ["object", ["struct", "map", "variant"]],
+  ["array", ["list"]],
+  ["map", ["map"]],
+]);
+
+/** Iceberg's own names, and those that Spark, Trino and DuckDB give its types. */
+const PHYSICAL: readonly (readonly [RegExp, readonly Kind[]])[] = [
+  [/^(string|text|n?varchar2?|n?char|character( varying)?)$/, ["string"]],
+  [/^(int|integer|int4|int32|smallint|tinyint)$/, ["int"]],
+  [/^(long|bigint|int8|int64)$/, ["long"]],
+  [/^(float|real|float4|float32)$/, ["float"]],
+  [/^(double( precision)?|float8|float64)$/, ["double"]],
+  [/^(decimal|numeric)$/, ["decimal"]],
+  [/^number$/, NUMBERS],
+  [/^bool(ean)?$/, ["boolean"]],
+  [/^date$/, ["date"]],
+  [/^time$/, ["time"]],
+  // Spark's timestamp has a zone, and Iceberg's has none.
+  [/^(timestamp|datetime)$/, [...ZONED, ...UNZONED]],
+  [/^timestamp(_?l?tz(_ns)?| with time zone)$/, ZONED],
+  [/^timestamp(_ntz|_ns| without time zone)$/, UNZONED],
+  [/^uuid$/, ["uuid"]],
+  [/^(binary|varbinary|blob|bytes|bytea|fixed)$/, ["binary", "fixed"]],
+  [/^(list|array)$/, ["list"]],
+  [/^(struct|row|record)$/, ["struct"]],
+  [/^map$/, ["map"]],
+  [/^(variant|jsonb?)$/, ["variant", "string", "struct", "map"]],
+  [/^geometry$/, ["geometry"]],
+  [/^geography$/, ["geography"]],
+];
+
+/** The physical type decides where we know its name, since a date may be stored as text. Undefined: neither is known. */
+export function hasType(
+  type: IcebergType,
+  logical: string | undefined,
+  physical: string | undefined,
+): boolean | undefined {
+  const written = physical?.toLowerCase().trim() ?? "";
+  const name = written.endsWith("[]") ? "list" : written.replace(/\s*(<.*>|\(.*\)|\[.*\])/s, "");
+  const kinds = PHYSICAL.find(([names]) => names.test(name))?.[1];
+  if (!kinds) {
+    if (logical === "integer" && type.kind === "decimal") return type.scale === 0;
+    return LOGICAL.get(logical ?? "")?.includes(type.kind);
+  }
+  if (!kinds.includes(type.kind)) return false;
+  const [, precision, scale = "0"] = /\(\s*(\d+)\s*(?:,\s*(\d+)\s*)?\)/.exec(written) ?? [];
+  return (
+    type.kind !== "decimal" || !precision || (type.precision === Number(precision) && type.scale === Number(scale))
+  );
+}
+
+export function typeName(type: IcebergType): string {
+  return type.kind === "decimal" ? `decimal(${type.precision}, ${type.scale})` : type.kind;
+}

@@ -1,0 +1,154 @@
+import { createHash } from "node:crypto";
+import { caseless } from "../../access/rules.js";
+import { joinName } from "../../config/names.js";
+import { hasCode } from "../../errors.js";
+import { ancestors } from "../../iceberg/history.js";
+import { formatVersion } from "../../iceberg/point.js";
+import type { TableMetadata, TableVersion } from "../../iceberg/table.js";
+import type { Backstage } from "../../query/judge.js";
+import type { TableName } from "../../query/session.js";
+import { columnDefinitions } from "../../sql/column-types.js";
+import type { Rule } from "../contract.js";
+import type { Coverage } from "../coverage.js";
+import { broken, type Result, resultOf } from "../rules/outcome.js";
+import { type Probe, probeFor, ROW_COUNT } from "../rules/probe.js";
+import type { Effort, Measurement, Measurements } from "./measurements.js";
+import { inputsOf } from "./rule-inputs.js";
+
+/** A rule that reads the clock is run again after this long. */
+const CLOCK_STEP_MS = 5 * 60_000;
+
+/** One version of one table. */
+export interface Subject {
+  readonly table: TableName;
+  readonly metadata: TableMetadata;
+  readonly version: TableVersion;
+}
+
+export interface Finding<R extends Rule = Rule> extends Result {
+  readonly rule: R;
+  /** The other tables that the rule reads. Undefined stands for one that was not found. */
+  readonly reads?: readonly (TableName | undefined)[];
+}
+
+/**
+ * Tests rules on one version of a table. Only measurements are kept, under a digest of their SQL and of the versions that
+ * they read, so a verdict follows any change to those, and a changed threshold or mode costs no scan.
+ */
+export class Examiner {
+  constructor(
+    private readonly measurements: Measurements,
+    private readonly backstage: Backstage,
+    private readonly coverage: Coverage,
+  ) {}
+
+  /** In the order of the rules. */
+  async examine<R extends Rule>(subject: Subject, rules: readonly R[], effort: Effort): Promise<Finding<R>[]> {
+    const probed = rules.map((rule) => ({ rule, probe: probeOf(rule, subject) }));
+    const aggregates = probed.flatMap(({ probe }) => (probe.kind === "aggregate" ? probe.sql : []));
+    const shared = [...new Set([ROW_COUNT, ...aggregates.sort()])];
+    let scan: Promise<Measurement> | undefined;
+
+    const test = async (rule: Rule, probe: Probe): Promise<Omit<Finding, "rule">> => {
+      switch (probe.kind) {
+        case "settled":
+          return probe.outcome === "failed"
+            ? broken(rule, probe.detail)
+            : { outcome: probe.outcome, detail: probe.detail };
+        case "commit-time":
+          return resultOf(rule, lastLoadMs(subject), 0, this.backstage.clock.nowMs);
+        case "aggregate":
+          scan ??= this.measure(shared, [subject], effort);
+          return this.tested(rule, await scan, shared.indexOf(probe.sql));
+        case "reference": {
+          const target = await this.coverage.target(probe.table, subject.table);
+          return this.queried(rule, target ? probe.sql(target) : "", subject, [target], effort);
+        }
+        case "query": {
+          const inputs = await inputsOf(probe.sql, this.backstage.analyzer, this.backstage.session.call.signal);
+          if ("refused" in inputs) return { outcome: "unknown", detail: `${rule.place}: ${inputs.refused}` };
+          const tables = await Promise.all(inputs.tables.map((path) => this.tableFor(path, subject.table)));
+          return this.queried(rule, probe.sql, subject, tables, effort, inputs.changesWithTime);
+        }
+      }
+    };
+    return Promise.all(probed.map(async ({ rule, probe }) => ({ rule, ...(await test(rule, probe)) })));
+  }
+
+  /** As a query resolves it: the table's own bare name means that table. */
+  async tableFor(path: readonly string[], own: TableName): Promise<TableName | undefined> {
+    const isOwn = path.length === 1 && caseless(path[0] ?? "") === caseless(own.parts.at(-1) ?? "");
+    return isOwn ? own : this.backstage.unguarded.find(joinName(path));
+  }
+
+  /** Other tables are read as they are now, whatever their own contracts say, so no verdict waits on another. */
+  private async queried(
+    rule: Rule,
+    sql: string,
+    subject: Subject,
+    tables: readonly (TableName | undefined)[],
+    effort: Effort,
+    changesWithTime = false,
+  ): Promise<Omit<Finding, "rule">> {
+    const reads = tables.filter((table) => table?.name !== subject.table.name);
+    const others = await Promise.all(reads.map((table) => table && this.current(table)));
+    if (!others.every((other) => other !== undefined)) {
+      return { outcome: "unknown", detail: "a table that it reads cannot be found or read", reads };
+    }
+    const step = changesWithTime ? Math.floor(this.backstage.clock.nowMs / CLOCK_STEP_MS) : undefined;
+    return { ...this.tested(rule, await this.measure(sql, [subject, ...others], effort, step), 0), reads };
+  }
+
+  private async current(table: TableName): Promise<Subject | undefined> {
+    try {
+      const metadata = (await this.backstage.unguarded.table(table.name)).stored()?.metadata;
+      return (
+        metadata && { table, metadata, version: { snapshot: metadata.currentSnapshot, schema: metadata.currentSchema } }
+      );
+    } catch (error) {
+      if (hasCode(error, "NOT_FOUND", "DENIED", "UNAVAILABLE", "UNSUPPORTED")) return undefined;
+      throw error;
+    }
+  }
+
+  private measure(
+    sql: string | readonly string[],
+    subjects: readonly [Subject, ...Subject[]],
+    effort: Effort,
+    step?: number,
+  ): Promise<Measurement> {
+    const inputs = [sql, subjects.map(identityOf), this.backstage.clock.timeZone, step];
+    const key = createHash("sha256").update(JSON.stringify(inputs)).digest("hex");
+    const snapshots = subjects.map(
+      ({ table, metadata, version }) => `${table.name}@${formatVersion(metadata, version)}`,
+    );
+    return this.measurements.of(key, { table: subjects[0].table, sql, snapshots }, this.backstage, effort);
+  }
+
+  private tested(rule: Rule, measurement: Measurement, index: number): Result {
+    if ("unknown" in measurement) return { outcome: "unknown", detail: measurement.unknown };
+    const value = measurement.values[index] ?? null;
+    if (typeof value === "object" && value) return broken(rule, value.error);
+    return resultOf(rule, value, Number(measurement.values[0]), this.backstage.clock.nowMs);
+  }
+}
+
+export function probeOf({ check }: Rule, { table, metadata, version }: Subject): Probe {
+  return probeFor(check, table, version.schema.fields, metadata.currentSchema.fields);
+}
+
+/** A table that is dropped and made again may reuse its name, its folder and even its ids. */
+function identityOf({ table, metadata, version: { snapshot, schema } }: Subject): unknown[] {
+  return [
+    [table.name, metadata.uuid, metadata.location],
+    [snapshot?.id, snapshot?.timestampMs, snapshot?.manifestList],
+    [schema.id, columnDefinitions(schema.fields)],
+  ];
+}
+
+/** A compaction brings no news. */
+function lastLoadMs({ metadata, version: { snapshot } }: Subject): number | null {
+  if (!snapshot) return null;
+  const line = ancestors(metadata, snapshot);
+  return (line.find(({ operation }) => operation !== "replace") ?? line.at(-1) ?? snapshot).timestampMs;
+}
