@@ -37,6 +37,8 @@ export interface Relation {
   /** By field id, at any depth. */
   readonly masks: ReadonlyMap<number, Mask>;
   readonly rowCondition?: RowCondition;
+  /** The query's own conditions may run on rows that are deleted or filtered out. */
+  readonly leakproof: boolean;
   readonly tasks: readonly ScanTask[];
   /** When given, the relation is the net change from the rows of these tasks to those of `tasks`. */
   readonly tasksBefore?: readonly ScanTask[];

@@ -41,6 +41,8 @@ export interface Demand {
   /** Top-level field ids. */
   readonly columns: ReadonlySet<number>;
   readonly filter: Filter;
+  /** None of the query's expressions that could run before a row is known to be visible is able to fail. */
+  readonly leakproof: boolean;
 }
 
 export interface Binding {

@@ -17,6 +17,12 @@ const SHAPES = [
   "SELECT % FROM @",
   "SELECT % FROM @ ORDER BY 1 LIMIT 1",
   "SELECT count(*) FROM @ GROUP BY %",
+  "SELECT max(%) FROM @ WHERE id > 0",
+  "SELECT count(*) FROM (SELECT % AS p FROM @) WHERE p",
+  "SELECT count(*) FROM (SELECT % AS p FROM @) JOIN (VALUES (true)) v(p) USING (p)",
+  "SELECT max(p) FROM (SELECT id, % AS p FROM @) JOIN range(30000) r(id) USING (id)",
+  "WITH c AS (SELECT % AS p FROM @) SELECT (SELECT count(*) FROM c WHERE p), (SELECT max(p) FROM c)",
+  "SELECT count(*) FROM (SELECT % AS p FROM @) WHERE EXISTS (FROM range(2) r(i) WHERE (i > 0) <> p)",
   "SELECT count(*) FROM range(3) r(i) JOIN @ ON i < 9 AND %",
   "SELECT count(*) FROM range(3) r(i) WHERE EXISTS (FROM @ WHERE i < 9 AND %)",
   "WITH c AS MATERIALIZED (FROM @) SELECT count(*) FROM c WHERE %",
@@ -60,13 +66,21 @@ describe("a hidden row can neither cause an error nor appear in one", { timeout:
       expect(await of.error(`SELECT count(*) FROM ${table} WHERE ${probe}`, { asOf })).toMatch(/^QUERY_FAILED/);
   });
 
-  test("behind a row filter", async () => {
+  // A table that counts as large has no barrier against a query whose conditions cannot fail.
+  test.each([
+    ["small", "50GB"],
+    ["large", "2MB"],
+  ])("behind a row filter on a %s table", async (_, maxScan) => {
     const policy = { on: "lake.trino.mor_row_groups", rows: "abs(id) + 0 <> principal('n')" };
-    const filtered = openLake(written, {
-      access: { principals: { ana: { attributes: { n: 22501 } } }, policies: [policy] },
+    const access = { principals: { ana: { attributes: { n: 22501 } } }, policies: [policy] };
+    const unguarded = new Set<boolean>();
+    const filtered = openLake(written, { access, limits: { "max-scan": maxScan } }, (run) => (query, ...rest) => {
+      for (const { leakproof } of query.relations) unguarded.add(leakproof);
+      return run(query, ...rest);
     });
     expect(await lake.rows("SELECT id FROM mor_row_groups WHERE id = 22501")).toEqual([[22501]]);
     expect(await leaks(sweep("trino.mor_row_groups", "id", 22501), filtered.as("ana").error)).toEqual([]);
+    expect(unguarded).toEqual(new Set(maxScan === "2MB" ? [true, false] : [false]));
   });
 
   test("the control, a view that hides a row without the barrier, does leak", async () => {

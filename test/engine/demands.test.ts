@@ -45,6 +45,7 @@ whole.engine.bind = async (request, signal) => {
   const demands = request.standIns.map(({ fields }) => ({
     columns: new Set(fields.map(({ id }) => id)),
     filter: EVERY_ROW,
+    leakproof: false,
   }));
   return "failure" in binding ? binding : { ...binding, demands };
 };

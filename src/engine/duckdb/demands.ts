@@ -2,6 +2,7 @@ import { allOf, anyOf, type Comparison, EVERY_ROW, type Filter, NO_ROW } from ".
 import type { Field } from "../../iceberg/types.js";
 import type { Demand, StandIn } from "../../sql/analyzer.js";
 import { descendants, listAt, type Node, nodeAt, nodesAt, numberAt, textAt, textsAt } from "../../sql/tree.js";
+import { isLeakproof } from "./leakproof.js";
 import { constantFor, hasTypeOf } from "./plan-constant.js";
 
 const COMPARISONS: Readonly<Record<string, Comparison>> = {
@@ -28,18 +29,20 @@ export function demandsIn(planJson: string, standIns: readonly StandIn[]): Deman
   const tableOf = (scan: Node): string => textAt(nodeAt(scan, "function_data"), "table");
   if (!scans.every((scan) => standIns.some(({ name }) => name === tableOf(scan)))) return standIns.map(everything);
 
+  const leakproof = nodesAt(plan, "plans").every((root) => isLeakproof(root));
   return standIns.map(({ name, fields }) => {
     const own = scans.filter((scan) => tableOf(scan) === name);
     const indexes = own.flatMap((scan) => nodesAt(scan, "column_indexes"));
     return {
       columns: new Set(indexes.flatMap((index) => fields[numberAt(index, "index") ?? -1]?.id ?? [])),
       filter: own.length ? anyOf(own.map((scan) => scanFilter(scan, filterAbove.get(scan), fields))) : NO_ROW,
+      leakproof,
     };
   });
 }
 
 function everything({ fields }: StandIn): Demand {
-  return { columns: new Set(fields.map((field) => field.id)), filter: EVERY_ROW };
+  return { columns: new Set(fields.map((field) => field.id)), filter: EVERY_ROW, leakproof: false };
 }
 
 /** Constants are kept as text: they can pass 2^53, and NaN is written bare. */

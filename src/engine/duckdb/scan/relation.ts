@@ -102,14 +102,16 @@ async function visibleRows(
   if (!conditions.length)
     return { sql: `SELECT ${selectList(value)} FROM (${rows})`, vectorTables: [], barrier: false };
 
+  const source = `(${rows}) AS ${quoteName(relation.parts.at(-1) ?? "")} ${equality.joins.join(" ")}`;
+  const visible = `FROM (SELECT *, ${conditions.join(" AND ")} AS __visible FROM ${source}) WHERE __visible`;
   // The barrier. DuckDB may run the caller's expressions before ours, and an error would then print a hidden row.
   // OFFSET 0 keeps those expressions out, and CASE leaves nothing to print if one gets in. As that also ends
   // pushdown, the query's own simple filters are repeated inside.
-  const source = `(${rows}) AS ${quoteName(relation.parts.at(-1) ?? "")} ${equality.joins.join(" ")}`;
+  const behindBarrier = (): string =>
+    `SELECT ${selectList((field) => `CASE WHEN __visible THEN ${value(field)} END`)}
+      ${visible} AND ${filterSql(relation.filter, stored, columnOf)} OFFSET 0`;
   return {
-    sql: `SELECT ${selectList((field) => `CASE WHEN __visible THEN ${value(field)} END`)}
-      FROM (SELECT *, ${conditions.join(" AND ")} AS __visible FROM ${source})
-      WHERE __visible AND ${filterSql(relation.filter, stored, columnOf)} OFFSET 0`,
+    sql: relation.leakproof ? `SELECT ${selectList(value)} ${visible}` : behindBarrier(),
     vectorTables: vectors.length ? [{ name: vectorTable, owner: relation.table, vectors }] : [],
     barrier: true,
   };

@@ -15,7 +15,7 @@ const PLANNING_OPTIMIZERS = [
   "unused_columns",
   "deliminator",
 ];
-/** Some plans can be serialized only after this one has run, and others only if it has not. */
+/** Most plans can be serialized only if this one has not run, and a few only after it has. */
 const SIDE_CHOOSER = "build_side_probe_side";
 
 /** Parses and binds in one long-lived instance that holds no data and can open no file. */
@@ -28,10 +28,10 @@ export async function openAnalysis(settings: WorkerSettings): Promise<Omit<Opera
 
   const others = (await column("FROM duckdb_optimizers()")).filter((name) => !PLANNING_OPTIMIZERS.includes(name));
   const disable = (names: readonly string[]) => connection.run(`SET disabled_optimizers = ${quoteText(names.join())}`);
-  const usual = others.filter((name) => name !== SIDE_CHOOSER);
-  await disable(usual);
+  await disable(others);
   await withdrawSessionValues(connection);
-  await connection.run("SET allowed_configs = ['disabled_optimizers']");
+  // A plan in which a correlated subquery became a CTE cannot be serialized.
+  await connection.run("SET delim_join_as_cte = false; SET allowed_configs = ['disabled_optimizers']");
   await lock(connection, []);
 
   const serializePlan = async (sql: string): Promise<string> =>
@@ -39,8 +39,8 @@ export async function openAnalysis(settings: WorkerSettings): Promise<Omit<Opera
   const planOf = async (sql: string): Promise<string> => {
     const plan = await serializePlan(sql);
     if (!plan.startsWith('{"error":true')) return plan;
-    await disable(others);
-    return serializePlan(sql).finally(() => disable(usual));
+    await disable(others.filter((name) => name !== SIDE_CHOOSER));
+    return serializePlan(sql).finally(() => disable(others));
   };
 
   return {

@@ -33,7 +33,7 @@ export async function openDatabase(settings: WorkerSettings, options: Record<str
   });
   const connection = await instance.connect();
   await connection.run(`SET errors_as_json = true; SET TimeZone = ${quoteText(settings.timeZone)};
-    SET Calendar = 'gregorian'; SET max_expression_depth = ${settings.maxDepth * 4}`);
+    SET parquet_metadata_cache = true; SET Calendar = 'gregorian'; SET max_expression_depth = ${settings.maxDepth * 4}`);
   return {
     connection,
     close() {

@@ -15,6 +15,14 @@ import {
 } from "./protocol.js";
 
 const CHUNK_ROWS = 2048;
+/** These reason from statistics, or move computation toward the scan, where hidden rows are still present. */
+const UNSAFE_OVER_HIDDEN_ROWS = [
+  "statistics_propagation",
+  "scalar_fn_pushdown",
+  "type_pushdown",
+  "projection_placement",
+  "partial_aggregate_pushdown",
+];
 
 /**
  * An instance's allowed files cannot change once it is locked, so each query gets an instance of its own, and nothing
@@ -38,7 +46,7 @@ export function openRunner(settings: WorkerSettings): (job: RunJob) => Promise<R
 async function run(connection: DuckDBConnection, job: RunJob): Promise<Rows> {
   const { stableOrder } = job.page;
   // Joins and aggregates give their rows in a fixed order only on one thread, and a top-N breaks ties by its N.
-  const disabled = [...(job.barrier ? ["statistics_propagation"] : []), ...(stableOrder ? ["top_n"] : [])];
+  const disabled = [...(job.barrier ? UNSAFE_OVER_HIDDEN_ROWS : []), ...(stableOrder ? ["top_n"] : [])];
   if (disabled.length) await connection.run(`SET disabled_optimizers = '${disabled.join()}'`);
   if (stableOrder) await connection.run("SET threads = 1");
   await lock(connection, job.paths);
