@@ -1,0 +1,126 @@
+import { join } from "node:path";
+import { beforeAll, expect, test } from "vitest";
+import { type Model, named } from "../../src/semantic/model/model.js";
+import { combineModels, readModel } from "../../src/semantic/model/read-model.js";
+import type { Connection } from "../../test/support/client.js";
+import { cli, describeCorpus } from "./corpus.js";
+import { beyondInterface, groupsOf, type Request, requestOf } from "./metricflow-request.js";
+import { type Case, casesIn, rendered, setupSql } from "./metricflow-suite.js";
+import { comparable, serve, twinLake } from "./twin-lake.js";
+
+type Outcome = "same rows" | "same values" | "different" | "refused" | "left out" | "cannot be asked";
+
+const periodEnd = (value: string, groups: string) => `
+  WITH days AS (SELECT ds, ${value} AS value FROM mf.mf_time_spine)
+  SELECT ${groups}, arg_max_null(value, ds) FROM days WHERE ds >= '2020-01-01' GROUP BY ALL`;
+const revenueSince = (start: string) =>
+  `(SELECT sum(revenue) FROM mf.fct_revenue WHERE created_at BETWEEN ${start} AND ds)`;
+
+/** Where the numbers differ on purpose, SQL for the ones that the docs promise. */
+const DIFFERENT: Record<string, string> = {
+  // A period is valued at its end, not by dbt's period_agg.
+  "cumulative_metric/grain_to_date_metric_with_non_default_grains": periodEnd(
+    revenueSince("date_trunc('month', ds)"),
+    "date_trunc('quarter', ds), date_trunc('year', ds)",
+  ),
+  "cumulative_metric/derived_cumulative_metric_with_non_default_grains": periodEnd(
+    `${revenueSince("ds + INTERVAL 1 DAY - INTERVAL 2 MONTH")} - 10`,
+    "date_trunc('month', ds), date_trunc('year', ds)",
+  ),
+  // An offset looks back before `from`.
+  "metrics/cumulative_time_offset_metric_with_time_constraint": `
+    SELECT days.ds, count(DISTINCT guest_id) FROM mf.mf_time_spine days
+    JOIN mf.fct_bookings b ON date_diff('day', b.ds, days.ds) IN (2, 3)
+    WHERE days.ds BETWEEN '2019-12-19' AND '2020-01-02' GROUP BY ALL`,
+};
+
+describeCorpus("MetricFlow's integration cases", (corpus) => {
+  const suite = join(corpus, "bench/metricflow");
+  const outcomes: Outcome[] = [];
+  let twins: Awaited<ReturnType<typeof twinLake>>;
+  let server: Connection;
+  let model: Model;
+  let report: string;
+
+  beforeAll(async () => {
+    twins = await twinLake(setupSql(suite));
+    const { stdout, stderr } = await cli("model", "import", join(corpus, "dbt/simple_manifest"), "--namespace", "mf");
+    [model, report] = [combineModels([readModel(stdout, "imported")]), stderr];
+    server = await serve(twins.warehouse, stdout);
+  });
+
+  /** In the order of our columns. */
+  async function checkRows(each: Case): Promise<string[]> {
+    const result = await twins.reference.runAndReadAll(rendered(each.check_query));
+    const names = result.columnNames();
+    const indexes = [...groupsOf(each), ...(each.metrics ?? [])].map((name) =>
+      names.includes(name) ? names.indexOf(name) : names.findIndex((other) => other.startsWith(`${name}__`)),
+    );
+    expect(indexes).not.toContain(-1);
+    return comparable(result.getRowsJson().map((row) => indexes.map((index) => row[index])));
+  }
+
+  async function ask(request: Request): Promise<string[] | undefined> {
+    const { data, error } = await server.call("query-metrics", { ...request });
+    if (error) expect(error).toMatch(/^INVALID_ARGUMENT: .*(looks back|look back)/);
+    return error ? undefined : comparable(data.rows);
+  }
+
+  async function outcomeOf(each: Case): Promise<Outcome> {
+    const missing = each.metrics?.filter((name) => !named(model.metrics, name)) ?? [];
+    for (const name of missing) expect(report).toContain(`metric "${name}"`);
+    if (missing.length) return "left out";
+    if (beyondInterface(each)) return "cannot be asked";
+    const request = requestOf(each, model);
+    const rows = await ask(request);
+    if (!rows) return "refused";
+    const ours = DIFFERENT[each.id];
+    const expected = ours
+      ? comparable((await twins.reference.runAndReadAll(ours)).getRowsJson())
+      : await checkRows(each);
+    const ordered = (all: string[]) => (each.check_order ? all : all.toSorted());
+    if (String(ordered(rows)) === String(ordered(expected))) return "same rows";
+
+    // Only a query by time may differ, and only in which empty periods it shows.
+    if (!request.by.some((name) => name.includes(":"))) expect(ordered(rows)).toEqual(ordered(expected));
+    const isEmpty = (row: string) =>
+      row
+        .split(" | ")
+        .slice(request.by.length)
+        .every((cell) => cell === "null" || cell === "0");
+    const filled = (all: string[]) => ordered(all.filter((row) => !isEmpty(row)));
+    const groupOf = (row: string) => row.split(" | ").slice(0, request.by.length).join();
+    const theirs = new Map(expected.map((row) => [groupOf(row), row]));
+    // An open range ends with the data, and MetricFlow's runs on to the end of its time spine.
+    const to = request.to ?? (request.by.includes("time:hour") ? "2020-01-31" : "2021-12-31");
+    const extended = (await ask({ ...request, to })) ?? [];
+    expect(extended).toEqual(expect.arrayContaining(rows));
+    expect(filled(extended)).toEqual(filled(expected));
+    expect(extended).toEqual(extended.map((row) => theirs.get(groupOf(row)) ?? row));
+    return ours ? "different" : "same values";
+  }
+
+  test.each(casesIn(suite))("$id", async (each) => {
+    outcomes.push(await outcomeOf(each));
+  });
+
+  test("every imported metric can be used", async () => {
+    const { data } = await server.call<{ metrics: unknown[] }>("list-metrics");
+    expect(model.problems).toEqual([]);
+    expect(data.metrics).toHaveLength(model.metrics.length);
+  });
+
+  test("the counts are those in docs/model-import.md", () => {
+    const counts = Object.fromEntries(
+      outcomes.map((outcome) => [outcome, outcomes.filter((each) => each === outcome).length]),
+    );
+    expect(counts).toEqual({
+      "same rows": 125,
+      "same values": 27,
+      different: 3,
+      refused: 4,
+      "left out": 24,
+      "cannot be asked": 26,
+    });
+  });
+});
