@@ -1,7 +1,7 @@
-/** Sizes are those of the structured form, since the text form of the same answer is smaller. */
-export function jsonBytes(value: unknown): number {
-  return Buffer.byteLength(JSON.stringify(value));
-}
+import { jsonBytes } from "../engine/row-size.js";
+
+// Sizes are those of the structured form, since the text form of the same answer is smaller.
+export { jsonBytes };
 
 /** The longest run of leading items that fits a JSON array of `maxBytes`, but at least one, so that paging advances. */
 export function leadingItems<Item>(items: readonly Item[], maxBytes: number): Item[] {

@@ -2,7 +2,7 @@ import type { Caller } from "../caller.js";
 import { LakehouseError } from "../errors.js";
 
 export const MAX_WAITING_PER_CALLER = 32;
-export const MAX_WAITING = 512;
+const MAX_WAITING = 512;
 
 interface Line {
   running: number;

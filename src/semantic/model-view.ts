@@ -2,10 +2,12 @@ import { hasCode, LakehouseError } from "../errors.js";
 import { log } from "../log.js";
 import type { Session, TableName } from "../query/session.js";
 import { didYouMean, nearest } from "../suggest.js";
+import { dimensionsOf } from "./metrics/dimensions.js";
 import { type Formula, formulaOf, leavesOf, timeOf } from "./metrics/formula.js";
-import { pathName, shortestPaths, stepAlong } from "./metrics/paths.js";
+import { stepAlong } from "./metrics/paths.js";
 import { type Join, References } from "./metrics/references.js";
-import { Unusable, usable, within } from "./metrics/unusable.js";
+import { tablesIn } from "./metrics/sources.js";
+import { Unusable, within } from "./metrics/unusable.js";
 import {
   type Dataset,
   isQuery,
@@ -15,8 +17,6 @@ import {
   type Relationship,
   type VerifiedQuery,
 } from "./model/model.js";
-
-const MAX_DIMENSIONS = 60;
 
 export interface VisibleDataset {
   /** Its `fields` and keys may name hidden columns: use those below. */
@@ -116,25 +116,8 @@ export class ModelView {
     );
   }
 
-  /** What a metric can be grouped by without a fact falling into two groups. */
-  async dimensionsOf({ formula, homes }: VisibleMetric): Promise<string[]> {
-    const timed = await usable(Promise.all(leavesOf(formula).map((leaf) => leaf.time())));
-    const [first, ...others] = homes.map((home) => shortestPaths(this.model, home, true));
-    const names = timed?.every(Boolean) ? ["time"] : [];
-    for (const [dataset, paths] of first ?? []) {
-      const theirs = others.map((reachable) => reachable.get(dataset) ?? []);
-      if (theirs.some((each) => each.length !== 1)) continue;
-      for (const path of paths) {
-        const open = await usable(this.references.joins([path, ...theirs.flat()].flat()));
-        const fields = open ? await this.references.fields.all(dataset) : [];
-        const prefix = paths.length > 1 ? pathName(path) : dataset.name;
-        const usableNames = fields.filter(({ mask }) => mask !== "redact").map(({ name }) => `${prefix}.${name}`);
-        names.push(
-          ...(names.length + usableNames.length > MAX_DIMENSIONS && usableNames.length ? [`${prefix}.*`] : usableNames),
-        );
-      }
-    }
-    return names;
+  dimensionsOf({ formula }: VisibleMetric): Promise<string[]> {
+    return dimensionsOf(formula, this.references);
   }
 
   /** Everything in the model that does not resolve for this caller, with file and line. Not for other callers' eyes. */
@@ -200,13 +183,14 @@ export class ModelView {
   private async verifiedQuery(query: VerifiedQuery): Promise<VisibleQuery> {
     const session = this.session.aside();
     try {
+      await tablesIn(query.sql, session);
       await session.query({ sql: query.sql, dryRun: true });
     } catch (error) {
       if (!hasCode(error, "INVALID_ARGUMENT", "INVALID_SQL", "NOT_ALLOWED", "NOT_FOUND", "DENIED", "UNSUPPORTED"))
         throw error;
       throw new Unusable(`${query.place}: the verified query "${query.question}" does not run. ${error.message}`);
     }
-    const tables = await Promise.all([...session.trail.tables].map((name) => session.find(name)));
+    const tables = await Promise.all([...session.trail.tables].sort().map((name) => session.find(name)));
     return { ...query, tables: tables.filter((table) => table !== undefined) };
   }
 

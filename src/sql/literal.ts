@@ -7,7 +7,7 @@ export function sqlLiteral(datum: Datum, type: IcebergType): string {
   return `CAST(${datum === null ? "NULL" : untyped(datum, type)} AS ${sqlType(type)})`;
 }
 
-export function blobLiteral(bytes: Uint8Array): string {
+function blobLiteral(bytes: Uint8Array): string {
   return `unhex('${Buffer.from(bytes).toString("hex")}')`;
 }
 

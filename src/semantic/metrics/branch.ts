@@ -1,4 +1,5 @@
 import type { Grain } from "../model/model.js";
+import { type Cte, groupBy, select, where } from "./clauses.js";
 import type { Leaf } from "./formula.js";
 import { JoinTree } from "./join-tree.js";
 import { Namer } from "./names.js";
@@ -28,11 +29,6 @@ export interface Branch {
   readonly shift?: Shift;
   readonly overTime?: Leaf["overTime"];
   sourceSql(source: Source): string;
-}
-
-export interface Cte {
-  readonly name: string;
-  readonly lines: readonly string[];
 }
 
 export interface BranchSql {
@@ -190,9 +186,3 @@ function isHourly({ shift }: Branch, { grain }: Periods): boolean {
 }
 
 const isOwn = ({ joins }: Reference): boolean => joins.length === 0;
-
-export const select = (columns: readonly string[], modifier = ""): string => `SELECT ${modifier}${columns.join(", ")}`;
-export const where = (conditions: readonly string[]): string[] =>
-  conditions.length ? [`WHERE ${conditions.join(" AND ")}`] : [];
-export const groupBy = (count: number): string[] =>
-  count ? [`GROUP BY ${Array.from({ length: count }, (_, index) => index + 1).join(", ")}`] : [];

@@ -1,10 +1,11 @@
 import type { TableView } from "../../query/session.js";
 import { type Dataset, type Metric, named, sameName } from "../model/model.js";
-import { type Branch, branchSql, type Cte, groupBy, referencesOf, select, TIME_COLUMN } from "./branch.js";
+import { type Branch, referencesOf } from "./branch.js";
 import { Branches, branchNotices, type Side } from "./branches.js";
+import { indented, select } from "./clauses.js";
 import { type Formula, finestOf, leavesOf, timeOf } from "./formula.js";
+import { merge } from "./merge.js";
 import { Namer, sqlName, sqlPath } from "./names.js";
-import { finestGrain, periodsSql, truncated } from "./periods.js";
 import type { Join, References } from "./references.js";
 import { checkRange, type Dimension, dimensionOf, type MetricRequest, orderSql } from "./request.js";
 import { type Source, type TableAt, tableAt } from "./sources.js";
@@ -140,87 +141,8 @@ async function listing(
   return sorter.open(home, { filters: [], time }, side, home.name);
 }
 
-/** The CTEs, of which the last has one row for each group, with every leaf. */
-function merge(
-  branches: readonly Branch[],
-  request: MetricRequest,
-  groups: readonly string[],
-  names: Namer,
-): { definitions: Cte[]; last: string } {
-  const shifted = branches.filter(({ shift }) => shift);
-  const grain = periodGrain(shifted, request);
-  const periods = { name: shifted.length ? names.take("periods") : "", grain };
-  const compiled = branches.map((branch) => ({
-    branch,
-    ...branchSql(branch, request, periods, () => names.take(`${branch.home.dataset.name}_facts`)),
-  }));
-  const [early, late] = [compiled.filter(({ branch }) => !branch.shift), compiled.filter(({ branch }) => branch.shift)];
-  const definitions = [...compiled.flatMap(({ rows }) => rows ?? []), ...early.map(({ result }) => result)];
-
-  const columns = branches.flatMap(({ leaves }) => [...leaves.keys()]);
-  const padded = (own: Branch["leaves"]): string[] => columns.map((name) => (own.has(name) ? name : `NULL AS ${name}`));
-  const parts = branches.map(({ name, leaves }) => `${select([...groups, ...padded(leaves)])} FROM ${name}`);
-  if (shifted.length) {
-    const label = shifted[0]?.groups.find((group) => group.temporal && group.grain === grain)?.name;
-    const times = [
-      ...late.map(({ rows }) => `SELECT ${TIME_COLUMN} FROM ${rows?.name}`),
-      ...early.map(({ result }) => `SELECT CAST(${label} AS TIMESTAMP) FROM ${result.name}`),
-    ];
-    definitions.push(
-      { name: periods.name, lines: periodsSql(grain, request, times.join(" UNION ALL ")) },
-      ...late.map(({ result }) => result),
-    );
-  }
-  // Every period shows, for every other group that has a value in any of them.
-  for (const { name, groups: own } of grain ? shifted : []) {
-    const others = own.filter(({ temporal }) => !temporal).map((group) => group.name);
-    const labels = own.map((group) =>
-      group.temporal && group.grain ? truncated("periods.period", group.grain) : `others.${group.name}`,
-    );
-    const crossed = others.length ? `, (SELECT DISTINCT ${others.join(", ")} FROM ${name}) AS others` : "";
-    parts.push(`${select([...labels, ...padded(new Map())])} FROM ${periods.name} AS periods${crossed}`);
-  }
-  if (parts.length === 1) return { definitions, last: branches[0]?.name ?? "" };
-
-  // A union grouped again is a full join in which NULL groups match.
-  const union = [...new Set(parts)].map((part, index) => (index ? `UNION ALL ${part}` : part));
-  const lines = [
-    select([...groups, ...columns.map((name) => `max(${name}) AS ${name}`)]),
-    "FROM (",
-    ...indented(union),
-    ")",
-    ...groupBy(groups.length),
-  ];
-  const last = names.take("merged");
-  return { definitions: [...definitions, { name: last, lines }], last };
-}
-
-/** The grain of the periods that windows and offsets are valued for; undefined when the whole range is one period. */
-function periodGrain(shifted: readonly Branch[], { from, to }: MetricRequest) {
-  const grainsOf = ({ groups }: Branch) => groups.flatMap(({ temporal, grain }) => (temporal && grain ? [grain] : []));
-  const grain = finestGrain(shifted.flatMap(grainsOf));
-  for (const branch of shifted) {
-    const name = [...branch.leaves.values()][0]?.metric.name;
-    const grains = grainsOf(branch);
-    if (finestGrain(grains) !== grain)
-      throw invalid("These metrics look back along different time fields. Group them by time:… alone.");
-    if (grain === "week" && grains.length > 1)
-      throw invalid("A week can lie in two months, so a metric that looks back cannot be grouped by both.");
-    const { window, offsets = [] } = branch.shift ?? {};
-    const anchored = window ? to || (window.kind === "all" && !offsets.length) : from && to;
-    if (!grain && !anchored) {
-      throw invalid(
-        `A metric here looks back in time (over ${name}), so it needs a period. Add time:month or another grain to by, or give from and to.`,
-      );
-    }
-  }
-  return grain;
-}
-
 const isCount = (name: string): boolean => ["count", "count_star", "approx_count_distinct"].includes(name);
 
 /** A sum over no rows moved by all of its other value. A ratio or an average with no earlier value has no change. */
 const isSum = ([only, ...rest]: Formula): boolean =>
   !rest.length && typeof only === "object" && only.aggregate.name === "sum";
-
-const indented = (lines: readonly string[]): string[] => lines.map((line) => `  ${line}`);

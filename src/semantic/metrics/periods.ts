@@ -30,8 +30,8 @@ export function truncated(value: string, grain: Grain): string {
   return grain === "hour" ? `date_trunc('hour', ${value})` : `CAST(date_trunc('${grain}', ${value}) AS DATE)`;
 }
 
-export const startOf = (date: string): string => `TIMESTAMP '${date}'`;
-export const endOf = (date: string): string => `TIMESTAMP '${date}' + ${ONE_DAY}`;
+const startOf = (date: string): string => `TIMESTAMP '${date}'`;
+const endOf = (date: string): string => `TIMESTAMP '${date}' + ${ONE_DAY}`;
 
 /** The rows that a query over this range can need. With a shift it errs on the early side, and only serves to prune. */
 export function rangeConditions(time: string, { from, to }: DateRange, shift?: Shift): string[] {

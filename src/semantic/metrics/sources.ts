@@ -60,14 +60,20 @@ async function querySource(dataset: Dataset, session: Session): Promise<Source> 
   };
 }
 
-/** Binds a query as the caller without reading a row. It fails if the query needs anything that the caller may not see. */
-async function inspectQuery(
+/** The tables that a query of the model's names, each of which the caller must be able to see. */
+export async function tablesIn(
   sql: string,
   session: Session,
-): Promise<{ template: Template; tables: Map<Name, TableView>; columns: readonly { readonly name: string }[] }> {
+): Promise<{ template: Template; tables: Map<Name, TableView> }> {
   const template = await queryTemplate(sql, session);
   const tables = new Map<Name, TableView>();
   for (const name of namesIn(template)) tables.set(name, await sharedTable(joinName(name.path), session));
+  return { template, tables };
+}
+
+/** Binds a query as the caller without reading a row. It fails if the query needs anything that the caller may not see. */
+async function inspectQuery(sql: string, session: Session) {
+  const { template, tables } = await tablesIn(sql, session);
   const text = render(template, ({ path }) => sqlPath(path));
   const { columns } = await session.query({ sql: `FROM (${text}) WHERE false`, dryRun: true });
   return { template, tables, columns };

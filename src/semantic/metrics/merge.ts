@@ -1,0 +1,83 @@
+import { type Branch, branchSql, TIME_COLUMN } from "./branch.js";
+import { type Cte, groupBy, indented, select } from "./clauses.js";
+import type { Namer } from "./names.js";
+import { finestGrain, periodsSql, truncated } from "./periods.js";
+import type { MetricRequest } from "./request.js";
+import { invalid } from "./unusable.js";
+
+/** The CTEs, of which the last has one row for each group, with every leaf. */
+export function merge(
+  branches: readonly Branch[],
+  request: MetricRequest,
+  groups: readonly string[],
+  names: Namer,
+): { definitions: Cte[]; last: string } {
+  const shifted = branches.filter(({ shift }) => shift);
+  const grain = periodGrain(shifted, request);
+  const periods = { name: shifted.length ? names.take("periods") : "", grain };
+  const compiled = branches.map((branch) => ({
+    branch,
+    ...branchSql(branch, request, periods, () => names.take(`${branch.home.dataset.name}_facts`)),
+  }));
+  const [early, late] = [compiled.filter(({ branch }) => !branch.shift), compiled.filter(({ branch }) => branch.shift)];
+  const definitions = [...compiled.flatMap(({ rows }) => rows ?? []), ...early.map(({ result }) => result)];
+
+  const columns = branches.flatMap(({ leaves }) => [...leaves.keys()]);
+  const padded = (own: Branch["leaves"]): string[] => columns.map((name) => (own.has(name) ? name : `NULL AS ${name}`));
+  const parts = branches.map(({ name, leaves }) => `${select([...groups, ...padded(leaves)])} FROM ${name}`);
+  if (shifted.length) {
+    const label = shifted[0]?.groups.find((group) => group.temporal && group.grain === grain)?.name;
+    const times = [
+      ...late.map(({ rows }) => `SELECT ${TIME_COLUMN} FROM ${rows?.name}`),
+      ...early.map(({ result }) => `SELECT CAST(${label} AS TIMESTAMP) FROM ${result.name}`),
+    ];
+    definitions.push(
+      { name: periods.name, lines: periodsSql(grain, request, times.join(" UNION ALL ")) },
+      ...late.map(({ result }) => result),
+    );
+  }
+  // Every period shows, for every other group that has a value in any of them.
+  for (const { name, groups: own } of grain ? shifted : []) {
+    const others = own.filter(({ temporal }) => !temporal).map((group) => group.name);
+    const labels = own.map((group) =>
+      group.temporal && group.grain ? truncated("periods.period", group.grain) : `others.${group.name}`,
+    );
+    const crossed = others.length ? `, (SELECT DISTINCT ${others.join(", ")} FROM ${name}) AS others` : "";
+    parts.push(`${select([...labels, ...padded(new Map())])} FROM ${periods.name} AS periods${crossed}`);
+  }
+  if (parts.length === 1) return { definitions, last: branches[0]?.name ?? "" };
+
+  // A union grouped again is a full join in which NULL groups match.
+  const union = [...new Set(parts)].map((part, index) => (index ? `UNION ALL ${part}` : part));
+  const lines = [
+    select([...groups, ...columns.map((name) => `max(${name}) AS ${name}`)]),
+    "FROM (",
+    ...indented(union),
+    ")",
+    ...groupBy(groups.length),
+  ];
+  const last = names.take("merged");
+  return { definitions: [...definitions, { name: last, lines }], last };
+}
+
+/** The grain of the periods that windows and offsets are valued for; undefined when the whole range is one period. */
+function periodGrain(shifted: readonly Branch[], { from, to }: MetricRequest) {
+  const grainsOf = ({ groups }: Branch) => groups.flatMap(({ temporal, grain }) => (temporal && grain ? [grain] : []));
+  const grain = finestGrain(shifted.flatMap(grainsOf));
+  for (const branch of shifted) {
+    const name = [...branch.leaves.values()][0]?.metric.name;
+    const grains = grainsOf(branch);
+    if (finestGrain(grains) !== grain)
+      throw invalid("These metrics look back along different time fields. Group them by time:… alone.");
+    if (grain === "week" && grains.length > 1)
+      throw invalid("A week can lie in two months, so a metric that looks back cannot be grouped by both.");
+    const { window, offsets = [] } = branch.shift ?? {};
+    const anchored = window ? to || (window.kind === "all" && !offsets.length) : from && to;
+    if (!grain && !anchored) {
+      throw invalid(
+        `A metric here looks back in time (over ${name}), so it needs a period. Add time:month or another grain to by, or give from and to.`,
+      );
+    }
+  }
+  return grain;
+}
