@@ -5,6 +5,7 @@ import type { RuleOutcome } from "./contract-view.js";
 import { ageWords } from "./rules/outcome.js";
 
 const MAX_RULES_NAMED = 3;
+const MAX_RULE_LENGTH = 160;
 
 /** On every table, since nobody can tell which one the file was about. */
 export const UNREADABLE_CONTRACT =
@@ -13,7 +14,10 @@ export const UNREADABLE_CONTRACT =
 const commit = ({ id, timestampMs }: Snapshot): string => `snapshot ${id} of ${new Date(timestampMs).toISOString()}`;
 
 export function listed(outcomes: readonly RuleOutcome[]): string {
-  const named = outcomes.slice(0, MAX_RULES_NAMED).map(({ rule, detail }) => (detail ? `${rule} (${detail})` : rule));
+  const named = outcomes.slice(0, MAX_RULES_NAMED).map(({ rule, detail }) => {
+    const words = rule.length > MAX_RULE_LENGTH ? `${rule.slice(0, MAX_RULE_LENGTH)}…` : rule;
+    return detail ? `${words} (${detail})` : words;
+  });
   const more = outcomes.length - named.length;
   return [...named, ...(more ? [`and ${more} more`] : [])].join("; ");
 }

@@ -1,3 +1,4 @@
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { extract } from "tar";
 import { writeConfig } from "../support/client.js";
@@ -53,6 +54,32 @@ const SECRET_PAGES: Record<Side, Record<string, string>> = {
   },
 };
 
+const NEVER_KEPT = [{ metric: "rowCount", mustBeLessThan: 0 }];
+
+/** Both lakes fail, which ana may know. They differ in which other rules fail, and by how many rows. */
+const CONTRACT = {
+  kind: "DataContract",
+  schema: [
+    {
+      name: "sales.orders",
+      quality: [...NEVER_KEPT, { type: "sql", query: "SELECT max(code::INT) FROM {object}", mustBeLessThan: 99 }],
+      properties: [
+        { name: "total", logicalTypeOptions: { minimum: 0 } },
+        { name: "region", quality: [{ metric: "invalidValues", arguments: { pattern: "st$" }, severity: "warning" }] },
+      ],
+    },
+    { name: "crm.customers", quality: NEVER_KEPT, properties: [{ name: "ssn", required: true, unique: true }] },
+    { name: "hr.people", quality: NEVER_KEPT, customProperties: [{ property: "onFailure", value: "block" }] },
+    { name: "hr.reviews", quality: NEVER_KEPT },
+  ],
+};
+
+function writeContracts(): string {
+  const folder = temporaryFolder();
+  writeFileSync(join(folder, "lake.yaml"), JSON.stringify(CONTRACT));
+  return folder;
+}
+
 /** The config of one lake, unpacked afresh. */
 export function twinConfig(side: Side): string {
   const folder = temporaryFolder();
@@ -60,6 +87,7 @@ export function twinConfig(side: Side): string {
   return writeConfig({
     catalogs: { lake: { type: "folder", warehouse: join(folder, side) } },
     "semantic-models": writeWiki({ ...SHARED_PAGES, ...SECRET_PAGES[side] }, writeTwinModel(side)),
+    contracts: writeContracts(),
     secret: "a secret that only these tests use",
     access: ACCESS,
   });

@@ -29,7 +29,11 @@ const count = z.int().min(0).optional();
 const bound = z.union([z.string(), z.number()]).optional();
 /** Before version 3.1 the exclusive bounds were flags on the plain ones. */
 const exclusiveBound = z.union([z.string(), z.number(), z.boolean()]).optional();
-const range = z.tuple([z.number(), z.number()]).optional();
+const limit = z.union(
+  [z.number(), z.union([z.boolean(), z.string().regex(/^-?\d+(\.\d+)?$/)]).transform(Number)],
+  "must be a number",
+);
+const range = z.tuple([limit, limit]).optional();
 const reference = z.union([name.transform((one) => [one]), z.array(name).min(1)]);
 
 const customProperties = list(z.looseObject({ property: text.optional(), value: z.unknown().optional() }));
@@ -51,12 +55,12 @@ const quality = tolerant({
     pattern: text.optional(),
     properties: z.array(name).min(1).optional(),
   }).nullish(),
-  mustBe: z.number().optional(),
-  mustNotBe: z.number().optional(),
-  mustBeGreaterThan: z.number().optional(),
-  mustBeGreaterOrEqualTo: z.number().optional(),
-  mustBeLessThan: z.number().optional(),
-  mustBeLessOrEqualTo: z.number().optional(),
+  mustBe: limit.optional(),
+  mustNotBe: limit.optional(),
+  mustBeGreaterThan: limit.optional(),
+  mustBeGreaterOrEqualTo: limit.optional(),
+  mustBeLessThan: limit.optional(),
+  mustBeLessOrEqualTo: limit.optional(),
   mustBeBetween: range,
   mustNotBeBetween: range,
 });
@@ -81,9 +85,7 @@ const options = tolerant({
   required: z.array(name).optional(),
 });
 
-export const LOGICAL_TYPES = [
-  ...["string", "date", "timestamp", "time", "number", "integer", "object", "array", "boolean", "map"],
-] as const;
+const LOGICAL_TYPES = ["string", "date", "timestamp", "time", "number", "integer", "object", "array", "boolean", "map"];
 
 const propertyShape = {
   id: text.optional(),

@@ -17,7 +17,7 @@ export function breaks(test: ValueTest, value: string, type: IcebergType): strin
     case "invalid": {
       const listed = test.values && isAmong(value, type, test.values);
       const matches =
-        test.pattern !== undefined && `regexp_matches(CAST(${value} AS VARCHAR), ${quoteText(test.pattern)})`;
+        test.pattern !== undefined && `regexp_matches(CAST(${value} AS VARCHAR), ${quoteText(inRe2(test.pattern))})`;
       return unless([listed, matches].filter(Boolean).join(" AND "));
     }
     case "bound":
@@ -30,11 +30,17 @@ export function breaks(test: ValueTest, value: string, type: IcebergType): strin
       }
       // In binary, 0.3 is no exact multiple of 0.1.
       const times = `(CAST(${value} AS DOUBLE) / ${test.of})`;
-      return unless(`abs(${times} - round(${times})) <= abs(${times}) * ${type.kind === "float" ? 1e-7 : 1e-14}`);
+      const slack = type.kind === "float" ? 1e-7 : 1e-14;
+      return unless(`isfinite(${times}) AND abs(${times} - round(${times})) <= abs(${times}) * ${slack}`);
     }
     case "repeated-items":
       return unless(`list_unique(${value}) = len(list_filter(${value}, lambda __each: __each IS NOT NULL))`);
   }
+}
+
+/** RE2 spells a code point differently. */
+function inRe2(pattern: string): string {
+  return pattern.replace(/\\(?:u([0-9a-fA-F]{4})|.)/g, (whole, hex) => (hex ? `\\x{${hex}}` : whole));
 }
 
 function isAmong(value: string, type: IcebergType, values: readonly Scalar[]): string {

@@ -1,0 +1,104 @@
+import { rmSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { legibleTables } from "../../src/contracts/odcs/legible-tables.js";
+import { readContract } from "../../src/contracts/odcs/read-contract.js";
+import { AMOUNT_REQUIRED, BAD, contract, contractLake, GOOD } from "./contract-lake.js";
+
+const TEXT = `apiVersion: v3.1.0
+kind: DataContract
+customProperties:
+  - { property: onFailure, value: pin }
+schema:
+  - name: logical
+    physicalName: test.payments
+    properties:
+      - name: amount
+        required: true
+        quality:
+          - { metric: nullValues, mustBe: 0 }
+`;
+
+describe.each([
+  ["value: pin", "value: pinn", /^c.yaml:4: .*Did you mean "pin"/],
+  ["onFailure", "on_failure", /^c.yaml:4: .*misspelt/],
+  ["kind: DataContract", "onFailure: pin", /^c.yaml:2: .*out of place/],
+  ["required: true", "requird: true", /^c.yaml:10: .*Did you mean "required"/],
+  ["required: true", "required: sure", /^c.yaml:10: .*true or false/],
+  ["required: true", "logicalTypeOptions: { pattern: '(' }", /^c.yaml:10: .*regular expression/],
+  ["nullValues", "nulValues", /^c.yaml:12: .*Did you mean "nullValues"/],
+  ["mustBe:", "mustEqual:", /^c.yaml:12: .*no operator/],
+  ["nullValues, mustBe: 0", "rowCount", /^c.yaml:12: .*needs an operator/],
+  ["v3.1.0", "v2.2.0", /^c.yaml:1: .*version 3/],
+  ["schema:", "schemas:", /^c.yaml:\d+: .*schema/],
+  ["mustBe: 0 }", "mustBe: [0", /^c.yaml:1[23]: /],
+  ["        required", "\trequired", /^c.yaml:\d+: /],
+])("with %j written as %j", (right, wrong, problem) => {
+  const text = TEXT.replace(right, wrong);
+  test("the mistake has a file and line", () => expect(() => readContract(text, "c.yaml")).toThrow(problem));
+  test("the table can still be made out", () => expect(legibleTables(text)).toEqual([["test", "payments"]]));
+});
+
+async function failingLake() {
+  const lake = contractLake();
+  await lake.load([GOOD, BAD]);
+  await lake.load([GOOD, BAD], {}, "orders");
+  return lake;
+}
+
+test("a contract that is added, broken, mended and removed needs no restart, and the broken edit changes nothing", async () => {
+  const lake = await failingLake();
+  const server = lake.start();
+  expect((await server.query()).rows).toEqual([[80]]);
+  lake.agree(TEXT);
+  expect((await server.query()).rows).toEqual([[30]]);
+  for (const broken of ["", "schema: [", TEXT.replace("pin", "wran")]) {
+    lake.agree(broken);
+    const { rows, notices } = await server.query();
+    expect(rows).toEqual([[30]]);
+    expect(notices.at(-1)).toMatch(/last good version applies. payments.yaml:\d+/);
+  }
+  lake.agree(TEXT.replace("pin", "block"));
+  expect(await server.error()).toMatch(/^CONTRACT_BLOCKED/);
+  rmSync(join(lake.folder, "contracts/payments.yaml"));
+  expect((await server.query()).notices).toEqual([]);
+});
+
+test("a contract that is malformed from the start closes its table, and no other", async () => {
+  const lake = await failingLake();
+  lake.agree(`${TEXT}  - [`);
+  const server = lake.start();
+  expect(await server.error(undefined, { asOf: "1" })).toMatch(/^CONTRACT_BLOCKED: .*malformed.*payments.yaml:13/);
+  expect((await server.query("FROM orders")).notices).toEqual([]);
+  expect(await server.problems()).toEqual([expect.stringMatching(/^payments.yaml:13: /)]);
+});
+
+test("a malformed contract that names nothing is mentioned in every answer", async () => {
+  const lake = await failingLake();
+  lake.agree("{{{{");
+  expect((await lake.start().query("FROM orders")).notices).toEqual([expect.stringMatching(/malformed.*unchecked/)]);
+});
+
+test("a contract whose table does not exist is a problem", async () => {
+  const lake = await failingLake();
+  lake.agree(TEXT.replace("test.payments", "test.paymnts"));
+  expect(await lake.start().problems()).toEqual([
+    expect.stringMatching(/^payments.yaml:6: there is no table test.paymnts/),
+  ]);
+});
+
+test("a bare name binds every namesake, unless the contract's servers say which is meant", async () => {
+  const lake = await failingLake();
+  const twin = { type: "folder", warehouse: lake.warehouse };
+  const server = lake.start({ catalogs: { lake: twin, prod: twin } });
+  const bound = async (servers: object[]) => {
+    lake.agree(contract("warn", { ...AMOUNT_REQUIRED, name: "PAYMENTS" }, { servers }));
+    return (await (await server.enter()).contracts.tables()).map(({ name }) => name);
+  };
+  expect(await bound([{ type: "trino", catalog: "prod", schema: "test" }])).toEqual(["prod.test.payments"]);
+  expect(await bound([{ type: "postgres", database: "edw", schema: "public" }])).toEqual([
+    "lake.test.payments",
+    "prod.test.payments",
+  ]);
+  expect(await server.problems()).toEqual([expect.stringMatching(/could mean/)]);
+});

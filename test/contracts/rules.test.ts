@@ -1,0 +1,210 @@
+import { describe, expect, test } from "vitest";
+import { column, list, map, struct, writeTable } from "../engine/disk-table.js";
+import { checksDuring, contract, contractLake } from "./contract-lake.js";
+
+const lake = contractLake();
+await writeTable(lake.warehouse, "things", {
+  fields: [
+    column(1, "id", "int"),
+    column(2, "code", "string"),
+    column(3, "price", "decimal(5,2)"),
+    column(4, "day", "date"),
+    column(5, "ratio", "double"),
+    column(6, `it's "odd"`, "string"),
+    column(7, "address", struct(column(8, "city", "string"), column(9, "zip", "string"))),
+    column(10, "tags", list(11, "string")),
+    column(12, "scores", map(13, "string", "int")),
+  ],
+  commits: [
+    {
+      files: [
+        {
+          rows: `SELECT a, b, c::DECIMAL(5,2) AS c, d::DATE AS d, e::DOUBLE AS e, f, g, h, i FROM (VALUES
+            (1, 'AB', 1.50, '2020-01-01', '0.3', 'x''y', {city: 'Oslo', zip: '0150'}, ['a', 'b'], MAP {'k': 1}),
+            (2, 'AB', 3.00, '2020-01-02', '0.7', 'x''y', {city: 'Rome', zip: NULL}, ['c', 'c'], MAP {'k': 9}),
+            (3, 'n/a', 4.50, '2020-01-03', 'NaN', 'z', NULL, [], NULL),
+            (4, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL)) v(a, b, c, d, e, f, g, h, i)`,
+        },
+      ],
+    },
+  ],
+});
+await lake.load(["(1, 'AB', 1), (2, 'AB', 1), (3, 'n/a', 1), (4, 'x', 9)"], {}, "parents");
+await lake.load(["(1, 'AB', 1), (2, 'zz', 1)"], {}, "few");
+const server = lake.start();
+
+async function outcomes(object: object, more?: object) {
+  lake.agree(contract("warn", { name: "test.things", ...object }, more));
+  expect(await server.problems()).toEqual([]);
+  return (await server.status("test.things"))?.details?.rules ?? [];
+}
+
+const on = (name: string, property: object) => ({ properties: [{ name, ...property }] });
+const options = (name: string, logicalTypeOptions: object) => on(name, { logicalTypeOptions });
+const quality = (name: string, rule: object) => on(name, { quality: [rule] });
+const whole = (rule: object) => ({ quality: [rule] });
+const rows = (operator: object) => whole({ metric: "rowCount", ...operator });
+const sql = (query: string, mustBe: number) => whole({ type: "sql", query, mustBe });
+const key = (...names: string[]) => ({ properties: names.map((name) => ({ name, primaryKey: true })) });
+const composite = (table: string) => ({
+  relationships: [{ from: ["things.id", "things.code"], to: [`${table}.id`, `${table}.tenant`] }],
+});
+
+/** A rule that the four rows above keep, one that they break, and the number that breaks it. */
+const CASES: [kind: string, kept: object, broken: object, measured?: number][] = [
+  ["presence", on("ID", {}), on("gone", {})],
+  ["physicalName", on("number", { physicalName: "id" }), on("id", { physicalName: "gone" })],
+  ["logicalType", on("price", { logicalType: "number" }), on("price", { logicalType: "integer" })],
+  ["physicalType", on("code", { physicalType: "VARCHAR(9)" }), on("id", { physicalType: "bigint" })],
+  ["a decimal's size", on("price", { physicalType: "numeric(5, 2)" }), on("price", { physicalType: "decimal(5,1)" })],
+  ["required", on("id", { required: true }), on("code", { required: true }), 1],
+  ["unique", on("price", { unique: true }), on("code", { unique: true }), 1],
+  ["a primary key", key("id"), key("price"), 1],
+  ["a composite key", key("id", "id"), key("code", `it's "odd"`), 2],
+  ["enum", on("code", { enum: [{ value: "AB" }, { value: "n/a" }] }), on("id", { enum: [1, 2] }), 2],
+  ["quotes in a value", on(`it's "odd"`, { enum: ["x'y", "z"] }), on(`it's "odd"`, { enum: ["z') OR ('1"] }), 3],
+  ["minLength", options("code", { minLength: 2 }), options("code", { minLength: 3 }), 2],
+  ["maxLength", options("code", { maxLength: 3 }), options("code", { maxLength: 2 }), 1],
+  ["pattern", options("code", { pattern: "^[A-Za-z/]+$" }), options("code", { pattern: "^[\\u0041-Z]+$" }), 1],
+  ["minimum", options("price", { minimum: 1.5 }), options("price", { minimum: 1.51 }), 1],
+  ["maximum", options("day", { maximum: "2020-01-03" }), options("day", { maximum: "2020-01-01" }), 2],
+  [
+    "exclusiveMinimum",
+    options("id", { exclusiveMinimum: 0 }),
+    options("id", { minimum: 1, exclusiveMinimum: true }),
+    1,
+  ],
+  ["exclusiveMaximum", options("id", { exclusiveMaximum: 5 }), options("id", { exclusiveMaximum: 4 }), 1],
+  ["a bound, which NaN breaks", options("id", { minimum: 0 }), options("ratio", { minimum: 0 }), 1],
+  ["multipleOf", options("price", { multipleOf: 1.5 }), options("ratio", { multipleOf: 0.1 }), 1],
+  ["minItems", options("tags", { minItems: 0 }), options("tags", { minItems: 1 }), 1],
+  ["maxItems", options("tags", { maxItems: 2 }), options("tags", { maxItems: 1 }), 2],
+  ["uniqueItems", options("tags", { uniqueItems: false }), options("tags", { uniqueItems: true }), 1],
+  ["minProperties", options("scores", { minProperties: 1 }), options("address", { minProperties: 2 }), 1],
+  ["required members", options("address", { required: ["city"] }), options("address", { required: ["zip"] }), 1],
+  ["a struct's member", on("address", on("city", { unique: true })), on("address", on("zip", { required: true })), 1],
+  ["a list's items", on("tags", { items: { enum: ["a", "b", "c"] } }), on("tags", { items: { enum: ["a", "b"] } }), 1],
+  [
+    "a map's values",
+    on("scores", { map: { key: { enum: ["k"] } } }),
+    on("scores", { map: { value: { logicalTypeOptions: { maximum: 5 } } } }),
+    1,
+  ],
+  [
+    "nullValues",
+    quality("id", { metric: "nullValues", mustBe: 0 }),
+    quality("day", { rule: "nullValues", mustBe: 0 }),
+    1,
+  ],
+  [
+    "percent",
+    quality("day", { metric: "nullValues", unit: "percent", mustBeLessOrEqualTo: 25 }),
+    quality("day", { metric: "nullValues", unit: "percent", mustBeLessThan: 25 }),
+    25,
+  ],
+  [
+    "missingValues",
+    quality("id", { metric: "missingValues", arguments: { missingValues: [null, "", 0] }, mustBe: 0 }),
+    quality("code", { metric: "missingValues", arguments: { missingValues: [null, "n/a"] }, mustBe: 0 }),
+    2,
+  ],
+  [
+    "invalidValues",
+    quality("code", { metric: "invalidValues", arguments: { validValues: ["AB", null, "n/a"] }, mustBe: 0 }),
+    quality("code", { metric: "invalidValues", arguments: { pattern: "^n" }, mustBe: 0 }),
+    2,
+  ],
+  [
+    "duplicateValues",
+    whole({ metric: "duplicateValues", arguments: { properties: ["id", "code"] }, mustBe: 0 }),
+    quality("code", { metric: "duplicateValues", mustBe: 0 }),
+    1,
+  ],
+  ["mustBe", rows({ mustBe: 4 }), rows({ mustBe: 5 }), 4],
+  ["mustNotBe", rows({ mustNotBe: 0 }), rows({ mustNotBe: 4 }), 4],
+  ["mustBeGreaterThan", rows({ mustBeGreaterThan: 3 }), rows({ mustBeGreaterThan: 4 }), 4],
+  ["mustBeGreaterOrEqualTo", rows({ mustBeGreaterOrEqualTo: 4 }), rows({ mustBeGreaterOrEqualTo: 5 }), 4],
+  ["mustBeBetween, ends included", rows({ mustBeBetween: [4, 4] }), rows({ mustBeBetween: [5, 9] }), 4],
+  ["mustNotBeBetween", rows({ mustNotBeBetween: [5, 9] }), rows({ mustNotBeBetween: [1, 4] }), 4],
+  ["SQL", sql("SELECT sum(price) FROM {object};", 9), sql("SELECT max(things.id) FROM things", 3), 4],
+  [
+    "SQL with an odd name in its placeholders",
+    quality(`it's "odd"`, { type: "sql", query: `SELECT count("{field}") FROM $\{table} -- it's`, mustBe: 3 }),
+    quality(`it's "odd"`, { query: "SELECT max(length('{column}')) + count({property}) FROM {model}", mustBe: 0 }),
+    13,
+  ],
+  ["SQL that gives one number", sql("SELECT true", 1), sql("SELECT id FROM {object}", 1)],
+  ["SQL that gives NULL", sql("SELECT 0", 0), sql("SELECT max(id) FROM {object} WHERE false", 0)],
+  [
+    "SQL that trips on a value",
+    sql("SELECT max(address.zip::INT) FROM things", 150),
+    sql("SELECT max(code::INT) FROM things", 0),
+  ],
+  [
+    "a relationship",
+    on("id", { relationships: [{ to: "parents.id" }] }),
+    on("id", { relationships: [{ to: "test.few.id" }] }),
+    2,
+  ],
+  ["a composite relationship", composite("parents"), composite("few"), 2],
+];
+
+describe.each(CASES)("%s", (_kind, kept, broken, measured) => {
+  test("passes data that keeps it", async () => {
+    const rules = await outcomes(kept);
+    expect(rules.length).toBeGreaterThan(0);
+    expect(rules.filter(({ outcome }) => outcome !== "passed")).toEqual([]);
+  });
+
+  test("fails data that breaks it", async () => {
+    const unmet = (await outcomes(broken)).filter(({ outcome }) => outcome !== "passed");
+    expect(unmet.map((rule) => [rule.outcome, rule.measured])).toEqual([["failed", measured]]);
+  });
+});
+
+test.each([
+  ["info", "warned"],
+  ["warning", "warned"],
+  ["error", "failed"],
+])("a broken rule of severity %s has %s", async (severity, outcome) => {
+  expect(await outcomes(rows({ mustBe: 0, severity }))).toMatchObject([{ outcome }]);
+});
+
+test.each([
+  [{ value: 500, unit: "y", element: "things.day" }, "passed", /newest day/],
+  [{ value: 2, unit: "d", element: "things.day" }, "warned", /newest day/],
+  [{ value: "P99999D" }, "passed", /last load/],
+  [{ value: "25h" }, "warned", /last load/],
+])("freshness of %j has %s", async (sla, outcome, rule) => {
+  const slaProperties = [{ property: "latency", ...sla }];
+  expect(await outcomes({}, { slaProperties })).toMatchObject([{ outcome, rule: expect.stringMatching(rule) }]);
+});
+
+test.each([
+  whole({ type: "text", description: "Prices are fair." }),
+  whole({ type: "custom", engine: "soda", implementation: "checks: []" }),
+  options("code", { format: "email" }),
+  options("code", { pattern: "^(?!n)" }),
+  on("id", { relationships: [{ to: "other.yaml#schema/a/properties/b" }] }),
+])("a rule that is not run is listed as that: %j", async (object) => {
+  expect((await outcomes(object)).at(-1)).toMatchObject({ outcome: "not-run", detail: expect.any(String) });
+});
+
+test("a rule that cannot run does not take the others with it", async () => {
+  const rules = await outcomes({ ...options("day", { minimum: "soon" }), ...rows({ mustBe: 4 }) });
+  expect(rules.map(({ outcome }) => outcome)).toEqual(["passed", "failed", "passed"]);
+});
+
+test("the rules of one table share one scan", async () => {
+  const properties = ["id", "code", "price", "day"].map((name) => ({ name, required: true, unique: true }));
+  expect(await checksDuring(() => outcomes({ properties, ...rows({ mustBe: 4 }) }))).toBe(1);
+});
+
+test.each(["SELECT count(*) FROM read_csv('rows.csv')", "DROP TABLE things", "SELECT 0; SELECT 0"])(
+  "a rule's SQL passes the allow-list, and is never a pass when refused: %s",
+  async (query) => {
+    lake.agree(contract("block", { name: "test.things", ...sql(query, 0) }));
+    expect(await server.error("FROM things")).toMatch(/^CONTRACT_BLOCKED: .*payments.yaml:\d+: NOT_ALLOWED/);
+    expect(await server.problems()).toEqual([expect.stringMatching(/^payments.yaml:\d+: .*NOT_ALLOWED/)]);
+  },
+);
