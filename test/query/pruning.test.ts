@@ -81,7 +81,13 @@ describe.each(["iceberg-written", "spark-written"])("pruned and unpruned results
     .filter((table) => !/orc|avro|formats|view|empty|all_deleted/.test(table));
 
   test.each(readable)("%s", { timeout: 30_000 * RUNS }, async (table) => {
-    const batch = fc.array(predicates(await operandsOf(of, table)), { minLength: 8, maxLength: 8 });
+    const operands = await operandsOf(of, table);
+    // DuckDB can answer these from a file's statistics, unless they have a FILTER.
+    const extremes = (filter: string) =>
+      `SELECT ${operands.flatMap(({ sql }) => ["min", "max", "count"].map((name) => `${name}(${sql}) ${filter}`))} FROM ${table} t`;
+    expect(await of.rows(extremes(""))).toEqual(await of.rows(extremes("FILTER (random() < 2)")));
+
+    const batch = fc.array(predicates(operands), { minLength: 8, maxLength: 8 });
     const property = fc.asyncProperty(batch, async (conditions) => {
       const digest = (filter: string) => `[count(*) ${filter}, sum(hash(CAST(t AS VARCHAR))) ${filter}]`;
       const pruned = conditions.map((condition) => `(SELECT ${digest("")} FROM ${table} t WHERE ${condition})`);

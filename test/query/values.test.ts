@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { column, writeTable } from "../engine/disk-table.js";
 import { openLake } from "../support/lake.js";
 import { unpackWritten } from "../support/warehouse.js";
 
@@ -85,4 +86,12 @@ describe("a result is bounded, and says by what", () => {
     ]);
     expect(result).toMatchObject({ truncated: true, notices: [expect.stringContaining("in big, many")] });
   });
+});
+
+test("the extremes of a float column come from its rows, not from statistics that cannot rule out NaN", async () => {
+  await writeTable(warehouse, "plain", {
+    fields: [column(1, "d", "double")],
+    commits: [{ files: [{ rows: "SELECT unnest([1.5, 2.5])::DOUBLE AS d" }] }],
+  });
+  expect(await lake.rows("SELECT min(d), max(d) FROM test.plain")).toEqual([[1.5, 2.5]]);
 });

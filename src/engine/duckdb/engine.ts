@@ -1,10 +1,12 @@
 import type { AttributeValue } from "../../caller.js";
 import type { Config } from "../../config/config.js";
 import { aboutTable } from "../../errors.js";
+import { childrenOf, type Field } from "../../iceberg/types.js";
 import type { Analyzer, BindFailure, Binding, BindRequest, Token } from "../../sql/analyzer.js";
 import { columnDefinitions } from "../../sql/column-types.js";
 import { MAX_SQL_DEPTH } from "../../sql/parse.js";
 import type { Engine, Page, PlannedQuery, Rows } from "../engine.js";
+import type { Exporter, ExportFile, Written } from "../exporter.js";
 import { demandsIn } from "./demands.js";
 import { errorFor, isCallersFault } from "./faults.js";
 import { WorkerPool } from "./pool.js";
@@ -13,10 +15,10 @@ import { LocalFiles } from "./scan/local-files.js";
 import { hashKeyVariables } from "./scan/masks.js";
 import { escapeGlob } from "./scan/parquet-source.js";
 import { relationSql } from "./scan/relation.js";
-import type { Input, Operation, Output } from "./worker/protocol.js";
+import type { Input, Operation, Output, QueryJob, Reply } from "./worker/protocol.js";
 
 /** Embedded DuckDB. It reads only local Parquet, so it needs neither credentials nor a network. */
-export class DuckDbEngine implements Engine, Analyzer {
+export class DuckDbEngine implements Engine, Exporter, Analyzer {
   readonly name = "duckdb";
   private readonly pool: WorkerPool;
   private readonly answers: RememberedAnswers;
@@ -63,7 +65,20 @@ export class DuckDbEngine implements Engine, Analyzer {
     return { failure: message, offset, missingColumn };
   }
 
-  async run(query: PlannedQuery, page: Page, signal: AbortSignal): Promise<Rows> {
+  run(query: PlannedQuery, page: Page, signal: AbortSignal): Promise<Rows> {
+    const shapes = query.columns.map((column) => column.shape);
+    return this.execute(query, signal, (job) => this.pool.ask("run", { ...job, shapes, page }, signal));
+  }
+
+  export(query: PlannedQuery, file: ExportFile, signal: AbortSignal): Promise<Written> {
+    return this.execute(query, signal, (job) => this.pool.ask("export", { ...job, file }, signal));
+  }
+
+  private async execute<K extends Operation>(
+    query: PlannedQuery,
+    signal: AbortSignal,
+    send: (job: QueryJob) => Promise<Reply<K>>,
+  ): Promise<Output<K>> {
     const local = new LocalFiles(signal);
     try {
       const views = await Promise.all(
@@ -77,7 +92,6 @@ export class DuckDbEngine implements Engine, Analyzer {
       const paths = [...local.owners.keys()];
       const job = {
         sql: query.statement.sql,
-        shapes: query.columns.map((column) => column.shape),
         statements: views.map(({ name, sql }) => `CREATE TEMP VIEW ${name} AS ${sql}`),
         variables: new Map<string, AttributeValue | Uint8Array>([
           ...query.variables,
@@ -87,9 +101,11 @@ export class DuckDbEngine implements Engine, Analyzer {
         paths: [...new Set([...paths, ...paths.map(escapeGlob)])],
         vectorTables: views.flatMap((view) => view.vectorTables),
         barrier: views.some((view) => view.barrier),
-        page,
+        floats: query.relations.some(({ fields, columns }) =>
+          fields.some((field) => columns.has(field.id) && hasFloat(field)),
+        ),
       };
-      const reply = await this.pool.ask("run", job, signal);
+      const reply = await send(job);
       if ("fault" in reply) throw errorFor(reply.fault, this.config.limits, local.owners);
       return reply.output;
     } finally {
@@ -103,3 +119,6 @@ export class DuckDbEngine implements Engine, Analyzer {
     return reply.output;
   }
 }
+
+const hasFloat = ({ type }: Field): boolean =>
+  type.kind === "float" || type.kind === "double" || childrenOf(type).some(hasFloat);

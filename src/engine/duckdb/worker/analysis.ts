@@ -1,7 +1,7 @@
 import { type DuckDBConnection, type DuckDBType, DuckDBTypeId } from "@duckdb/node-api";
 import type { OutputColumn, ValueShape } from "../../../sql/analyzer.js";
 import { quoteText } from "../../../sql/quote.js";
-import { lock, openDatabase, runPreamble } from "./instance.js";
+import { lock, openDatabase, runPreamble, undoPreamble } from "./instance.js";
 import type { Operations, WorkerSettings } from "./protocol.js";
 import { asMissingColumn, withdrawSessionValues } from "./session-values.js";
 
@@ -19,7 +19,7 @@ const PLANNING_OPTIMIZERS = [
 const SIDE_CHOOSER = "build_side_probe_side";
 
 /** Parses and binds in one long-lived instance that holds no data and can open no file. */
-export async function openAnalysis(settings: WorkerSettings): Promise<Omit<Operations, "run">> {
+export async function openAnalysis(settings: WorkerSettings): Promise<Omit<Operations, "run" | "export">> {
   const { connection } = await openDatabase(settings, { threads: "1" });
   const column = async (sql: string, ...values: string[]): Promise<string[]> =>
     (await connection.runAndReadAll(sql, values)).getRows().map((row) => String(row[0]));
@@ -64,8 +64,7 @@ export async function openAnalysis(settings: WorkerSettings): Promise<Omit<Opera
       } catch (error) {
         throw asMissingColumn(error);
       } finally {
-        const resets = [...job.variables.keys()].map((name) => `RESET VARIABLE ${name}`);
-        await connection.run(["ROLLBACK", ...resets].join(";"));
+        await undoPreamble(connection, job);
       }
     },
   };

@@ -58,6 +58,13 @@ export async function runPreamble(connection: DuckDBConnection, preamble: Preamb
   if (statements.length) await connection.run(statements.join(";\n"));
 }
 
+/** For a preamble that ran in a transaction. Variables are not part of one. */
+export async function undoPreamble(connection: DuckDBConnection, { variables }: Preamble): Promise<void> {
+  await connection.run(
+    ["ROLLBACK", ...[...variables.keys()].map((name) => `RESET VARIABLE ${quoteName(name)}`)].join(";"),
+  );
+}
+
 /** Pruning folds `now()` into a constant, so the run must see the same instant or it could miss files. */
 function stoppedClock(nowMs: number): string[] {
   const now = `make_timestamptz(${BigInt(Math.round(nowMs)) * 1000n})`;

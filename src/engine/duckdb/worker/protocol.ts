@@ -1,6 +1,7 @@
 import type { AttributeValue } from "../../../caller.js";
 import type { OutputColumn, Token, ValueShape } from "../../../sql/analyzer.js";
 import type { Page, Rows } from "../../engine.js";
+import type { ExportFile, Written } from "../../exporter.js";
 
 export interface WorkerSettings {
   readonly timeZone: string;
@@ -25,15 +26,24 @@ export interface VectorTable {
   readonly owner: string;
 }
 
-export interface RunJob extends Preamble {
+export interface QueryJob extends Preamble {
   readonly sql: string;
-  readonly shapes: readonly ValueShape[];
   /** The only files that the instance can open. */
   readonly paths: readonly string[];
   readonly vectorTables: readonly VectorTable[];
   /** Some rows are hidden, so the optimizer may not reason from statistics that cover them. */
   readonly barrier: boolean;
+  /** It reads a FLOAT or DOUBLE, at some depth. */
+  readonly floats: boolean;
+}
+
+export interface RunJob extends QueryJob {
+  readonly shapes: readonly ValueShape[];
   readonly page: Page;
+}
+
+export interface ExportJob extends QueryJob {
+  readonly file: ExportFile;
 }
 
 export interface Operations {
@@ -43,6 +53,7 @@ export interface Operations {
   /** `plan` is the reply of `json_serialize_plan`. */
   bind(job: Preamble & { readonly sql: string }): Promise<{ columns: OutputColumn[]; plan: string }>;
   run(job: RunJob): Promise<Rows>;
+  export(job: ExportJob): Promise<Written>;
 }
 
 export type Operation = keyof Operations;
@@ -64,6 +75,7 @@ export type Reply<K extends Operation = Operation> = { readonly output: Output<K
 export const OUT_OF_MEMORY = "Out of Memory";
 export const SCAN_SETUP = "Scan Setup";
 export const DAMAGED_VECTOR = "Damaged Vector";
+export const EXPORT_WRITE = "Export Write";
 
 /** A row is known by its file's number in the high bits and its position in the low ones. */
 export const POSITION_BITS = 40;

@@ -1,14 +1,16 @@
 import { BIGINT, type DuckDBConnection, DuckDBDataChunk } from "@duckdb/node-api";
 import { messageOf } from "../../../errors.js";
 import { deletedPositions } from "../../../formats/deletion-vector.js";
-import type { Rows } from "../../engine.js";
+import { tuneForExport, writeFile } from "./export/write-file.js";
 import { faultOf, raise } from "./fault.js";
-import { lock, openDatabase, runPreamble } from "./instance.js";
+import { runPreamble, undoPreamble } from "./instance.js";
+import { LockedInstances } from "./locked-instances.js";
 import { readPage } from "./page.js";
 import {
   DAMAGED_VECTOR,
+  type Operations,
   POSITION_BITS,
-  type RunJob,
+  type QueryJob,
   SCAN_SETUP,
   type VectorTable,
   type WorkerSettings,
@@ -24,36 +26,44 @@ const UNSAFE_OVER_HIDDEN_ROWS = [
   "partial_aggregate_pushdown",
 ];
 
-/**
- * An instance's allowed files cannot change once it is locked, so each query gets an instance of its own, and nothing
- * of one caller's is left for the next. The next one is opened while the worker is idle.
- */
-export function openRunner(settings: WorkerSettings): (job: RunJob) => Promise<Rows> {
-  let spare = openDatabase(settings);
-  return async (job) => {
-    const database = await spare;
-    try {
-      return await run(database.connection, job);
-    } finally {
-      spare = new Promise(setImmediate).then(() => {
-        database.close();
-        return openDatabase(settings);
-      });
-    }
+export function openRunner(settings: WorkerSettings): Pick<Operations, "run" | "export"> {
+  const instances = new LockedInstances(settings);
+  return {
+    run: (job) =>
+      instances.with({ paths: job.paths, settings: settingsFor(job, job.page.stableOrder) }, (connection) =>
+        withTables(connection, job, () => readPage(connection, job.sql, job.shapes, job.page)),
+      ),
+    export: (job) =>
+      instances.with(
+        { paths: [...job.paths, job.file.path], settings: settingsFor(job, false), tune: tuneForExport },
+        (connection) => withTables(connection, job, () => writeFile(connection, job.sql, job.file)),
+      ),
   };
 }
 
-async function run(connection: DuckDBConnection, job: RunJob): Promise<Rows> {
-  const { stableOrder } = job.page;
-  // Joins and aggregates give their rows in a fixed order only on one thread, and a top-N breaks ties by its N.
-  const disabled = [...(job.barrier ? UNSAFE_OVER_HIDDEN_ROWS : []), ...(stableOrder ? ["top_n"] : [])];
-  if (disabled.length) await connection.run(`SET disabled_optimizers = '${disabled.join()}'`);
-  if (stableOrder) await connection.run("SET threads = 1");
-  await lock(connection, job.paths);
+function settingsFor({ barrier, floats }: QueryJob, stableOrder: boolean): string[] {
+  const disabled = new Set([
+    ...(barrier ? UNSAFE_OVER_HIDDEN_ROWS : []),
+    // Any file may hold NaN that its statistics leave out, and `max` would be answered from that bound, as NaN.
+    ...(floats ? ["statistics_propagation"] : []),
+    // Joins and aggregates give their rows in a fixed order only on one thread, and a top-N breaks ties by its N.
+    ...(stableOrder ? ["top_n"] : []),
+  ]);
+  return [
+    ...(disabled.size ? [`SET disabled_optimizers = '${[...disabled].join()}'`] : []),
+    ...(stableOrder ? ["SET threads = 1"] : []),
+  ];
+}
+
+/** The query's views, variables and vectors exist only while it runs. After a failure the instance is closed instead. */
+async function withTables<T>(connection: DuckDBConnection, job: QueryJob, work: () => Promise<T>): Promise<T> {
+  await connection.run("BEGIN");
   for (const table of job.vectorTables) await loadVectors(connection, table);
   // An error here is about SQL of ours, which the caller must not be shown.
   await runPreamble(connection, job).catch((error) => raise(SCAN_SETUP, faultOf(error)?.message ?? messageOf(error)));
-  return readPage(connection, job.sql, job.shapes, job.page);
+  const result = await work();
+  await undoPreamble(connection, job);
+  return result;
 }
 
 async function loadVectors(connection: DuckDBConnection, table: VectorTable): Promise<void> {
