@@ -1,4 +1,6 @@
 import { type AuditEntry, appendAudit } from "./access/audit.js";
+import type { Exports } from "./analysis/export/export.js";
+import type { ExportFolder } from "./analysis/export/export-folder.js";
 import type { Call } from "./caller.js";
 import type { Config, Limits } from "./config/config.js";
 import { LiveConfig } from "./config/live-config.js";
@@ -15,7 +17,9 @@ export interface CallContext {
   readonly wiki: Wiki;
   readonly model: ModelView;
   readonly contracts: ContractView;
+  readonly exports: Exports;
   readonly limits: Limits;
+  readonly timeZone: string;
 }
 
 export interface Lakehouse {
@@ -25,6 +29,10 @@ export interface Lakehouse {
   enter(call: Call): Promise<CallContext>;
   /** UNAVAILABLE when the record cannot be written. */
   audit(entry: AuditEntry): void;
+  /** Every caller's exports. */
+  exports(): Promise<ExportFolder>;
+  /** Of all callers' queries. */
+  activity(): Promise<{ readonly running: number; readonly waiting: number; readonly resultHits: number }>;
   /** Loads the heavy parts and starts an engine worker, so that the first query need not wait for them. */
   warm(): void;
   close(): Promise<void>;
@@ -49,6 +57,11 @@ export function openLakehouse(config: Config): Lakehouse {
     },
     enter: async (call) => (await ready()).enter(call),
     audit: (entry) => appendAudit(config.audit.path, entry),
+    exports: async () => (await ready()).exportFolder,
+    async activity() {
+      const { queue, results } = (await ready()).lake;
+      return { running: queue.running, waiting: queue.waiting, resultHits: results.hits };
+    },
     warm() {
       ready()
         .then(({ engine }) => engine.warm())
@@ -59,6 +72,7 @@ export function openLakehouse(config: Config): Lakehouse {
     async close() {
       closed = true;
       const assembled = await parts?.catch(() => undefined);
+      assembled?.exportFolder.close();
       await Promise.all([assembled?.contracts.close(), assembled?.engine.close()]);
     },
   };
@@ -74,6 +88,7 @@ async function assemble(config: Config, live: LiveConfig) {
     { ModelFolder },
     { ModelView },
     { Contracts },
+    { ExportFolder },
   ] = await Promise.all([
     import("./catalog/open.js"),
     import("./engine/duckdb/engine.js"),
@@ -83,12 +98,15 @@ async function assemble(config: Config, live: LiveConfig) {
     import("./semantic/model/model-folder.js"),
     import("./semantic/model-view.js"),
     import("./contracts/contracts.js"),
+    import("./analysis/export/export-folder.js"),
   ]);
   const engine = new DuckDbEngine(config);
   const lake = new Lake({ config, catalogs: openCatalogs(config), engine });
   const contracts = new Contracts(config);
   const modelFolder = new ModelFolder(config.semanticModels);
   const wikiFolder = new WikiFolder(config.semanticModels);
+  const exportFolder = new ExportFolder(config);
+  await exportFolder.startSweeping();
 
   async function enter(call: Call): Promise<CallContext> {
     const rules = await live.verified(({ access }) => lake.problemInRules(access, call.signal));
@@ -98,8 +116,10 @@ async function assemble(config: Config, live: LiveConfig) {
       wiki: new Wiki(wikiFolder.pages(), session),
       model: new ModelView(modelFolder.current(), session),
       contracts: judge,
+      exports: { folder: exportFolder, locator: () => (file) => ({ path: file.path }) },
       limits: config.limits,
+      timeZone: config.timeZone,
     };
   }
-  return { engine, contracts, enter };
+  return { engine, contracts, lake, exportFolder, enter };
 }

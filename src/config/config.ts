@@ -95,6 +95,8 @@ export interface HttpConfig {
   };
   /** For each caller. The whole allowance may be spent at once, and comes back evenly over the period. */
   readonly rateLimit: { readonly requests: number; readonly perMs: number };
+  /** The role that may read `/metrics`. */
+  readonly metricsRole: string;
 }
 
 export interface AccessConfig {

@@ -43,8 +43,9 @@ export const httpSchema: z.ZodType<HttpConfig> = section({
   scopes: scopes.default([]),
   claims: section({ principal: text.default("sub"), roles: text.optional(), attributes: named(text) }),
   "rate-limit": section({ requests: count.default(1200), per: duration.prefault("1m") }),
-}).transform(({ "public-url": publicUrl, "rate-limit": rate, ...http }, context) => {
+  "metrics-role": text.default("metrics"),
+}).transform(({ "public-url": publicUrl, "rate-limit": rate, "metrics-role": metricsRole, ...http }, context) => {
   if (http.auth?.includes("oidc") && !http.issuer) return refuse(context, 'has oidc, which needs "issuer".', ["auth"]);
   const rateLimit = { requests: rate.requests, perMs: rate.per };
-  return { ...http, publicUrl, audience: http.audience ?? publicUrl, rateLimit };
+  return { ...http, publicUrl, audience: http.audience ?? publicUrl, rateLimit, metricsRole };
 });

@@ -1,6 +1,7 @@
 import type { Caller } from "../caller.js";
 import type { Limits } from "../config/config.js";
 import type { Engine } from "../engine/engine.js";
+import type { Exporter } from "../engine/exporter.js";
 import type { ResultCache } from "../engine/result-cache.js";
 import type { Clock } from "../iceberg/instant.js";
 import type { Analyzer } from "../sql/analyzer.js";
@@ -18,6 +19,7 @@ export interface QueryContext {
   readonly secret?: string;
   readonly analyzer: Analyzer;
   readonly engine: Engine;
+  readonly exporter: Exporter;
   readonly results: ResultCache;
   readonly judge: Judge;
   readonly trail: Trail;

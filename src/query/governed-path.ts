@@ -50,7 +50,7 @@ export async function runQuery(request: QueryRequest, context: QueryContext): Pr
 }
 
 /** Parse and allow-list, resolve and authorise, choose snapshots, bind, plan. */
-async function prepare(request: QueryRequest, context: QueryContext): Promise<Prepared> {
+export async function prepare(request: QueryRequest, context: QueryContext): Promise<Prepared> {
   const { analyzer, signal } = context;
   const original = await parseQuery(request.sql, analyzer, signal);
   await fillPivots(original.query, request, context);

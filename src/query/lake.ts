@@ -4,12 +4,14 @@ import type { Catalog } from "../catalog/catalog.js";
 import type { Config } from "../config/config.js";
 import { joinName, splitName } from "../config/names.js";
 import type { Engine } from "../engine/engine.js";
+import type { Exporter } from "../engine/exporter.js";
 import { ResultCache } from "../engine/result-cache.js";
 import { hasCode } from "../errors.js";
 import type { Analyzer } from "../sql/analyzer.js";
 import { Slots } from "../storage/slots.js";
 import type { QueryContext } from "./context.js";
 import { Directory, type Path } from "./directory.js";
+import { exportQuery } from "./export.js";
 import { FairQueue } from "./fair-queue.js";
 import { runQuery } from "./governed-path.js";
 import { governTable } from "./governed-table.js";
@@ -42,7 +44,7 @@ const JUDGING_LIMITS = { maxRows: 100, maxResultBytes: 10_000_000 };
 export interface LakeParts {
   readonly config: Pick<Config, "access" | "secret" | "limits" | "timeZone" | "cache">;
   readonly catalogs: readonly Catalog[];
-  readonly engine: Engine & Analyzer;
+  readonly engine: Engine & Exporter & Analyzer;
 }
 
 /** The only way to the lake's tables. It keeps nothing about a caller from one call to the next. */
@@ -137,6 +139,7 @@ export class Lake {
         limits,
         secret,
         analyzer: engine,
+        exporter: engine,
         results: this.results,
         engine,
         judge,
@@ -167,6 +170,7 @@ export class Lake {
           }
         },
         query: (request) => admit(() => runQuery(request, context)),
+        export: (request) => admit(() => exportQuery(request, context)),
         analyze: (work) => admit(() => work(engine, signal)),
         aside: () => open().session,
       };

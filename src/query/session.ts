@@ -5,6 +5,7 @@ import type { TableMetadata, TableVersion } from "../iceberg/table.js";
 import type { Field } from "../iceberg/types.js";
 import type { Analyzer } from "../sql/analyzer.js";
 import type { TableFiles } from "../storage/table-files.js";
+import type { ExportRequest, ExportResult } from "./export.js";
 
 export type { Json };
 
@@ -102,6 +103,8 @@ export interface QueryRequest extends When {
   readonly dryRun?: boolean;
   /** DENIED if the query needs a redacted column, where reading it as NULL would give a plausible wrong number. */
   readonly refuseRedacted?: boolean;
+  /** In place of `limits.max-result-size`, for a tool that reads more rows than it returns. */
+  readonly maxBytes?: number;
   /** Of `limits.max-result-size`, for what the tool adds to the result. */
   readonly reservedBytes?: number;
   /**
@@ -157,6 +160,8 @@ export interface Session {
    */
   find(name: string, options?: { readonly shared?: boolean }): Promise<TableName | undefined>;
   query(request: QueryRequest): Promise<QueryResult>;
+  /** Writes all of a query's rows to a file, always with the embedded engine. */
+  export(request: ExportRequest): Promise<ExportResult>;
   /** Parses or prints SQL, in this caller's turn. */
   analyze<T>(work: (analyzer: Analyzer, signal: AbortSignal) => Promise<T>): Promise<T>;
   /** The same caller and table versions with a trail of its own, for finding out what is visible. */

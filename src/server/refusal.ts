@@ -1,12 +1,14 @@
 import type { ErrorCode } from "../errors.js";
 
-/** Each way to turn a request away before it reaches a route. The names are OAuth's, where it has one. */
+/** Each way to turn a request away outside MCP. The names are OAuth's, where it has one. */
 const KINDS = {
   missing_token: { status: 401, outcome: "DENIED" },
   invalid_token: { status: 401, outcome: "DENIED" },
   insufficient_scope: { status: 403, outcome: "DENIED" },
   forbidden_host: { status: 403, outcome: "DENIED" },
   forbidden_origin: { status: 403, outcome: "DENIED" },
+  missing_role: { status: 403, outcome: "DENIED" },
+  not_found: { status: 404, outcome: "NOT_FOUND" },
   too_many_requests: { status: 429, outcome: "LIMIT_EXCEEDED" },
   temporarily_unavailable: { status: 503, outcome: "UNAVAILABLE" },
 } as const satisfies Record<string, { status: number; outcome: ErrorCode }>;

@@ -1,5 +1,7 @@
+import { chart } from "./chart.js";
 import { checkHealth } from "./check-health.js";
 import { describe } from "./describe.js";
+import { exportResult } from "./export.js";
 import { fetchDocument } from "./fetch.js";
 import { getWiki } from "./get-wiki.js";
 import { listMetrics } from "./list-metrics.js";
@@ -22,6 +24,8 @@ export const TOOLS: readonly Tool[] = [
   profile,
   timeTravel,
   checkHealth,
+  chart,
+  exportResult,
   search,
   fetchDocument,
 ];

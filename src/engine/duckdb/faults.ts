@@ -3,7 +3,7 @@ import { formatBytes } from "../../config/units.js";
 import { LakehouseError } from "../../errors.js";
 import { tooDeep } from "../../sql/parse.js";
 import { escapeGlob } from "./scan/parquet-source.js";
-import { DAMAGED_VECTOR, type Fault, OUT_OF_MEMORY, SCAN_SETUP } from "./worker/protocol.js";
+import { DAMAGED_VECTOR, EXPORT_WRITE, type Fault, OUT_OF_MEMORY, SCAN_SETUP } from "./worker/protocol.js";
 
 const MAX_MESSAGE_LENGTH = 1500;
 const CALLERS_FAULTS = new Set([
@@ -51,6 +51,10 @@ export function errorFor(
     );
   }
   if (type === DAMAGED_VECTOR) return new LakehouseError("UNAVAILABLE", message);
+  if (type === EXPORT_WRITE) {
+    const why = message === "disk full" ? "The server's disk is full." : "The server's log has the cause.";
+    return new LakehouseError("UNAVAILABLE", `The export could not be written. ${why}`, options);
+  }
   if (TOO_DEEP.test(message)) return tooDeep();
   if (type === "IO" && /no space left|disk full/i.test(message)) {
     return new LakehouseError("UNAVAILABLE", "The server's disk is full, so the query could not spill to it.", options);

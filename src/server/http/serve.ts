@@ -4,10 +4,14 @@ import { log } from "../../log.js";
 import { originOf, parseAddress } from "./address.js";
 import { Gate } from "./gate.js";
 import { listen } from "./listener.js";
+import { createMetrics } from "./metrics.js";
 import { RefusalAudit } from "./refusal-audit.js";
+import { remoteLakehouse } from "./remote-lakehouse.js";
 import { router } from "./router.js";
+import { exportsRoute } from "./routes/exports.js";
 import { healthRoute } from "./routes/health.js";
 import { mcpRoute } from "./routes/mcp.js";
+import { metricsRoute } from "./routes/metrics.js";
 import { resourceMetadataRoutes } from "./routes/resource-metadata.js";
 import { cautions, MCP_PATH, servableHttp, settingsOf } from "./settings.js";
 
@@ -23,7 +27,14 @@ export async function serveOverHttp(lakehouse: Lakehouse, at: string, stop: Abor
     const listener = await listen(wanted, (bound) => {
       const settings = settingsOf(http, bound);
       for (const caution of cautions(settings)) log().warn(caution);
-      const routes = [mcpRoute(lakehouse), healthRoute, ...resourceMetadataRoutes(settings)];
+      const metrics = createMetrics(lakehouse);
+      const routes = [
+        mcpRoute(remoteLakehouse(lakehouse, metrics, settings)),
+        exportsRoute(lakehouse),
+        metricsRoute(lakehouse, metrics, settings),
+        healthRoute,
+        ...resourceMetadataRoutes(settings),
+      ];
       return router({ routes, gate: new Gate(lakehouse, settings), refusals, settings });
     });
     const url = originOf(listener.address) + MCP_PATH;

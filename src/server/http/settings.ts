@@ -11,6 +11,7 @@ export interface HttpSettings extends AuthMethods {
   /** The MCP endpoint as clients know it, which is also its name as an OAuth resource. */
   readonly resource: string;
   readonly rateLimit: HttpConfig["rateLimit"];
+  readonly metricsRole: string;
 }
 
 /** The `http` block, or INVALID_ARGUMENT when serving it at this address would be unsafe or could not work. */
@@ -48,12 +49,12 @@ export function accessFault({ http, access, catalogs }: Config): string | undefi
 
 /** `address` is the one that was bound, so its port is known. */
 export function settingsOf(http: HttpConfig, address: Address): HttpSettings {
-  const { auth = [], issuer, scopes, claims, rateLimit } = http;
+  const { auth = [], issuer, scopes, claims, rateLimit, metricsRole } = http;
   const resource = http.publicUrl ?? originOf(address) + MCP_PATH;
   const audience = http.audience ?? resource;
   if (auth.includes("oidc") && !issuer) throw new Error("The config's schema lets no oidc through without an issuer.");
   const oidc = issuer && auth.includes("oidc") ? { issuer, audience, scopes, claims } : undefined;
-  return { address, resource, rateLimit, apiKeys: auth.includes("api-key"), oidc };
+  return { address, resource, rateLimit, metricsRole, apiKeys: auth.includes("api-key"), oidc };
 }
 
 /** Choices that suit some networks, and that an operator should know they have made. */

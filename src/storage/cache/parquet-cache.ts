@@ -4,6 +4,7 @@ import { Slots } from "../slots.js";
 import type { Outline, Splicer } from "../splicer.js";
 import type { FetchContext, WantedColumns } from "../store.js";
 import type { LocalParquet } from "../table-files.js";
+import { traffic } from "../traffic.js";
 import type { DiskCache } from "./disk-cache.js";
 import { fetchProgress } from "./fetch-progress.js";
 import { type Contents, packChunks, planSplice, readContents } from "./spliced-file.js";
@@ -53,6 +54,7 @@ export class ParquetCache implements ParquetFetcher {
     };
     const request = { key, size: file.size, read, wanted, signal };
     const cached = (await this.#holdWhole(request)) ?? (await this.#holdSpliced(request));
+    traffic[cached ? "cacheHits" : "cacheMisses"]++;
     if (cached) return cached;
 
     // Callers take turns at a file, so that the second finds what the first fetched. Each fetches with its own

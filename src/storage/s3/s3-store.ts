@@ -1,6 +1,7 @@
 import type { ParquetFetcher } from "../remote-file.js";
 import { type ObjectStore, type StoreEntry, StoreError } from "../store.js";
 import type { ByteRange } from "../table-files.js";
+import { traffic } from "../traffic.js";
 import type { ListRequest, ObjectName } from "./client.js";
 import type { Credentials } from "./credentials.js";
 import type { S3Requests } from "./requests.js";
@@ -25,9 +26,11 @@ export function s3Store({ endpoint, credentials, requests, fetcher }: S3Parts): 
     }
     // HTTP cannot ask for an empty range.
     if (range?.length === 0) return new Uint8Array();
-    return requests.send(`GET ${path}`, credentials, signal, (client, attempt) =>
+    const bytes = await requests.send(`GET ${path}`, credentials, signal, (client, attempt) =>
       client.get(nameOf(path), attempt, range, version),
     );
+    traffic.fetchedBytes += bytes.length;
+    return bytes;
   }
 
   async function page(folder: string, signal: AbortSignal, { after, ...request }: ListRequest) {

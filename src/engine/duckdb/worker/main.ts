@@ -11,7 +11,7 @@ const OVERHEAD_BYTES = 300 * 2 ** 20;
 const settings: WorkerSettings = JSON.parse(process.argv[2] ?? "");
 const operations: Promise<Operations> = openAnalysis(settings).then((analysis) => ({
   ...analysis,
-  run: openRunner(settings),
+  ...openRunner(settings),
 }));
 
 /** An orderly exit would wait for DuckDB's threads, which some functions keep busy for minutes. */

@@ -1,0 +1,54 @@
+import type { DuckDBConnection, DuckDBType } from "@duckdb/node-api";
+import { messageOf } from "../../../../errors.js";
+import { quoteName, quoteText } from "../../../../sql/quote.js";
+import type { ExportFile, Written } from "../../../exporter.js";
+import { raise } from "../fault.js";
+import { EXPORT_WRITE } from "../protocol.js";
+import { csvCell, csvHeader } from "./csv-cells.js";
+import { portable } from "./portable-types.js";
+
+const COPY_OPTIONS = {
+  parquet: "FORMAT parquet, COMPRESSION zstd",
+  csv: "FORMAT csv, HEADER true, COMPRESSION none",
+};
+const DISK_FULL = /ENOSPC|EDQUOT|EFBIG|no space left|quota exceeded|file too large/i;
+
+/** Keeps memory level however many rows pass. Must come before the instance is locked. */
+export async function tuneForExport(connection: DuckDBConnection): Promise<void> {
+  // Each file is read once, so caching its bytes would only make memory grow with the table.
+  await connection.run("SET preserve_insertion_order = true; SET enable_external_file_cache = false");
+}
+
+export async function writeFile(connection: DuckDBConnection, sql: string, file: ExportFile): Promise<Written> {
+  const { format, path, names } = file;
+  const columns = (await columnTypes(connection, sql)).map((type, index) => {
+    const [value, name] = [`c${index}`, names[index] ?? ""];
+    return format === "csv"
+      ? { sql: csvCell(value, type), asText: false, name: csvHeader(name) }
+      : { ...portable(value, type, { format, column: name }), name };
+  });
+  const select = `SELECT ${columns.map((column) => `${column.sql} AS ${quoteName(column.name)}`).join(", ")}
+    FROM (${sql}) AS q(${columns.map((_, index) => `c${index}`).join(", ")})`;
+
+  async function write(): Promise<number> {
+    if (format === "arrow") return (await import("./arrow-file.js")).writeArrow(await connection.stream(select), file);
+    const options = `${COPY_OPTIONS[format]}, USE_TMP_FILE false`;
+    return (await connection.run(`COPY (${select}) TO ${quoteText(path)} (${options})`)).rowsChanged;
+  }
+  const rows = await write().catch((error) => {
+    // Left as it is, DuckDB's IO error would be taken for damage to a table.
+    const ours = (error instanceof Error && "syscall" in error) || messageOf(error).includes(inJson(path));
+    if (!ours) throw error;
+    return raise(EXPORT_WRITE, DISK_FULL.test(messageOf(error)) ? "disk full" : messageOf(error));
+  });
+  return { rows, asText: columns.flatMap(({ asText }, index) => (asText ? [index] : [])) };
+}
+
+async function columnTypes(connection: DuckDBConnection, sql: string): Promise<DuckDBType[]> {
+  const statement = await connection.prepare(sql);
+  const types = Array.from({ length: statement.columnCount }, (_, index) => statement.columnType(index));
+  statement.destroySync();
+  return types;
+}
+
+const inJson = (text: string): string => JSON.stringify(text).slice(1, -1);

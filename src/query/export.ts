@@ -1,0 +1,64 @@
+import type { ExportFile } from "../engine/exporter.js";
+import { hasCode, LakehouseError } from "../errors.js";
+import { foldName } from "../sql/quote.js";
+import type { QueryContext } from "./context.js";
+import { tooMuchToScan } from "./cost.js";
+import { prepare } from "./governed-path.js";
+import { emptyResult } from "./result.js";
+import type { QueryRequest, QueryResult } from "./session.js";
+
+const MAX_LISTED = 5;
+
+export interface ExportRequest extends Pick<QueryRequest, "sql" | "asOf" | "snapshots" | "changes"> {
+  readonly file: Omit<ExportFile, "names">;
+  /** Stops the export as the call's own signal does. */
+  readonly signal: AbortSignal;
+}
+
+export interface ExportResult extends Pick<QueryResult, "columns" | "snapshots" | "scan" | "notices" | "range"> {
+  readonly rows: number;
+}
+
+/** The governed path, ending in a file where `runQuery` ends in a page. */
+export async function exportQuery(request: ExportRequest, context: QueryContext): Promise<ExportResult> {
+  const { limits, exporter } = context;
+  const prepared = await prepare(request, context);
+  const { query, readings, cost } = prepared;
+  const { truncated: _, ...result } = emptyResult(prepared, request, exporter.name);
+  if (cost.bytes > limits.maxScanBytes) throw tooMuchToScan(readings, cost, limits.maxScanBytes);
+
+  const names = distinctNames(result.columns.map(({ name }) => name));
+  const { rows, asText } = await exporter.export(query, { ...request.file, names }, request.signal).catch((error) => {
+    throw hasCode(error, "QUERY_FAILED") ? new LakehouseError(error.code, prepared.restore(error.message)) : error;
+  });
+  const renamed = names.filter((name, index) => name !== result.columns[index]?.name);
+  const texts = names.filter((_, index) => asText.includes(index));
+  return {
+    ...result,
+    rows,
+    columns: result.columns.map(({ name, type }, index) => ({ name: names[index] ?? name, type })),
+    notices: [
+      ...result.notices,
+      ...(renamed.length ? [`Columns that repeat an earlier name were renamed: ${listed(renamed)}.`] : []),
+      ...(texts.length ? [`Values of a type that the format lacks were written as text, in ${listed(texts)}.`] : []),
+    ],
+  };
+}
+
+/** Most readers refuse a file in which two columns share a name, or drop one of them. */
+function distinctNames(names: readonly string[]): string[] {
+  const taken = new Set(names.map(foldName));
+  const seen = new Set<string>();
+  return names.map((name) => {
+    let distinct = name;
+    if (seen.has(foldName(name))) for (let n = 1; taken.has(foldName(distinct)); n++) distinct = `${name}_${n}`;
+    seen.add(foldName(name));
+    taken.add(foldName(distinct));
+    return distinct;
+  });
+}
+
+function listed(names: readonly string[]): string {
+  const shown = names.slice(0, MAX_LISTED).map((name) => name.slice(0, 40));
+  return `${shown.join(", ")}${names.length > MAX_LISTED ? " and more" : ""}`;
+}
