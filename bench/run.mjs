@@ -2,12 +2,13 @@
 // any two sides' answers differ. A missed target is reported, not an error.
 import { cpus, totalmem } from "node:os";
 import { parseArgs } from "node:util";
+import { exportMemory } from "./export.mjs";
 import { manyFiles } from "./many-files.mjs";
 import { overhead } from "./overhead.mjs";
 import { scale } from "./scale.mjs";
 import { tpch } from "./tpch.mjs";
 
-const SUITES = { tpch, files: manyFiles, overhead, scale };
+const SUITES = { tpch, files: manyFiles, overhead, export: exportMemory, scale };
 const { values, positionals } = parseArgs({
   allowPositionals: true,
   options: { runs: { type: "string", default: "3" }, queries: { type: "string" }, "no-peers": { type: "boolean" } },

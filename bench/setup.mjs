@@ -38,3 +38,6 @@ export const tpchLake = (scale) =>
 
 export const eventsLake = (files, tables) =>
   once(`events-${files}-${tables}`, (folder) => run(python(), here("data/events.py"), folder, `${files}`, `${tables}`));
+
+export const rowsLake = (rows) =>
+  once(`rows-${rows}`, (folder) => run(python(), here("data/rows.py"), folder, `${rows}`));

@@ -8,6 +8,7 @@ import { MAX_SQL_DEPTH } from "../../sql/parse.js";
 import type { Engine, Page, PlannedQuery, Rows } from "../engine.js";
 import type { Exporter, ExportFile, Written } from "../exporter.js";
 import { demandsIn } from "./demands.js";
+import { exportTraits } from "./export-traits.js";
 import { errorFor, isCallersFault } from "./faults.js";
 import { WorkerPool } from "./pool.js";
 import { RememberedAnswers } from "./remembered-answers.js";
@@ -71,7 +72,9 @@ export class DuckDbEngine implements Engine, Exporter, Analyzer {
   }
 
   export(query: PlannedQuery, file: ExportFile, signal: AbortSignal): Promise<Written> {
-    return this.execute(query, signal, (job) => this.pool.ask("export", { ...job, file }, signal));
+    return this.execute(query, signal, (job) =>
+      this.pool.ask("export", { ...job, ...exportTraits(query), file }, signal),
+    );
   }
 
   private async execute<K extends Operation>(

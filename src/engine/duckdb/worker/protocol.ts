@@ -44,6 +44,10 @@ export interface RunJob extends QueryJob {
 
 export interface ExportJob extends QueryJob {
   readonly file: ExportFile;
+  /** It groups or sorts, so its work is in the query and not in the writing. */
+  readonly gathers: boolean;
+  /** A policy hides some rows from the caller. */
+  readonly filtered: boolean;
 }
 
 export interface Operations {

@@ -35,8 +35,12 @@ export function openRunner(settings: WorkerSettings): Pick<Operations, "run" | "
       ),
     export: (job) =>
       instances.with(
-        { paths: [...job.paths, job.file.path], settings: settingsFor(job, false), tune: tuneForExport },
-        (connection) => withTables(connection, job, () => writeFile(connection, job.sql, job.file)),
+        {
+          paths: [...job.paths, job.file.path],
+          settings: settingsFor(job, false),
+          tune: (connection) => tuneForExport(connection, job),
+        },
+        (connection) => withTables(connection, job, () => writeFile(connection, job)),
       ),
   };
 }

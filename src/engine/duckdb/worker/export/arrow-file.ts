@@ -1,4 +1,6 @@
 import { closeSync, openSync, writeFileSync } from "node:fs";
+import { setFlagsFromString } from "node:v8";
+import { runInNewContext } from "node:vm";
 import type { DuckDBResult } from "@duckdb/node-api";
 import duckdb from "@duckdb/node-bindings";
 import { AsyncByteQueue, makeData, RecordBatch, RecordBatchFileWriter, Schema, Struct } from "apache-arrow";
@@ -9,6 +11,10 @@ const BATCH_ROWS = 65_536;
 const BATCH_BYTES = 8 * 2 ** 20;
 /** A batch ends only at a multiple of this. Where DuckDB's own chunks end would tell how many rows a filter hid. */
 const STEP_ROWS = 1024;
+
+// The bindings free a chunk only when its handle is collected, and V8 sees too little of its size to hurry.
+setFlagsFromString("--expose-gc");
+const collectGarbage: () => void = runInNewContext("gc");
 
 /** Writes at once where the library would queue, so a batch's buffers can be filled again and a slow disk holds back the query. */
 class FileSink extends AsyncByteQueue {
@@ -34,6 +40,7 @@ export async function writeArrow(result: DuckDBResult, { path, names }: ExportFi
       writer.write(new RecordBatch(schema, makeData({ type: new Struct(schema.fields), length: pending, children })));
       for (const column of columns) column.clear();
       [written, pending] = [written + pending, 0];
+      if (written >= STEP_ROWS) collectGarbage();
     }
     const isFull = () => pending === BATCH_ROWS || columns.reduce((sum, { bytes }) => sum + bytes, 0) >= BATCH_BYTES;
 

@@ -1,9 +1,9 @@
 import type { DuckDBConnection, DuckDBType } from "@duckdb/node-api";
 import { messageOf } from "../../../../errors.js";
 import { quoteName, quoteText } from "../../../../sql/quote.js";
-import type { ExportFile, Written } from "../../../exporter.js";
+import type { Written } from "../../../exporter.js";
 import { raise } from "../fault.js";
-import { EXPORT_WRITE } from "../protocol.js";
+import { EXPORT_WRITE, type ExportJob } from "../protocol.js";
 import { csvCell, csvHeader } from "./csv-cells.js";
 import { portable } from "./portable-types.js";
 
@@ -14,12 +14,15 @@ const COPY_OPTIONS = {
 const DISK_FULL = /ENOSPC|EDQUOT|EFBIG|no space left|quota exceeded|file too large/i;
 
 /** Keeps memory level however many rows pass. Must come before the instance is locked. */
-export async function tuneForExport(connection: DuckDBConnection): Promise<void> {
+export async function tuneForExport(connection: DuckDBConnection, job: ExportJob): Promise<void> {
   // Each file is read once, so caching its bytes would only make memory grow with the table.
   await connection.run("SET preserve_insertion_order = true; SET enable_external_file_cache = false");
+  // To keep the order, threads that get ahead of the writer hold their rows, up to the whole result.
+  if (!job.gathers || isRepacked(job)) await connection.run("SET threads = 1");
 }
 
-export async function writeFile(connection: DuckDBConnection, sql: string, file: ExportFile): Promise<Written> {
+export async function writeFile(connection: DuckDBConnection, job: ExportJob): Promise<Written> {
+  const { sql, file } = job;
   const { format, path, names } = file;
   const columns = (await columnTypes(connection, sql)).map((type, index) => {
     const [value, name] = [`c${index}`, names[index] ?? ""];
@@ -32,8 +35,9 @@ export async function writeFile(connection: DuckDBConnection, sql: string, file:
 
   async function write(): Promise<number> {
     if (format === "arrow") return (await import("./arrow-file.js")).writeArrow(await connection.stream(select), file);
+    const source = isRepacked(job) ? await repacked(connection, select) : select;
     const options = `${COPY_OPTIONS[format]}, USE_TMP_FILE false`;
-    return (await connection.run(`COPY (${select}) TO ${quoteText(path)} (${options})`)).rowsChanged;
+    return (await connection.run(`COPY (${source}) TO ${quoteText(path)} (${options})`)).rowsChanged;
   }
   const rows = await write().catch((error) => {
     // Left as it is, DuckDB's IO error would be taken for damage to a table.
@@ -44,6 +48,15 @@ export async function writeFile(connection: DuckDBConnection, sql: string, file:
   return { rows, asText: columns.flatMap(({ asText }, index) => (asText ? [index] : [])) };
 }
 
+/**
+ * DuckDB ends a row group where one of the scan's chunks ends, so the groups' sizes would tell where a filter took rows
+ * out. A table that is filled by one thread keeps no trace of that.
+ */
+async function repacked(connection: DuckDBConnection, select: string): Promise<string> {
+  await connection.run(`CREATE TEMP TABLE __export AS ${select}`);
+  return "FROM __export";
+}
+
 async function columnTypes(connection: DuckDBConnection, sql: string): Promise<DuckDBType[]> {
   const statement = await connection.prepare(sql);
   const types = Array.from({ length: statement.columnCount }, (_, index) => statement.columnType(index));
@@ -51,4 +64,5 @@ async function columnTypes(connection: DuckDBConnection, sql: string): Promise<D
   return types;
 }
 
+const isRepacked = ({ filtered, file }: ExportJob): boolean => filtered && file.format === "parquet";
 const inJson = (text: string): string => JSON.stringify(text).slice(1, -1);
