@@ -3,6 +3,7 @@ import { Command } from "commander";
 import { LakehouseError, messageOf } from "../errors.js";
 import { IDENTITY } from "../server/identity.js";
 import { didYouMean, nearest } from "../suggest.js";
+import type { InitOptions } from "./init.js";
 import type { LakeFlags } from "./lake.js";
 import { fail, ignoreClosedPipes } from "./output.js";
 
@@ -41,7 +42,8 @@ program
   .argument("<tool>", "such as list-tables")
   .argument("[json]", "its arguments, as a JSON object", "{}")
   .option("--json", "print the structured result")
-  .action(async (tool: string, args: string, options: { json?: boolean }) => {
+  .option("--output <file>", "save chart's picture, as PNG")
+  .action(async (tool: string, args: string, options: { json?: boolean; output?: string }) => {
     await (await import("./call.js")).call(flags(), tool, args, options);
   });
 
@@ -53,6 +55,25 @@ program
   .option("--json", "print the structured result")
   .action(async (query: string, options: { json?: boolean }) => {
     await (await import("./sql.js")).sql(flags(), query, options);
+  });
+
+program
+  .command("init")
+  .description("draft lakehouse.yaml, a semantic model, wiki pages and contracts from a catalog; never overwrites")
+  .argument("[folder]", "where to write them", ".")
+  .option("--pyiceberg <name>", "take this catalog from .pyiceberg.yaml")
+  .option("--namespace <name>", "only its tables; may be repeated", (name, all: string[] = []) => [...all, name])
+  .option("--max-tables <count>", "the most tables to draft", "100")
+  .action(async (folder: string, options: InitOptions) => {
+    await (await import("./init.js")).init(flags(), folder, options);
+  });
+
+program
+  .command("client-config")
+  .description("print the config that connects an MCP client to this lake")
+  .argument("[client]", "claude-desktop, claude-code, cursor, vscode or chatgpt")
+  .action(async (client: string | undefined) => {
+    (await import("./client-config/command.js")).printClientConfig(flags(), client);
   });
 
 program

@@ -1,0 +1,80 @@
+import { existsSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { appendAudit } from "../access/audit.js";
+import { absolutePath } from "../config/locations.js";
+import { Operator } from "./check/operator.js";
+import { type Draft, draftLake } from "./init/draft.js";
+import { writeNew } from "./init/files.js";
+import { reportText } from "./init/report.js";
+import { type Choice, listTables } from "./init/selection.js";
+import { type Source, sourceFor } from "./init/source.js";
+import type { LakeFlags } from "./lake.js";
+import { print, printable } from "./output.js";
+
+const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+
+export interface InitOptions {
+  readonly pyiceberg?: string;
+  readonly namespace?: readonly string[];
+  readonly maxTables: string;
+}
+
+/** Nothing is written until the whole draft is ready, so a run that fails or is stopped leaves no half of one. */
+export async function init({ as, ...flags }: LakeFlags, into: string, options: InitOptions): Promise<void> {
+  // The server's log would repeat the report's lines as JSON.
+  process.env.LAKEHOUSE_LOG_LEVEL ??= "error";
+  if (!/^[1-9]\d*$/.test(options.maxTables)) throw new Error("--max-tables must be a whole number above 0.");
+  const folder = absolutePath(into, process.cwd());
+  if (existsSync(folder) && !statSync(folder).isDirectory()) throw new Error(`${folder} is not a folder.`);
+
+  const stop = new AbortController();
+  for (const signal of STOP_SIGNALS) process.once(signal, () => stop.abort());
+  const choice = { namespaces: options.namespace ?? [], maxTables: Number(options.maxTables) };
+  const { source, draft } = await draftFrom(sourceFor(flags, options.pyiceberg, folder), choice, as, stop.signal);
+
+  const config = { path: join(folder, "lakehouse.yaml"), text: source.text };
+  const outcome = writeNew([config, ...draft.files]);
+  print(printable(reportText({ folder, source, draft, outcome, principal: as })));
+}
+
+async function draftFrom(
+  source: Source,
+  choice: Choice,
+  principal: string | undefined,
+  stop: AbortSignal,
+): Promise<{ source: Source; draft: Draft }> {
+  const progress = (line: string) => print(printable(line), process.stderr);
+  const { config, folders, fallback } = source;
+  const present = (path: string) => (existsSync(path) ? path : undefined);
+  const startedAt = new Date();
+  // With what the folder holds already, so that the draft can fit itself around that.
+  const operator = new Operator(
+    { ...config, semanticModels: present(folders.models), contracts: present(folders.contracts) },
+    principal,
+    stop,
+  );
+  try {
+    progress(`Listing the tables of ${source.origin}`);
+    const listing = await listTables(operator, choice).catch((error) => {
+      if (!fallback || stop.aborted) throw error;
+    });
+    if (!listing) return await draftFrom(fallback ?? source, choice, principal, stop);
+
+    const draft = await draftLake(operator, listing, folders, progress);
+    stop.throwIfAborted();
+    appendAudit(config.audit.path, {
+      startedAt,
+      caller: { principal, roles: [], attributes: {} },
+      tool: "init",
+      arguments: { namespaces: choice.namespaces },
+      ...operator.trail,
+      outcome: "ok",
+      durationMs: Date.now() - startedAt.getTime(),
+    });
+    return { source, draft };
+  } catch (error) {
+    throw stop.aborted ? new Error("Interrupted. Nothing was written.") : error;
+  } finally {
+    await operator.close();
+  }
+}

@@ -1,0 +1,55 @@
+import { createHash } from "node:crypto";
+import { mkdirSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
+import { Document, isScalar, visit } from "yaml";
+import type { TableName } from "../../query/session.js";
+
+const MAX_STEM = 120;
+
+export interface DraftFile {
+  readonly path: string;
+  readonly text: string;
+}
+
+export interface Outcome {
+  readonly written: readonly string[];
+  readonly kept: readonly string[];
+}
+
+/** The comment is ours. Whatever comes from a catalog goes in `value`, where it is quoted as it needs. */
+export function yamlText(value: unknown, comment: string): string {
+  const document = new Document(value, { aliasDuplicateObjects: false });
+  document.commentBefore = comment.replace(/^/gm, " ");
+  visit(document, {
+    Seq(_, list) {
+      list.flow = list.items.every((item) => isScalar(item));
+    },
+  });
+  // Without block scalars, no line of a value can look like the end of front matter.
+  return document.toString({ lineWidth: 0, blockQuote: false, doubleQuotedAsJSON: true, flowCollectionPadding: false });
+}
+
+/** The same in every run, and for no other table, even where file names ignore letter case. */
+export function fileStem({ name, parts }: TableName): string {
+  const plain = parts.map((part) => part.toLowerCase().replace(/[^a-z0-9_]+/g, "_"));
+  const stem = plain.join(".").slice(0, MAX_STEM);
+  const isExact = plain.every((part, index) => part === parts[index]) && stem.length < MAX_STEM;
+  return isExact ? stem : `${stem}-${createHash("sha256").update(name).digest("hex").slice(0, 8)}`;
+}
+
+/** The file system decides what exists, so neither a link nor another run's file is ever written over. */
+export function writeNew(files: readonly DraftFile[]): Outcome {
+  const written: string[] = [];
+  const kept: string[] = [];
+  for (const { path, text } of files) {
+    mkdirSync(dirname(path), { recursive: true });
+    try {
+      writeFileSync(path, text, { flag: "wx" });
+      written.push(path);
+    } catch (error) {
+      if (!(error instanceof Error && "code" in error && error.code === "EEXIST")) throw error;
+      kept.push(path);
+    }
+  }
+  return { written, kept };
+}

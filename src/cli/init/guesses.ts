@@ -1,0 +1,114 @@
+import type { Field } from "../../iceberg/types.js";
+import type { TableName } from "../../query/session.js";
+
+// What names and types suggest. Keys and relationships are then put to the data; sums cannot be, so those err on the
+// side of leaving a column out.
+
+const set = (words: string) => new Set(words.split(" "));
+
+const ID_WORDS = set("id key uuid guid pk sk code number no");
+const LAYER_WORDS = set("dim dimension fct fact stg raw tbl");
+const IRREGULAR = new Map([
+  ["people", "person"],
+  ["children", "child"],
+]);
+const ADDITIVE = set(
+  "amount amt total subtotal sum quantity qty units count cnt revenue sales profit income spend cost costs fee fees " +
+    "fare tip tips freight refund refunds paid duration seconds minutes hours distance bytes clicks views impressions",
+);
+const NEVER_SUMMED = set(
+  "rate ratio pct percent percentage share fraction factor margin price prices per unit avg average mean median min " +
+    "max score rank index level limit threshold balance running cumulative ytd mtd year quarter month week day hour " +
+    "date time timestamp epoch at type status flag is has version zip rep region channel",
+);
+/** Such a table repeats a level at each date, so its rows do not add up. */
+const LEVEL_TABLES = set("inventory inventories stock stocks snapshot snapshots balance balances");
+const NOT_THE_EVENT = set(
+  "updated modified deleted loaded ingested inserted synced etl birth dob expires expiry end ended due to until last",
+);
+const TIME_KINDS = set("date timestamp timestamptz timestamp_ns timestamptz_ns");
+
+export function wordsOf(name: string): string[] {
+  const spaced = name.replace(/(\p{Ll}|\d)(\p{Lu})/gu, "$1 $2").toLowerCase();
+  return spaced.match(/[\p{L}\p{N}]+/gu) ?? [];
+}
+
+/** What one row might be called, in one word: `orderitem` for `fct_order_items`. */
+export function entitiesOf({ parts }: TableName): string[] {
+  const words = wordsOf(parts.at(-1) ?? "").filter((word) => !LAYER_WORDS.has(word));
+  const name = words.join("");
+  const forms = [name, name.replace(/s$/, ""), name.replace(/es$/, ""), name.replace(/ies$/, "y"), IRREGULAR.get(name)];
+  return forms.filter((form): form is string => Boolean(form));
+}
+
+/** Columns can be joined only within a family. Undefined for a type that makes no key. */
+export function keyFamily({ type }: Field): string | undefined {
+  if (type.kind === "int" || type.kind === "long" || (type.kind === "decimal" && type.scale === 0)) return "integer";
+  return type.kind === "string" || type.kind === "uuid" ? type.kind : undefined;
+}
+
+/** Without a table's initials, as in `o_custkey`. */
+function bareName({ name }: Field): string {
+  return wordsOf(name.replace(/^[a-z]{1,2}_(?=.{4})/i, "")).join("");
+}
+
+export function isIdLike(field: Field): boolean {
+  const last = wordsOf(field.name).at(-1) ?? "";
+  return keyFamily(field) !== undefined && (ID_WORDS.has(last) || /^sku$|key$/.test(last));
+}
+
+/** Whether the column's name ends in the table's and a word for an id, as `billing_customer_id` does for `customers`. */
+export function namesTable(field: Field, table: TableName): boolean {
+  const words = wordsOf(field.name);
+  const endings = words.map((_, index) => words.slice(index).join(""));
+  return entitiesOf(table).some((entity) =>
+    endings.some((ending) => ending.startsWith(entity) && ID_WORDS.has(ending.slice(entity.length))),
+  );
+}
+
+/** The likeliest first. A leading id counts too, unless it is another table's. */
+export function keyCandidates(table: TableName, fields: readonly Field[], lake: readonly TableName[]): Field[] {
+  const usable = fields.filter(keyFamily);
+  const own = (field: Field, suffixes: readonly string[]) =>
+    ["", ...entitiesOf(table)].some((entity) =>
+      suffixes.some((suffix) => [wordsOf(field.name).join(""), bareName(field)].includes(entity + suffix)),
+    );
+  const leading = fields.slice(0, 1).filter((field) => isIdLike(field) && !lake.some((t) => namesTable(field, t)));
+  const ids = usable.filter((field) => own(field, ["id"]));
+  return [...new Set([...ids, ...usable.filter((field) => own(field, [...ID_WORDS])), ...leading])];
+}
+
+/** Whether a column of another table may hold values of this table's key. */
+export function mayReferTo(field: Field, table: TableName, key: Field): boolean {
+  if (keyFamily(field) === undefined || keyFamily(field) !== keyFamily(key)) return false;
+  const name = bareName(field);
+  return (
+    namesTable(field, table) || entitiesOf(table).includes(name) || (name === bareName(key) && !ID_WORDS.has(name))
+  );
+}
+
+export function mayReferToOwnTable(field: Field, key: Field): boolean {
+  const [first = ""] = wordsOf(field.name);
+  return ["parent", "manager"].includes(first) && isIdLike(field) && keyFamily(field) === keyFamily(key);
+}
+
+/** When a row happened: what the table is partitioned by, or else its first time that is not bookkeeping. */
+export function timeField(fields: readonly Field[], partitionedBy: ReadonlySet<number>): Field | undefined {
+  const times = fields.filter(
+    ({ name, type }) =>
+      TIME_KINDS.has(type.kind) && !name.startsWith("_") && !wordsOf(name).some((word) => NOT_THE_EVENT.has(word)),
+  );
+  return times.find(({ id }) => partitionedBy.has(id)) ?? times[0];
+}
+
+export function measures({ parts }: TableName, fields: readonly Field[]): Field[] {
+  if (wordsOf(parts.at(-1) ?? "").some((word) => LEVEL_TABLES.has(word))) return [];
+  const hasPrices = fields.some(({ name }) => wordsOf(name).includes("price"));
+  return fields.filter(({ name, type }) => {
+    const words = wordsOf(name);
+    if (!["int", "long", "float", "double", "decimal"].includes(type.kind)) return false;
+    if (words.some((word) => NEVER_SUMMED.has(word) || ID_WORDS.has(word))) return false;
+    // Beside a price, a cost is that of one unit.
+    return words.some((word) => ADDITIVE.has(word) && !(hasPrices && word === "cost"));
+  });
+}

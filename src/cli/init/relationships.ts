@@ -1,0 +1,67 @@
+import type { Field } from "../../iceberg/types.js";
+import { quoteName } from "../../sql/quote.js";
+import { explained } from "../check/finding.js";
+import { entitiesOf, mayReferTo, mayReferToOwnTable, namesTable } from "./guesses.js";
+import { namespaceOf } from "./selection.js";
+import { countsOf, type Survey, type Surveyor, tableSql } from "./survey.js";
+
+/** Real tables have a few strays. Many more, and the names agree only by chance. */
+const MIN_MATCHED = 0.95;
+const MAX_TARGETS = 4;
+
+export interface Link {
+  readonly column: Field;
+  readonly to: Survey;
+  readonly key: Field;
+}
+
+/** The relationships from one table that its names suggest and its rows bear out. */
+export async function linksFrom(from: Survey, tables: readonly Survey[], surveyor: Surveyor): Promise<Link[]> {
+  const links: Link[] = [];
+  for (const column of from.fields) {
+    const guesses = tables.flatMap((to) => guess(from, column, to));
+    const near = guesses.filter(({ to }) => namespaceOf(to.table) === namespaceOf(from.table));
+    // Small ids match almost any table, so a namesake elsewhere never stands in for the neighbour that failed.
+    const candidates = near.length ? near : guesses;
+    const held: Link[] = [];
+    if (candidates.length <= MAX_TARGETS) {
+      for (const link of candidates) if (await holds(from, link, surveyor)) held.push(link);
+    }
+    const rivals = candidates.length > MAX_TARGETS ? candidates : held;
+    if (rivals.length > 1) {
+      const names = rivals.slice(0, MAX_TARGETS).map(({ to }) => to.table.name);
+      surveyor.note(`Did not relate ${from.table.name}.${column.name}: it could mean ${names.join(" or ")}.`);
+    } else links.push(...held);
+  }
+  return links;
+}
+
+function guess(from: Survey, column: Field, to: Survey): Link[] {
+  const [key, ...more] = to.key;
+  if (!key || more.length || column === key) return [];
+  if (to === from) return mayReferToOwnTable(column, key) ? [{ column, to, key }] : [];
+  // Two tables with the same key are copies or siblings, unless the key bears the name of only the other one.
+  const isOwnKey = from.key.length === 1 && from.key[0] === column;
+  const isNamesake = entitiesOf(from.table).some((entity) => entitiesOf(to.table).includes(entity));
+  if (isOwnKey && (isNamesake || !namesTable(column, to.table))) return [];
+  return mayReferTo(column, to.table, key) ? [{ column, to, key }] : [];
+}
+
+async function holds(from: Survey, { column, to, key }: Link, surveyor: Surveyor): Promise<boolean> {
+  const subject = `${from.table.name}.${column.name} as a reference to ${to.table.name}`;
+  const [many, one] = [`m.${quoteName(column.name)}`, `o.${quoteName(key.name)}`];
+  const sql = `SELECT count(${many}), count(${one})
+    FROM ${tableSql(from.table)} m LEFT JOIN ${tableSql(to.table)} o ON ${many} = ${one}`;
+  const counts = await countsOf(sql, subject, surveyor).catch((error) => {
+    surveyor.note(`Could not check ${subject}, and so left it out. ${explained(error)}`);
+  });
+  const [values, matched = 0] = counts ?? [];
+  if (!values) return false;
+  const isHeld = matched / values >= MIN_MATCHED;
+  if (matched < values) {
+    surveyor.note(
+      `${isHeld ? "Took" : "Did not take"} ${subject}: ${values - matched} of ${values} rows have no match.`,
+    );
+  }
+  return isHeld;
+}

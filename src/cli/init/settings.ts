@@ -1,0 +1,80 @@
+import { isAbsolute, relative, sep } from "node:path";
+import { absolutePath } from "../../config/locations.js";
+import { isRecord } from "../../config/yaml-tree.js";
+import { replaceUriSecrets, variablesIn } from "../secrets.js";
+
+/** A document in the shape of lakehouse.yaml. */
+export type Settings = Readonly<Record<string, unknown>>;
+
+/** A secret that the drafted file reads from the environment. */
+export interface Variable {
+  readonly name: string;
+  /** Which value it stands for. */
+  readonly holds: string;
+}
+
+const SECRET_KEY = /(credential|token|secret|password|webhook|key|key-id)$|^header\.(?!x-iceberg-access-delegation$)/i;
+const SQLITE = /^((?:jdbc:)?sqlite(?:\+\w+)?:(?:\/\/\/|(?!\/\/)))([^?]+)/i;
+const REMOTE = /^(?!file:)[a-z][a-z0-9+.-]+:\/\//i;
+
+/** Text that a config must take as it is, although `${` means something there. */
+export const literal = (text: string): string => text.replaceAll("${", () => "$${");
+
+function mapText(settings: Settings, change: (text: string, path: readonly string[]) => string): Settings {
+  const visit = (value: unknown, path: readonly string[]): unknown => {
+    if (typeof value === "string") return change(value, path);
+    if (Array.isArray(value)) return value.map((item) => visit(item, path));
+    return isRecord(value) ? entries(value, path) : value;
+  };
+  const entries = (record: Settings, path: readonly string[]) =>
+    Object.fromEntries(Object.entries(record).map(([key, value]) => [key, visit(value, [...path, key])]));
+  return entries(settings, []);
+}
+
+/** The same settings for a file in another folder. A path inside that folder is relative, so the two can move together. */
+export function moved(settings: Settings, from: string, to: string): Settings {
+  const move = (path: string) => {
+    if (REMOTE.test(path) || path.startsWith("${")) return path;
+    const absolute = absolutePath(path, literal(from));
+    const inside = relative(literal(to), absolute);
+    return isAbsolute(inside) || inside.split(sep)[0] === ".." ? absolute : `./${inside.replaceAll(sep, "/")}`;
+  };
+  const catalogs = isRecord(settings.catalogs) ? settings.catalogs : {};
+
+  return mapText(settings, (text, [section, name = "", key]) => {
+    if (section === "cache" || section === "audit" || section === "exports") return name === "path" ? move(text) : text;
+    const catalog = catalogs[name];
+    if (section !== "catalogs" || !isRecord(catalog)) return text;
+    if (key === "uri") return text.replace(SQLITE, (_, _scheme, path) => `sqlite:///${move(path)}`);
+    // A REST catalog's warehouse is a name that only the server interprets.
+    return key === "allow-paths" || (key === "warehouse" && catalog.type !== "rest") ? move(text) : text;
+  });
+}
+
+/** With a `${NAME}` in place of every secret that is written out. */
+export function withoutSecrets(settings: Settings): { settings: Settings; variables: Variable[] } {
+  const variables: Variable[] = [];
+  const taken = new Set(variablesIn(settings));
+
+  function refer(secret: string, words: readonly string[], holds: string): string {
+    if (/^(\w+ )?(\$\{\w+\}:?)+$/.test(secret)) return secret;
+    const stem = ["LAKEHOUSE", ...words].join("_").toUpperCase().replace(/\W+/g, "_");
+    let name = stem;
+    for (let n = 2; taken.has(name); n++) name = `${stem}_${n}`;
+    taken.add(name);
+    variables.push({ name, holds });
+    return `\${${name}}`;
+  }
+
+  const cleaned = mapText(settings, (text, path) => {
+    const words = path.filter((key) => !["catalogs", "access", "principals"].includes(key));
+    const place = path.join(".");
+    if (SECRET_KEY.test(path.at(-1) ?? "") || path.at(-2) === "credentials") {
+      return refer(text, words, `the value of ${place}`);
+    }
+    return replaceUriSecrets(text, (secret, what) =>
+      refer(secret, [...words.slice(0, -1), what], `the ${what} in ${place}, percent-encoded as in a URI`),
+    );
+  });
+  return { settings: cleaned, variables };
+}

@@ -1,0 +1,98 @@
+import { hasCode } from "../../errors.js";
+import type { Field } from "../../iceberg/types.js";
+import type { TableName } from "../../query/session.js";
+import { quoteName } from "../../sql/quote.js";
+import { explained } from "../check/finding.js";
+import { type Operator, storedTable } from "../check/operator.js";
+import { readThrough } from "../check/storage.js";
+import { isIdLike, keyCandidates, timeField } from "./guesses.js";
+
+const MAX_KEY_GUESSES = 3;
+
+/** What is known of one table. It holds no value from its rows. */
+export interface Survey {
+  readonly table: TableName;
+  readonly description?: string;
+  readonly fields: readonly Field[];
+  /** Unique and never NULL today. Empty when none was found. */
+  readonly key: readonly Field[];
+  readonly time?: Field;
+  /** Columns that should always have a value, and do today. */
+  readonly required: ReadonlySet<Field>;
+}
+
+export interface Surveyor {
+  readonly operator: Operator;
+  note(sentence: string): void;
+}
+
+export const tableSql = ({ parts }: TableName): string => parts.map(quoteName).join(".");
+
+/** The one row of a query of counts. Undefined, with a note, when a limit keeps it from running. */
+export async function countsOf(sql: string, subject: string, { operator, note }: Surveyor) {
+  try {
+    const { rows } = await operator.stepWithoutContracts(({ session }) => session.query({ sql }));
+    return rows[0]?.map(Number);
+  } catch (error) {
+    if (!hasCode(error, "LIMIT_EXCEEDED", "TIMEOUT")) throw error;
+    const limit = error.code === "TIMEOUT" ? "It would pass limits.timeout." : explained(error);
+    note(`Did not check ${subject}, and so left it out. ${limit}`);
+    return undefined;
+  }
+}
+
+/** Throws when the table cannot be read. */
+export async function surveyTable(table: TableName, lake: readonly TableName[], surveyor: Surveyor): Promise<Survey> {
+  const { description, fields, schema, spec, hasFiles } = await surveyor.operator.stepWithoutContracts(
+    async (context) => {
+      const hasFiles = await readThrough(table.name, [], context);
+      const view = await context.session.table(table.name);
+      const { metadata } = await storedTable(table.name, context);
+      // It fails for a schema that the engine cannot take.
+      await view.facts();
+      const [{ fields }, version] = await Promise.all([view.shape(), view.storedVersion()]);
+      return { description: view.description, fields, schema: version?.schema, spec: metadata.defaultSpec, hasFiles };
+    },
+  );
+  const time = timeField(fields, new Set(spec.fields.map(({ sourceId }) => sourceId)));
+  const ids = schema?.identifierFieldIds ?? [];
+  const topLevel = ids.flatMap((id) => fields.filter((field) => field.id === id));
+  const declared = topLevel.length === ids.length ? topLevel : [];
+  if (declared.length < ids.length)
+    surveyor.note(`${table.name} has a nested identifier field, which is no model key.`);
+
+  const known = { table, description, fields, time };
+  // An empty table bears out every guess, so it gets only what its schema declares.
+  if (!hasFiles) return { ...known, key: declared, required: new Set(fields.filter(({ required }) => required)) };
+
+  const guesses = keyCandidates(table, fields, lake).slice(0, MAX_KEY_GUESSES);
+  const key = await verifiedKey(table, declared, guesses, surveyor);
+  const expected = fields.filter((field) => field.required || field === time || isIdLike(field));
+  return { ...known, key, required: await withoutNulls(table, expected, surveyor) };
+}
+
+/** Iceberg does not enforce identifier fields, so they are tested like any guess. */
+async function verifiedKey(table: TableName, declared: Field[], guesses: Field[], surveyor: Surveyor) {
+  const others = guesses.filter((field) => declared.length !== 1 || field !== declared[0]).map((field) => [field]);
+  for (const key of declared.length ? [declared, ...others] : others) {
+    const columns = key.map(({ name }) => quoteName(name));
+    const whole = columns.map((column) => `${column} IS NOT NULL`).join(" AND ");
+    const sql = `SELECT count(*), count(DISTINCT (${columns.join(", ")})) FILTER (${whole}) FROM ${tableSql(table)}`;
+    const subject = `(${key.map(({ name }) => name).join(", ")}) as the key of ${table.name}`;
+    const counts = await countsOf(sql, subject, surveyor);
+    if (!counts) break;
+    const [rows, distinct] = counts;
+    if (rows === distinct && (rows || key === declared)) return key;
+    if (rows) surveyor.note(`Did not take ${subject}: it repeats or is NULL in some rows.`);
+  }
+  return [];
+}
+
+async function withoutNulls(table: TableName, fields: readonly Field[], surveyor: Surveyor): Promise<Set<Field>> {
+  if (!fields.length) return new Set();
+  const sql = `SELECT count(*), ${fields.map(({ name }) => `count(${quoteName(name)})`).join(", ")} FROM ${tableSql(table)}`;
+  const [rows, ...counts] = (await countsOf(sql, `which columns of ${table.name} are required`, surveyor)) ?? [];
+  return new Set(
+    fields.filter((field, index) => rows !== undefined && counts[index] === rows && (rows || field.required)),
+  );
+}
