@@ -1,4 +1,5 @@
 // Compiles src/ into dist/. A server may be running from dist/, so files are swapped in whole, and only when they differ.
+// Arguments go to tsc.
 import { spawnSync } from "node:child_process";
 import * as fs from "node:fs";
 import { createRequire } from "node:module";
@@ -12,7 +13,10 @@ const require = createRequire(import.meta.url);
 function compile(outDir) {
   const manifest = require.resolve("typescript/package.json");
   const tsc = join(dirname(manifest), require(manifest).bin.tsc);
-  return spawnSync(process.execPath, [tsc, "--outDir", outDir], { cwd: root, stdio: [0, 2, 2] }).status ?? 1;
+  return (
+    spawnSync(process.execPath, [tsc, "--outDir", outDir, ...process.argv.slice(2)], { cwd: root, stdio: [0, 2, 2] })
+      .status ?? 1
+  );
 }
 
 function publish(from, to) {

@@ -5,7 +5,7 @@ import { fileURLToPath } from "node:url";
 
 /** From the top down. Names on one line may import each other. */
 const LAYERS = [
-  ["cli"],
+  ["cli", "index"],
   ["server"],
   ["tools"],
   ["lakehouse"],

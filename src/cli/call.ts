@@ -1,13 +1,27 @@
+import { writeFileSync } from "node:fs";
 import { messageOf } from "../errors.js";
 import { didYouMean, nearest } from "../suggest.js";
 import { callTool } from "../tools/call-tool.js";
+import { chart } from "../tools/chart.js";
 import type { Answer, Tool } from "../tools/tool.js";
 import { TOOLS } from "../tools/tools.js";
 import { type LakeFlags, withLake } from "./lake.js";
 import { fail, print } from "./output.js";
 
-export async function call(flags: LakeFlags, name: string, json: string, options: { json?: boolean }): Promise<void> {
-  await printCall(flags, toolNamed(name), parseJson(json), options.json ? asJson : asText);
+export async function call(
+  flags: LakeFlags,
+  name: string,
+  json: string,
+  options: { json?: boolean; output?: string },
+): Promise<void> {
+  const tool = toolNamed(name);
+  if (options.output !== undefined && tool !== chart)
+    throw new Error("--output saves a picture, so it is only for chart.");
+  await printCall(flags, tool, parseJson(json), (answer) => {
+    if (answer.png && options.output !== undefined) writeFileSync(options.output, answer.png);
+    else if (answer.png) print("Add --output FILE.png to save the picture.", process.stderr);
+    return options.json ? asJson(answer) : asText(answer);
+  });
 }
 
 export const asJson = ({ data }: Answer) => JSON.stringify(data);

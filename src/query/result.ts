@@ -65,7 +65,8 @@ function noticesFor({ table, version, since, masks, relation }: PlannedReading):
 
 export function pageFor(result: QueryResult, request: QueryRequest, limits: Limits): Page {
   const reserved = Math.min(RESERVED_BYTES, Math.max(limits.maxResultBytes / 4, 250));
-  const maxBytes = Math.floor(limits.maxResultBytes - jsonBytes(result) - reserved - (request.reservedBytes ?? 0));
+  const room = request.maxBytes ?? limits.maxResultBytes;
+  const maxBytes = Math.floor(room - jsonBytes(result) - reserved - (request.reservedBytes ?? 0));
   if (maxBytes < MIN_ROW_BYTES) {
     throw new LakehouseError(
       "LIMIT_EXCEEDED",

@@ -77,6 +77,9 @@ function progressTo({ mcpReq }: ServerContext): ((message: string) => void) | un
 
 /** An error has text only, because version 1 clients throw on one with structured content. */
 function resultOf(reply: ToolReply): CallToolResult {
-  const content = [{ type: "text" as const, text: reply.text }];
+  const content: CallToolResult["content"] = [{ type: "text", text: reply.text }];
+  if (reply.ok && reply.png) {
+    content.push({ type: "image", mimeType: "image/png", data: Buffer.from(reply.png).toString("base64") });
+  }
   return reply.ok ? { content, structuredContent: { ...reply.data } } : { content, isError: true };
 }

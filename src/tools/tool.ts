@@ -25,9 +25,19 @@ interface Listing {
   readonly annotations: Annotations;
 }
 
+/** An output with a picture, which travels beside the structured result. */
+export class Illustrated<Output> {
+  constructor(
+    readonly output: Output,
+    readonly png: Uint8Array,
+    /** How many rows the picture shows, for the audit record. */
+    readonly rows: number,
+  ) {}
+}
+
 export interface ToolDefinition<Input extends z.ZodObject, Output extends object> extends Listing {
   readonly input: Input;
-  handle(args: z.output<Input>, context: CallContext): Promise<Output>;
+  handle(args: z.output<Input>, context: CallContext): Promise<Output | Illustrated<Output>>;
   /** Must stand alone, notices included: a client may show the model only this, or only the structured result. */
   text(output: Output): string;
   /** How many rows of table data left the server, for the audit record. */
@@ -38,6 +48,7 @@ export interface Answer<Data extends object = object> {
   readonly data: Data;
   readonly text: string;
   readonly rows?: number;
+  readonly png?: Uint8Array;
 }
 
 /** A tool with its own types sealed inside, so that tools of different shapes fit one list. */
@@ -56,9 +67,10 @@ export function defineTool<Input extends z.ZodObject, Output extends object>(
     ...listing,
     inputSchema,
     async answer(args, context) {
-      const whole = await handle(parseArguments(args, input, inputSchema), context);
+      const handled = await handle(parseArguments(args, input, inputSchema), context);
+      const { output: whole, ...picture } = handled instanceof Illustrated ? handled : { output: handled };
       const data = hasNotices(whole) ? fitCautions(whole, context.wiki, context.limits.maxResultBytes) : whole;
-      return { data, text: text(data), rows: rows?.(data) };
+      return { data, text: text(data), rows: rows?.(data), ...picture };
     },
   };
 }

@@ -1,0 +1,57 @@
+export const CHART_TYPES = ["bar", "line", "area", "scatter"] as const;
+
+export type ChartType = (typeof CHART_TYPES)[number];
+
+/** Values that are told apart by name. A point refers to one by its place in `labels`. */
+export interface Categories {
+  readonly kind: "categories";
+  readonly title: string;
+  readonly labels: readonly string[];
+}
+
+/** Milliseconds since 1970. */
+export interface TimeAxis {
+  readonly kind: "time";
+  readonly title: string;
+  /** Instants, to be shown in the configured zone. Dates and plain timestamps have no zone, and are read as UTC. */
+  readonly zoned: boolean;
+  /** Every value is the start of a day. */
+  readonly daily: boolean;
+}
+
+export type Axis = Categories | TimeAxis | { readonly kind: "number"; readonly title: string };
+
+export interface Point {
+  readonly x: number;
+  /** Null leaves a gap. */
+  readonly y: number | null;
+  readonly series: number;
+}
+
+/** All that a picture shows. Text from data is only ever a title or a label, never a field name or an expression. */
+export interface Plot {
+  readonly type: ChartType;
+  readonly title: string;
+  readonly x: Axis;
+  readonly yTitle: string;
+  readonly series?: Categories;
+  readonly points: readonly Point[];
+}
+
+export interface Picture {
+  readonly png: Uint8Array;
+  /** Characters of the titles and labels that the font cannot draw. */
+  readonly missingGlyphs: readonly string[];
+}
+
+/** The distinct x values in ascending order, and the least distance between two of them (Infinity for only one). */
+export function spacingOf(points: readonly Point[]): { values: number[]; span: number; gap: number } {
+  const values = [...new Set(points.map(({ x }) => x))].sort((a, b) => a - b);
+  const gaps = values.slice(1).map((value, index) => value - (values[index] ?? value));
+  return { values, span: (values.at(-1) ?? 0) - (values[0] ?? 0), gap: Math.min(...gaps) };
+}
+
+/** Series stand side by side, unless no two of them share an x. */
+export function barsPerGroup({ points, series }: Plot): number {
+  return series && new Set(points.map(({ x }) => x)).size < points.length ? series.labels.length : 1;
+}

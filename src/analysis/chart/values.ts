@@ -1,0 +1,40 @@
+import type { Json } from "../../query/session.js";
+
+const NUMERIC = /^(U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|BIGNUM|FLOAT|DOUBLE|DECIMAL\(\d+, ?\d+\))$/;
+const TEMPORAL = /^(DATE|TIMESTAMP(TZ)?(_S|_MS|_NS)?( WITH TIME ZONE)?)$/;
+const MOMENT = /^(\d{4}-\d\d-\d\d)(?: (\d\d:\d\d:\d\d)(\.\d+)?)?(?:([+-])(\d\d(?::\d\d){0,2}))?$/;
+/** Beyond this, the length of an axis overflows. */
+const MAX_MAGNITUDE = 1e300;
+/** What XML cannot hold, and the marks that reorder text. */
+const UNPRINTABLE = /[\p{Cc}\p{Cs}\ufffe\uffff\u202a-\u202e\u2066-\u2069]/gu;
+
+export const isNumeric = (type: string) => NUMERIC.test(type);
+export const isTemporal = (type: string) => TEMPORAL.test(type);
+export const isZoned = (type: string) => /TZ|TIME ZONE/.test(type);
+export const startsDay = (value: Json) => /^\S+( 00:00:00([+-].*)?)?$/.test(String(value));
+
+/** Decimals and large integers come as text. Null for what has no place on an axis. */
+export function numberOf(value: Json): number | null {
+  const number = value === null ? Number.NaN : Number(value);
+  return Math.abs(number) <= MAX_MAGNITUDE ? number : null;
+}
+
+/** Reads DuckDB's text for a date or timestamp. Null for NULL, infinity, and years outside 1 to 9999. */
+export function millisecondsOf(value: Json): number | null {
+  const [, date, time = "00:00:00", fraction = "0", sign, offset = "0"] = MOMENT.exec(String(value)) ?? [];
+  if (!date) return null;
+  const [hours = 0, minutes = 0, seconds = 0] = offset.split(":").map(Number);
+  const ahead = (sign === "-" ? -1 : 1) * (hours * 3600 + minutes * 60 + seconds);
+  return Date.parse(`${date}T${time}Z`) + (Number(fraction) - ahead) * 1000;
+}
+
+/** One printable line. A long one loses its middle, since names that start alike tend to differ at the end. */
+export function labelOf(value: Json, maxLength = 40): string {
+  if (value === null) return "(NULL)";
+  const text = typeof value === "string" ? value : JSON.stringify(value);
+  const characters = [...text.replace(/\s+/g, " ").trim().replace(UNPRINTABLE, "\ufffd")];
+  if (!characters.length) return "(blank)";
+  if (characters.length <= maxLength) return characters.join("");
+  const tail = Math.floor(maxLength / 3);
+  return [...characters.slice(0, maxLength - tail - 1), "…", ...characters.slice(-tail)].join("");
+}
