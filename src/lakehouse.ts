@@ -7,6 +7,7 @@ import { LiveConfig } from "./config/live-config.js";
 import type { ContractView } from "./contracts/contract-view.js";
 import { LakehouseError } from "./errors.js";
 import { log } from "./log.js";
+import type { Cluster } from "./query/routing.js";
 import type { Session } from "./query/session.js";
 import type { ModelView } from "./semantic/model-view.js";
 import type { Wiki } from "./semantic/wiki.js";
@@ -101,7 +102,7 @@ async function assemble(config: Config, live: LiveConfig) {
     import("./analysis/export/export-folder.js"),
   ]);
   const engine = new DuckDbEngine(config);
-  const lake = new Lake({ config, catalogs: openCatalogs(config), engine });
+  const lake = new Lake({ config, catalogs: openCatalogs(config), engine, cluster: await clusterOf(config) });
   const contracts = new Contracts(config);
   const modelFolder = new ModelFolder(config.semanticModels);
   const wikiFolder = new WikiFolder(config.semanticModels);
@@ -122,4 +123,10 @@ async function assemble(config: Config, live: LiveConfig) {
     };
   }
   return { engine, contracts, lake, exportFolder, enter };
+}
+
+async function clusterOf({ trino, catalogs, timeZone }: Config): Promise<Cluster | undefined> {
+  if (!trino) return undefined;
+  const { TrinoEngine } = await import("./engine/trino/engine.js");
+  return { aboveBytes: trino.aboveBytes, catalogs, engineFor: (call) => new TrinoEngine(trino, timeZone, call) };
 }

@@ -75,6 +75,9 @@ export interface Limits {
 export interface TrinoConfig {
   readonly uri: string;
   readonly user: string;
+  /** At most one of these two, and only with https or a loopback address. */
+  readonly password?: string;
+  readonly token?: string;
   /** Trino's name for each of our catalogs that it can read. */
   readonly catalogs: ReadonlyMap<string, string>;
   readonly aboveBytes: number;

@@ -8,12 +8,27 @@ export function trinoSchema(catalogs: readonly string[]): z.ZodType<TrinoConfig>
   const catalog = z.string().transform((name, context) => configuredCatalog(name, catalogs, context));
   return z
     .strictObject({
-      uri: httpUrl,
-      user: text.default("lakehouse"),
+      uri: identifierUrl,
+      user: headerText.default("lakehouse"),
+      password: text.optional(),
+      token: headerText.optional(),
       catalogs: named(text, catalog),
       above: sizeOrZero.prefault("20GB"),
     })
-    .transform(({ above, ...trino }) => ({ ...trino, aboveBytes: above }));
+    .transform(({ above, ...trino }, context) => {
+      if (trino.password && trino.token) return refuse(context, 'cannot be combined with "password".', ["token"]);
+      if ((trino.password || trino.token) && !keepsSecrets(trino.uri)) {
+        return refuse(context, "must be https, or a loopback address, to carry a password or token.", ["uri"]);
+      }
+      return { ...trino, aboveBytes: above };
+    });
+}
+
+const headerText = text.refine((value) => /^[ -~]+$/.test(value), "must be printable ASCII.");
+
+function keepsSecrets(uri: string): boolean {
+  const { protocol, hostname } = new URL(uri);
+  return protocol === "https:" || /^(localhost|127(\.\d+){3}|\[::1\])$/.test(hostname);
 }
 
 const auth = listOf(z.enum(["oidc", "api-key", "none"])).transform((methods, context) => {
@@ -29,7 +44,7 @@ const scopes = listOf(
   text.refine((scope) => /^[ !#-[\]-~]+$/.test(scope), "must be printable ASCII, without quotes or backslashes."),
 ).transform((all) => all.flatMap((scope) => scope.split(" ")).filter(Boolean));
 
-/** Both name something to OAuth clients, and are published to anyone who asks. */
+/** For an address that is published to OAuth clients, or that paths are added to. */
 const identifierUrl = httpUrl.refine(
   (url) => !/[?#]|^[^/]*\/\/[^/]*@/.test(url),
   "cannot have a user name, a query or a fragment.",

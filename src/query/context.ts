@@ -1,4 +1,4 @@
-import type { Caller } from "../caller.js";
+import type { Call, Caller } from "../caller.js";
 import type { Limits } from "../config/config.js";
 import type { Engine } from "../engine/engine.js";
 import type { Exporter } from "../engine/exporter.js";
@@ -8,10 +8,12 @@ import type { Analyzer } from "../sql/analyzer.js";
 import type { Path } from "./directory.js";
 import type { GovernedTable } from "./governed-table.js";
 import type { Judge } from "./judge.js";
+import type { Cluster } from "./routing.js";
 import type { Trail } from "./session.js";
 
 /** What the steps of the governed path share during one call. */
 export interface QueryContext {
+  readonly call: Call;
   readonly caller: Caller;
   readonly signal: AbortSignal;
   readonly clock: Clock;
@@ -19,6 +21,7 @@ export interface QueryContext {
   readonly secret?: string;
   readonly analyzer: Analyzer;
   readonly engine: Engine;
+  readonly cluster?: Cluster;
   readonly exporter: Exporter;
   readonly results: ResultCache;
   readonly judge: Judge;

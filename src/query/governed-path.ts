@@ -11,10 +11,11 @@ import { placedNodes, type TableReference } from "../sql/scope.js";
 import { literalText, type Node, nodesAt } from "../sql/tree.js";
 import { bindError } from "./bind-error.js";
 import type { QueryContext } from "./context.js";
-import { type Cost, costOf, tooMuchToScan } from "./cost.js";
+import { type Cost, costOf } from "./cost.js";
 import { type PlannedReading, planReading, requireUnredacted } from "./reading.js";
 import { inOrder, readingsOf } from "./references.js";
 import { emptyResult, pageFor, withRows } from "./result.js";
+import { detourOf, type Route, routeOf } from "./routing.js";
 import type { QueryRequest, QueryResult } from "./session.js";
 import { entryFor } from "./versions.js";
 
@@ -30,12 +31,18 @@ export interface Prepared {
 
 /** Every row that leaves the server is read here. */
 export async function runQuery(request: QueryRequest, context: QueryContext): Promise<QueryResult> {
-  const { limits, engine, signal } = context;
   const prepared = await prepare(request, context);
-  const { readings, cost } = prepared;
-  if (request.refuseRedacted) readings.forEach(requireUnredacted);
-  const result = emptyResult(prepared, request, engine.name);
-  const refusal = cost.bytes > limits.maxScanBytes && tooMuchToScan(readings, cost, limits.maxScanBytes);
+  if (request.refuseRedacted) prepared.readings.forEach(requireUnredacted);
+  const route = routeOf(prepared, request, context);
+  const by = (chosen: Route) => answer(chosen, prepared, request, context);
+  return by(route).catch((error) => by(detourOf(route, error, prepared, context)));
+}
+
+async function answer(route: Route, prepared: Prepared, request: QueryRequest, context: QueryContext) {
+  const { engine, notices, refusal } = route;
+  const { limits, signal } = context;
+  const empty = emptyResult(prepared, request, engine.name);
+  const result = { ...empty, notices: [...empty.notices, ...notices] };
   if (request.dryRun) return { ...result, notices: [...result.notices, ...(refusal ? [refusal.message] : [])] };
   if (refusal) throw refusal;
 
@@ -45,7 +52,9 @@ export async function runQuery(request: QueryRequest, context: QueryContext): Pr
     const rows = await context.results.rows(engine.name, query, page, () => engine.run(query, page, signal));
     return withRows(result, rows, request, limits);
   } catch (error) {
-    throw hasCode(error, "QUERY_FAILED") ? new LakehouseError(error.code, prepared.restore(error.message)) : error;
+    throw hasCode(error, "QUERY_FAILED")
+      ? new LakehouseError(error.code, prepared.restore(error.message), { cause: error.cause })
+      : error;
   }
 }
 

@@ -18,6 +18,7 @@ import { governTable } from "./governed-table.js";
 import { type Backstage, type Judge, mentionOf, NO_JUDGE } from "./judge.js";
 import { Names } from "./names.js";
 import { Permissions } from "./permissions.js";
+import type { Cluster } from "./routing.js";
 import { isBadFilter, rowFilterOf } from "./row-policy.js";
 import type { Session, TableName, Trail } from "./session.js";
 import { viewOf } from "./table-view.js";
@@ -45,6 +46,7 @@ export interface LakeParts {
   readonly config: Pick<Config, "access" | "secret" | "limits" | "timeZone" | "cache">;
   readonly catalogs: readonly Catalog[];
   readonly engine: Engine & Exporter & Analyzer;
+  readonly cluster?: Cluster;
 }
 
 /** The only way to the lake's tables. It keeps nothing about a caller from one call to the next. */
@@ -133,6 +135,7 @@ export class Lake {
     const open = (): { session: Session; context: QueryContext } => {
       const trail: Trail = { tables: new Set(), snapshots: new Set(), policies: new Set() };
       const context: QueryContext = {
+        call,
         caller,
         signal,
         clock,
@@ -142,6 +145,7 @@ export class Lake {
         exporter: engine,
         results: this.results,
         engine,
+        cluster: this.parts.cluster,
         judge,
         trail,
         table: async (written) => governTable(await names.require(written), { directory, permissions, trail }),

@@ -93,7 +93,8 @@ function movedBack({ start, end }: Required<Interval>, offset: Span, grain: Grai
   const by = intervalOf(offset);
   const earlier = `${start} - ${by}`;
   if (!isCalendar(offset.unit)) return { start: earlier, end: `${end} - ${by}` };
-  if (grain && !isCalendar(grain)) return { start: earlier, end: `${earlier} + ((${end}) - (${start}))` };
+  if (grain && !isCalendar(grain))
+    return { start: earlier, end: `${earlier} + to_hours(date_diff('hour', ${start}, ${end}))` };
   return {
     start: earlier,
     end: `CASE WHEN day(${end}) = 1 THEN ${end} - ${by} ELSE ${end} - ${ONE_DAY} - ${by} + ${ONE_DAY} END`,

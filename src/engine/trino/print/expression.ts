@@ -1,0 +1,157 @@
+import { foldName } from "../../../sql/quote.js";
+import { literalText, type Node, nodeAt, nodesAt, pathOf, textAt, textsAt } from "../../../sql/tree.js";
+import { AGGREGATES } from "./aggregates.js";
+import { convert, namedType, unified } from "./casts.js";
+import { alike, compare, isIn, OPERATORS, truth } from "./comparisons.js";
+import { scalarCall } from "./functions.js";
+import { constant, interval, parsed, parsedInterval } from "./literals.js";
+import { member, resolve, type Scope } from "./scope.js";
+import { BOOLEAN, DATE, isFloating, isInteger, NULL, refuse, sqlOf, type Term, TIMESTAMPTZ } from "./term.js";
+import { callOverRows } from "./windows.js";
+
+/** Some translations repeat their operands, so nesting them grows fast. Trino takes a million characters. */
+export const MAX_LENGTH = 900_000;
+
+export function expression(node: Node | undefined, scope: Scope): Term {
+  const term = translate(node ?? {}, scope);
+  return term.sql.length > MAX_LENGTH ? refuse("an expression this large") : term;
+}
+
+export function condition(node: Node | undefined, scope: Scope): string {
+  return convert(expression(node, scope), BOOLEAN, scope.zone).sql;
+}
+
+export const argumentsOf = (call: Node | undefined): Node[] =>
+  nodesAt(call, "arguments").map((each) =>
+    each.name ? refuse("a named argument") : (nodeAt(each, "expression") ?? {}),
+  );
+
+export const nameOf = (call: Node | undefined): string => foldName(textAt(call, "function_name"));
+
+function translate(node: Node, scope: Scope): Term {
+  const { zone } = scope;
+  const at = (key: string): Term => expression(nodeAt(node, key), scope);
+  switch (node.class) {
+    case "CONSTANT":
+      return constant(node);
+    case "COLUMN_REF": {
+      const path = textsAt(node, "column_names");
+      return resolve(path, scope) ?? clock(foldName(path.join(".")), scope) ?? refuse(`this use of ${path.join(".")}`);
+    }
+    case "CAST":
+      return castOf(node, scope);
+    case "COMPARISON":
+      return compare(at("left"), OPERATORS[textAt(node, "type")] ?? refuse("this comparison"), at("right"), zone);
+    case "BETWEEN": {
+      const [value = NULL, lower = NULL, upper = NULL] = alike([at("input"), at("lower"), at("upper")], zone);
+      return truth(`${compare(value, ">=", lower, zone).sql} AND ${compare(value, "<=", upper, zone).sql}`);
+    }
+    case "CONJUNCTION": {
+      const parts = nodesAt(node, "children").map((child) => condition(child, scope));
+      return truth(parts.join(node.type === "CONJUNCTION_AND" ? " AND " : " OR "));
+    }
+    case "CASE": {
+      const checks = nodesAt(node, "case_checks");
+      const results = checks.map((check) => expression(nodeAt(check, "then_expr"), scope));
+      const { terms, type } = unified([...results, at("else_expr")], zone);
+      const arms = checks.map(
+        (check, i) => `WHEN ${condition(nodeAt(check, "when_expr"), scope)} THEN ${terms[i]?.sql}`,
+      );
+      return { sql: `(CASE ${arms.join(" ")} ELSE ${terms.at(-1)?.sql} END)`, type };
+    }
+    case "OPERATOR":
+      return operator(node, scope);
+    case "FUNCTION":
+    case "WINDOW":
+      return call(node, scope);
+    case "SUBQUERY":
+      return subquery(node, scope);
+    default:
+      return refuse(`a ${textAt(node, "class").toLowerCase().replaceAll("_", " ")} expression`);
+  }
+}
+
+/** The instant that the files were pruned by, not the cluster's. */
+function clock(name: string, { nowMs, zone }: Scope): Term | undefined {
+  if (nowMs === undefined) return undefined;
+  const now = parsed(new Date(nowMs).toISOString(), TIMESTAMPTZ);
+  if (["now", "current_timestamp", "get_current_timestamp"].includes(name)) return now;
+  return ["today", "current_date"].includes(name) ? convert(now, DATE, zone) : undefined;
+}
+
+function castOf(node: Node, scope: Scope): Term {
+  if (node.try_cast) refuse("TRY_CAST");
+  const value = expression(nodeAt(node, "child"), scope);
+  const target = nodeAt(node, "type_expr");
+  const name = foldName(textAt(target, "type_name"));
+  const sizes = nodesAt(target, "children").map((size) => Number(literalText(size) ?? refuse("this cast")));
+  if (name === "interval" && !sizes.length) return parsedInterval(value.text ?? "");
+  return convert(value, namedType(name, sizes), scope.zone);
+}
+
+function operator(node: Node, scope: Scope): Term {
+  const terms = nodesAt(node, "children").map((child) => expression(child, scope));
+  const [first = NULL, second] = terms;
+  switch (node.type) {
+    case "OPERATOR_NOT":
+      return truth(`NOT ${convert(first, BOOLEAN, scope.zone).sql}`);
+    case "OPERATOR_IS_NULL":
+      return truth(`${first.sql} IS NULL`);
+    case "OPERATOR_IS_NOT_NULL":
+      return truth(`${first.sql} IS NOT NULL`);
+    case "COMPARE_IN":
+      return isIn(terms, scope.zone);
+    case "COMPARE_NOT_IN":
+      return truth(`NOT ${isIn(terms, scope.zone).sql}`);
+    case "OPERATOR_COALESCE": {
+      const values = unified(terms, scope.zone);
+      return { sql: `coalesce(${sqlOf(values.terms)}${second ? "" : ", NULL"})`, type: values.type };
+    }
+    case "STRUCT_EXTRACT":
+    case "ARRAY_EXTRACT":
+      return member(first, second?.text ?? refuse("this subscript"));
+    default:
+      return refuse(`the operator ${textAt(node, "type").toLowerCase()}`);
+  }
+}
+
+function call(node: Node, scope: Scope): Term {
+  const name = nameOf(node);
+  if (pathOf(node).length > 1) refuse("a qualified or chained function call");
+  if (node.export_state || nodesAt(nodeAt(node, "order_bys"), "orders").length) refuse("an ordered aggregate");
+  const args = argumentsOf(node);
+  const [, unit] = /^to_(year|quarter|month|week|day|hour|minute|second)s$/.exec(name) ?? [];
+  if (unit) {
+    const count = expression(withinIntervalSyntax(args[0]), scope);
+    return isInteger(count.type) ? interval(count.sql, unit) : refuse("an interval of other than a whole number");
+  }
+  if (node.class === "WINDOW" || AGGREGATES.has(name)) {
+    const rows = node.class === "WINDOW" ? scope : { ...scope, contested: false };
+    const print = (child: Node | undefined): Term => expression(child, rows);
+    return callOverRows(node, name, args.map(print), print, scope.zone);
+  }
+  const terms = args.map((arg) => expression(arg, scope));
+  return clock(name, scope) ?? scalarCall(name, terms, scope.zone);
+}
+
+/** `INTERVAL n DAY` parses as `to_days(CAST(trunc(CAST(n AS DOUBLE)) AS INTEGER))`. */
+function withinIntervalSyntax(count: Node | undefined): Node | undefined {
+  const isCastTo = (node: Node | undefined, ...names: string[]): boolean =>
+    node?.class === "CAST" && !node.try_cast && names.includes(textAt(nodeAt(node, "type_expr"), "type_name"));
+  const child = nodeAt(count, "child");
+  const inner = isCastTo(count, "INTEGER", "BIGINT") && nameOf(child) === "trunc" ? argumentsOf(child)[0] : count;
+  return isCastTo(inner, "DOUBLE") ? nodeAt(inner, "child") : count;
+}
+
+function subquery(node: Node, scope: Scope): Term {
+  const { sql, columns } = scope.subquery(nodeAt(nodeAt(node, "subquery"), "node"), scope);
+  if (node.subquery_type === "EXISTS") return truth(`EXISTS (${sql})`);
+  const [column] = columns;
+  if (!column || columns.length > 1) return refuse("a subquery of several columns");
+  const inner = { sql: `(${sql})`, type: column.type };
+  if (node.subquery_type === "SCALAR") return inner;
+  if (node.subquery_type !== "ANY" || node.comparison_type !== "COMPARE_EQUAL") return refuse("ANY or ALL");
+  const [value = NULL, list] = alike([expression(nodeAt(node, "child"), scope), inner], scope.zone);
+  if (isFloating(value.type) || list?.sql !== inner.sql) refuse("IN with a subquery of floats or of another type");
+  return truth(`${value.sql} IN ${inner.sql}`);
+}

@@ -1,0 +1,75 @@
+import { foldName, quoteName } from "../../../sql/quote.js";
+import type { Node } from "../../../sql/tree.js";
+import { refuse, type Term, type Type } from "./term.js";
+
+/** Every column gets a name of ours that is unique in the statement, so Trino's own rules of scope never come into it. */
+export interface Column extends Term {
+  /** What the query calls it, folded. */
+  readonly name: string;
+  readonly table?: string;
+  /** The copy that USING merged away: only its table's name reaches it. */
+  readonly merged?: boolean;
+}
+
+/** A query, and the types and folded names of its columns. */
+export interface Rowset {
+  readonly sql: string;
+  readonly columns: readonly { readonly name: string; readonly type: Type }[];
+  /** DuckDB would keep the order of its rows in a query around it. Trino would not. */
+  readonly sorted: boolean;
+}
+
+export interface Scope {
+  readonly zone: string;
+  readonly nowMs?: number;
+  /** Pinned tables and CTEs, by the names that the rewrite gave them. */
+  readonly tables: ReadonlyMap<string, Rowset>;
+  readonly columns: readonly Column[];
+  /** The select list's names that this clause may use. */
+  readonly aliases?: readonly Column[];
+  /** In this clause DuckDB's choice between a column and an alias depends on the grouping. */
+  readonly contested?: boolean;
+  /** These columns are those to the left of a subquery in FROM. */
+  readonly lateral?: boolean;
+  readonly outer?: Scope;
+  fresh(): string;
+  subquery(node: Node | undefined, outer: Scope): Rowset;
+}
+
+export const inside = (outer: Scope, columns: readonly Column[]): Scope => ({
+  ...outer,
+  columns,
+  aliases: undefined,
+  contested: false,
+  lateral: false,
+  outer,
+});
+
+export function only<T extends Term>(matches: readonly T[]): T | undefined {
+  if (matches.some(({ sql }) => sql !== matches[0]?.sql)) refuse("a name that has two meanings");
+  return matches[0];
+}
+
+export function resolve(path: readonly string[], scope: Scope | undefined, nested = false): Term | undefined {
+  if (!scope) return undefined;
+  const [first, second] = path.map(foldName);
+  const qualified = only(scope.columns.filter(({ table, name }) => table === first && name === second));
+  const columns = scope.columns.filter(({ name, merged }) => name === first && !merged);
+  const aliases = scope.aliases?.filter(({ name }) => name === first) ?? [];
+  const found = qualified ?? only(scope.contested || !columns.length ? [...columns, ...aliases] : columns);
+  if (!found) {
+    if (scope.columns.some(({ table }) => table === first) && path.length === 1) refuse("a whole row as a value");
+    return resolve(path, scope.outer, true);
+  }
+  if (scope.lateral) refuse("a lateral join");
+  if (nested && !qualified && !columns.length) refuse("an alias used inside a subquery");
+  return path.slice(qualified ? 2 : 1).reduce(member, { sql: found.sql, type: found.type });
+}
+
+export function member({ sql, type }: Term, name: string): Term {
+  const fields = type.kind === "struct" ? type.fields.filter((each) => foldName(each.name) === foldName(name)) : [];
+  const [field] = fields;
+  return field && fields.length === 1
+    ? { sql: `${sql}.${quoteName(field.name)}`, type: field.type }
+    : refuse("this subscript");
+}

@@ -1,0 +1,68 @@
+import type { Call } from "../caller.js";
+import type { Config } from "../config/config.js";
+import { formatBytes } from "../config/units.js";
+import type { Engine, PlannedQuery } from "../engine/engine.js";
+import { hasCode, LakehouseError } from "../errors.js";
+import { log } from "../log.js";
+import type { QueryContext } from "./context.js";
+import { tooMuchToScan } from "./cost.js";
+import type { Prepared } from "./governed-path.js";
+import type { PlannedReading } from "./reading.js";
+import type { QueryRequest } from "./session.js";
+
+/** An engine for the queries that are too large for one machine. It reads with its own rights. */
+export interface Cluster {
+  readonly aboveBytes: number;
+  readonly catalogs: Config["catalogs"];
+  engineFor(call: Call): Engine & { obstacleIn(query: PlannedQuery): string | undefined };
+}
+
+export interface Route {
+  readonly engine: Engine;
+  readonly notices: readonly string[];
+  /** Why the query may not run there after all. */
+  readonly refusal?: LakehouseError;
+}
+
+/** Which engine answers. It depends on the plan alone, so a dry run tells the same without asking the cluster. */
+export function routeOf(prepared: Prepared, request: QueryRequest, context: QueryContext): Route {
+  const { cluster, call } = context;
+  if (!cluster || prepared.cost.bytes <= cluster.aboveBytes) return embedded(prepared, context);
+  const engine = cluster.engineFor(call);
+  const obstacle =
+    prepared.readings.map((reading) => obstacleAt(reading, cluster)).find(Boolean) ??
+    (request.offset === undefined ? engine.obstacleIn(prepared.query) : "rows in pages, which need a stable order");
+  if (!obstacle) return { engine, notices: [] };
+  const size = `trino.above (${formatBytes(cluster.aboveBytes)})`;
+  return embedded(prepared, context, `The query passes ${size}, but cannot go to Trino because of ${obstacle}.`);
+}
+
+/** Where to go when a route has failed with this error. Throws it if there is nowhere. */
+export function detourOf(failed: Route, error: unknown, prepared: Prepared, context: QueryContext): Route {
+  if (failed.engine === context.engine || context.signal.aborted || !hasCode(error, "UNAVAILABLE")) throw error;
+  const route = embedded(prepared, context, `${error.message} The embedded engine answered instead.`);
+  if (route.refusal) {
+    const advice =
+      "The query is too large for the embedded engine. Try again later, or filter it to within limits.max-scan.";
+    throw new LakehouseError("UNAVAILABLE", `${error.message} ${advice}`, { cause: error.cause });
+  }
+  log().warn({ err: error }, "A query fell back to the embedded engine");
+  return route;
+}
+
+function embedded({ readings, cost }: Prepared, { engine, limits }: QueryContext, why?: string): Route {
+  if (cost.bytes <= limits.maxScanBytes) return { engine, notices: why ? [why] : [] };
+  const refusal = tooMuchToScan(readings, cost, limits.maxScanBytes);
+  return {
+    engine,
+    notices: [],
+    refusal: why ? new LakehouseError(refusal.code, `${refusal.message} ${why}`) : refusal,
+  };
+}
+
+function obstacleAt({ table }: PlannedReading, { catalogs }: Cluster): string | undefined {
+  if (table.restricted) return `${table.name}, on which a policy binds you`;
+  const catalog = catalogs.find(({ name }) => name === table.parts[0]);
+  const shared = catalog && (catalog.type !== "rest" || catalog.identity === "shared");
+  return shared ? undefined : `${table.name}, which is read with your own identity`;
+}
