@@ -55,7 +55,7 @@ export class ArrowColumn {
     const offsets = hasOffsets ? this.offsets.words.subarray(0, this.length + 1) : undefined;
     const buffers = {
       [arrow.BufferType.OFFSET]: offsets,
-      [arrow.BufferType.DATA]: values,
+      [arrow.BufferType.DATA]: children.length ? undefined : values,
       [arrow.BufferType.VALIDITY]: this.validity.view(),
     };
     const members = children.map((child) => child.data());

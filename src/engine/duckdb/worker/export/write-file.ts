@@ -17,6 +17,8 @@ const DISK_FULL = /ENOSPC|EDQUOT|EFBIG|no space left|quota exceeded|file too lar
 export async function tuneForExport(connection: DuckDBConnection, job: ExportJob): Promise<void> {
   // Each file is read once, so caching its bytes would only make memory grow with the table.
   await connection.run("SET preserve_insertion_order = true; SET enable_external_file_cache = false");
+  // Reading ahead holds row groups that the writer is not ready for.
+  await connection.run("SET async_threads = 0; SET read_ahead_depth = 0");
   // To keep the order, threads that get ahead of the writer hold their rows, up to the whole result.
   if (!job.gathers || isRepacked(job)) await connection.run("SET threads = 1");
 }

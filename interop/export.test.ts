@@ -1,0 +1,38 @@
+import { execFile } from "node:child_process";
+import { join, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
+import { expect, test } from "vitest";
+import { connect, writeConfig } from "../test/support/client.js";
+import { temporaryFolder } from "../test/support/warehouse.js";
+
+const here = (path: string) => fileURLToPath(new URL(path, import.meta.url));
+const PYTHON = join(resolve(process.env.LAKEHOUSE_INTEROP_HOME || here("../.interop")), "venv/bin/python");
+
+/** Rejects with the script's stderr. */
+async function python(script: string, ...args: string[]): Promise<string> {
+  return (await promisify(execFile)(PYTHON, ["-B", here(script), ...args])).stdout;
+}
+
+async function exported(warehouse: string, sql: string, format: string) {
+  const config = writeConfig({ catalogs: { lake: { type: "folder", warehouse } }, limits: { timeout: "5m" } });
+  const server = await connect(["--config", config]);
+  const { data, error } = await server.call<{ path: string; rows: number }>("export", { sql, format });
+  await server.close();
+  expect(error).toBeUndefined();
+  return data;
+}
+
+test.each(["arrow", "parquet", "csv"])("every type comes back exactly from %s", async (format) => {
+  const sql: string = JSON.parse(await python("readers/exports.py", "query"));
+  const { path } = await exported(temporaryFolder(), sql, format);
+  await python("readers/exports.py", "types", format, path);
+});
+
+test("PyArrow reads back ten million rows equal to their source", async () => {
+  const warehouse = temporaryFolder();
+  await python("../bench/data/rows.py", warehouse, "10000000");
+  const { path, rows } = await exported(warehouse, "FROM bulk.rows", "arrow");
+  expect(rows).toBe(10_000_000);
+  await python("readers/exports.py", "rows", path, warehouse);
+});
