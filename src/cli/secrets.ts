@@ -16,7 +16,7 @@ export function variablesIn(value: unknown): string[] {
 
 /** The URI with each secret in it replaced. `what` is `password`, `user` or a query parameter's name. */
 export function replaceUriSecrets(uri: string, replace: (secret: string, what: string) => string): string {
-  if (!/^(jdbc:)?[a-z][\w+.-]*:\/\/[^/]/i.test(uri)) return uri;
+  if (!/^(jdbc:)?[a-z][\w+.-]*:\/\//i.test(uri)) return uri;
   return uri
     .replace(HTTP_USER, (_, before, secret) => before + replace(secret, "user"))
     .replace(PASSWORD, (_, before, secret) => before + replace(secret, "password"))

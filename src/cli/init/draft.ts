@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import { hasCode } from "../../errors.js";
 import type { TableName } from "../../query/session.js";
 import { foldName } from "../../sql/quote.js";
 import { explained } from "../check/finding.js";
@@ -100,7 +101,8 @@ async function surveyAll(tables: readonly TableName[], surveyor: Surveyor, progr
     try {
       surveys.push(await surveyTable(table, tables, surveyor));
     } catch (error) {
-      surveyor.note(`Skipped ${table.name}: ${explained(error).replace(`${table.name}: `, "")}`);
+      const why = hasCode(error, "UNSUPPORTED") ? error.message : explained(error);
+      surveyor.note(`Skipped ${table.name}: ${why.replace(`${table.name}: `, "")}`);
     }
   }
   return surveys;

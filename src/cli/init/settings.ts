@@ -22,7 +22,11 @@ export const literal = (text: string): string => text.replaceAll("${", () => "$$
 
 function mapText(settings: Settings, change: (text: string, path: readonly string[]) => string): Settings {
   const visit = (value: unknown, path: readonly string[]): unknown => {
-    if (typeof value === "string") return change(value, path);
+    if (typeof value === "string" || typeof value === "number") {
+      // A token may happen to look like a number.
+      const changed = change(String(value), path);
+      return changed === String(value) ? value : changed;
+    }
     if (Array.isArray(value)) return value.map((item) => visit(item, path));
     return isRecord(value) ? entries(value, path) : value;
   };
@@ -51,13 +55,20 @@ export function moved(settings: Settings, from: string, to: string): Settings {
   });
 }
 
+/** Under `access` and `http`, keys name columns and claims, and a column may well be called `password`. */
+function isSecret(path: readonly string[]): boolean {
+  const [section, part, , key] = path;
+  if (section === "access") return part === "principals" && key === "credentials";
+  return section !== "http" && !(section === "trino" && part === "catalogs") && SECRET_KEY.test(path.at(-1) ?? "");
+}
+
 /** With a `${NAME}` in place of every secret that is written out. */
 export function withoutSecrets(settings: Settings): { settings: Settings; variables: Variable[] } {
   const variables: Variable[] = [];
   const taken = new Set(variablesIn(settings));
 
   function refer(secret: string, words: readonly string[], holds: string): string {
-    if (/^(\w+ )?(\$\{\w+\}:?)+$/.test(secret)) return secret;
+    if (/^([\w.-]+[ :])?(\$\{\w+\}:?)+$/.test(secret)) return secret;
     const stem = ["LAKEHOUSE", ...words].join("_").toUpperCase().replace(/\W+/g, "_");
     let name = stem;
     for (let n = 2; taken.has(name); n++) name = `${stem}_${n}`;
@@ -69,9 +80,7 @@ export function withoutSecrets(settings: Settings): { settings: Settings; variab
   const cleaned = mapText(settings, (text, path) => {
     const words = path.filter((key) => !["catalogs", "access", "principals"].includes(key));
     const place = path.join(".");
-    if (SECRET_KEY.test(path.at(-1) ?? "") || path.at(-2) === "credentials") {
-      return refer(text, words, `the value of ${place}`);
-    }
+    if (isSecret(path)) return refer(text, words, `the value of ${place}`);
     return replaceUriSecrets(text, (secret, what) =>
       refer(secret, [...words.slice(0, -1), what], `the ${what} in ${place}, percent-encoded as in a URI`),
     );

@@ -67,7 +67,7 @@ export async function surveyTable(table: TableName, lake: readonly TableName[], 
 
   const guesses = keyCandidates(table, fields, lake).slice(0, MAX_KEY_GUESSES);
   const key = await verifiedKey(table, declared, guesses, surveyor);
-  const expected = fields.filter((field) => field.required || field === time || isIdLike(field));
+  const expected = fields.filter((field) => field.required || key.includes(field) || field === time || isIdLike(field));
   return { ...known, key, required: await withoutNulls(table, expected, surveyor) };
 }
 

@@ -1,0 +1,76 @@
+// biome-ignore-all lint/suspicious/noTemplateCurlyInString: these are the references that configs hold
+import { expect, test } from "vitest";
+import { fileStem } from "../../src/cli/init/files.js";
+import { keyCandidates, measures } from "../../src/cli/init/guesses.js";
+import { moved, withoutSecrets } from "../../src/cli/init/settings.js";
+import { joinName } from "../../src/config/names.js";
+import type { Field } from "../../src/iceberg/types.js";
+
+const table = (...parts: string[]) => ({ name: joinName(parts), parts });
+const columns = (names: string): Field[] =>
+  names.split(" ").map((name, id) => ({ id, name, type: { kind: "long" }, required: false }));
+const namesOf = (fields: readonly Field[]) => fields.map(({ name }) => name).join(" ");
+
+test.each([
+  ["postgresql://ana:p%40ss@db/x", "postgresql://ana:${LAKEHOUSE_LAKE_PASSWORD}@db/x"],
+  ["postgresql+psycopg2://ana:p@s/s?@db:5432/x", "postgresql+psycopg2://ana:${LAKEHOUSE_LAKE_PASSWORD}@db:5432/x"],
+  [
+    "jdbc:postgresql://db:5432/x?user=a@b&password=p",
+    "jdbc:postgresql://db:5432/x?user=a@b&password=${LAKEHOUSE_LAKE_PASSWORD}",
+  ],
+  ["postgresql:///x?host=db&password=p", "postgresql:///x?host=db&password=${LAKEHOUSE_LAKE_PASSWORD}"],
+  ["https://t0ken@example.com/api", "https://${LAKEHOUSE_LAKE_USER}@example.com/api"],
+  ["postgresql://ana:${MINE}@db/x", "postgresql://ana:${MINE}@db/x"],
+  ["postgresql://ana@db:5432/x", "postgresql://ana@db:5432/x"],
+  ["sqlite:////a:b@c/catalog.db", "sqlite:////a:b@c/catalog.db"],
+])("the uri %s is written as %s", (uri, written) => {
+  expect(withoutSecrets({ catalogs: { lake: { uri } } }).settings).toEqual({ catalogs: { lake: { uri: written } } });
+});
+
+test("a header, a principal's credential and a token that looks like a number are secrets too", () => {
+  const { variables } = withoutSecrets({
+    catalogs: { a: { token: 1234, "header.X-Api": "k", "header.X-Iceberg-Access-Delegation": "vended-credentials" } },
+    access: { principals: { ana: { credentials: { a: "id:s" }, attributes: { tenant_key: "acme" } } } },
+  });
+  expect(variables.map(({ name }) => name)).toEqual([
+    "LAKEHOUSE_A_TOKEN",
+    "LAKEHOUSE_A_HEADER_X_API",
+    "LAKEHOUSE_ANA_CREDENTIALS_A",
+  ]);
+});
+
+test("paths still lead to the same place from another folder", () => {
+  const catalogs = {
+    a: { type: "sql", uri: "sqlite:///c.db", warehouse: "out/w" },
+    b: { type: "rest", warehouse: "w" },
+  };
+  expect(moved({ catalogs }, "/data", "/data/out").catalogs).toEqual({
+    a: { type: "sql", uri: "sqlite:////data/c.db", warehouse: "./w" },
+    b: catalogs.b,
+  });
+});
+
+test("only what adds up is summed", () => {
+  const fields = columns(
+    "amount netRevenue qty unit_price total_price tax_rate sales_rep_id fee_code avg_cost cost zip",
+  );
+  expect(namesOf(measures(table("l", "s", "t"), fields))).toBe("amount netRevenue qty");
+  expect(measures(table("l", "s", "stock_levels"), fields)).toEqual([]);
+});
+
+test.each([
+  ["categories", "name categoryId", "categoryId"],
+  ["dim_customer", "x customer_key", "customer_key"],
+  ["orders", "o_custkey_x o_orderkey", "o_orderkey"],
+  ["transactions", "txn_id amount", "txn_id"],
+  ["visits", "customer_id amount", ""],
+])("the key of %s (%s) is sought in '%s'", (name, fields, expected) => {
+  expect(namesOf(keyCandidates(table("l", "s", name), columns(fields), [table("l", "s", "customers")]))).toBe(expected);
+});
+
+test("no two tables share a file name, and none leaves its folder", () => {
+  const names = ["a_b", "a b", "A_B", "a.b", "../../a", "x".repeat(300), `${"x".repeat(300)}y`];
+  const stems = names.map((name) => fileStem(table("lake", "s", name)));
+  expect(new Set(stems).size).toBe(names.length);
+  for (const stem of stems) expect(stem).toMatch(/^[a-z0-9_.-]{1,140}$/);
+});
