@@ -13,7 +13,7 @@ test.each([
   await runWriter("first_lake.py", [home, ...second]);
 
   const init = await runCli(folder, ["init"], { HOME: home });
-  expect(init.stdout, init.stderr).toContain("Drafted 4 datasets, 3 keys, 2 relationships, 5 metrics.");
+  expect(init.stdout, init.stderr).toContain("Drafted 5 datasets, 4 keys, 3 relationships, 7 metrics.");
   expect((await runCli(folder, ["check"])).stdout).toContain("Passed: 0 failures, 0 warnings.");
 
   const by = ["customers.country", "time:month"];

@@ -57,6 +57,10 @@ def main(folder: str, second: str | None = None) -> None:
             }
         ),
     )
+    key = [pa.field("order_id", pa.int64(), nullable=False), pa.field("line_no", pa.int64(), nullable=False)]
+    items = pa.table([[1, 1, 2], [1, 2, 1], [5, 6, 7]], schema=pa.schema([*key, ("quantity", pa.int64())]))
+    with write("lines", items).update_schema() as update:
+        update.set_identifier_fields("order_id", "line_no")
     write("employees", pa.table({"id": [1, 2, 3], "manager_id": [None, 1, 1]}))
     write("returns", pa.table({"id": [1], "order_id": [1]}).slice(0, 0))
 

@@ -182,6 +182,9 @@ metrics: [{ name: payments_count, expression: count(deals.id) }]`,
     expect(stdout).toContain("LAKEHOUSE_PROD_TOKEN: the value of catalogs.prod.token");
     expect(stdout).toContain("no use here: py-io-impl");
     expect(stdout).toContain("Skipped prod.s.gone");
+
+    const again = await init(folder, [], { ...env, PYICEBERG_DEFAULT_CATALOG: "prod" });
+    expect(again.stdout).toMatch(/nothing to add.*LAKEHOUSE_PROD_TOKEN/s);
   });
 
   test.each([
