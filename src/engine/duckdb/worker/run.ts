@@ -25,6 +25,8 @@ const UNSAFE_OVER_HIDDEN_ROWS = [
   "projection_placement",
   "partial_aggregate_pushdown",
 ];
+/** Parquet columns would be marked as required from statistics, so a schema would depend on how its table is stored. */
+const UNSAFE_IN_A_FILE = ["statistics_propagation"];
 
 export function openRunner(settings: WorkerSettings): Pick<Operations, "run" | "export"> {
   const instances = new LockedInstances(settings);
@@ -37,7 +39,7 @@ export function openRunner(settings: WorkerSettings): Pick<Operations, "run" | "
       instances.with(
         {
           paths: [...job.paths, job.file.path],
-          settings: settingsFor(job, false),
+          settings: settingsFor(job, false, UNSAFE_IN_A_FILE),
           tune: (connection) => tuneForExport(connection, job),
         },
         (connection) => withTables(connection, job, () => writeFile(connection, job)),
@@ -45,8 +47,9 @@ export function openRunner(settings: WorkerSettings): Pick<Operations, "run" | "
   };
 }
 
-function settingsFor({ barrier, floats }: QueryJob, stableOrder: boolean): string[] {
+function settingsFor({ barrier, floats }: QueryJob, stableOrder: boolean, unsafe: readonly string[] = []): string[] {
   const disabled = new Set([
+    ...unsafe,
     ...(barrier ? UNSAFE_OVER_HIDDEN_ROWS : []),
     // Any file may hold NaN that its statistics leave out, and `max` would be answered from that bound, as NaN.
     ...(floats ? ["statistics_propagation"] : []),
