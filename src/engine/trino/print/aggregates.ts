@@ -1,5 +1,4 @@
 import { numeric } from "./arithmetic.js";
-import { digitsOf } from "./casts.js";
 import {
   BIGINT,
   BOOLEAN,
@@ -16,8 +15,11 @@ import {
 
 export const AGGREGATES = new Set(["count", "count_star", "sum", "avg", "mean", "min", "max", "bool_and", "bool_or"]);
 
-/** `call` prints one of Trino's aggregates with this call's DISTINCT, FILTER and window. */
-export function aggregate(name: string, args: readonly Term[], call: (name: string, argument: string) => string): Term {
+/** Prints one of Trino's aggregates with this call's DISTINCT, FILTER and window. */
+type Call = (name: string, argument: string) => string;
+
+/** A `plain` call has none of those three. */
+export function aggregate(name: string, args: readonly Term[], call: Call, plain = false): Term {
   const [value] = args;
   if (!value && name.startsWith("count")) return { sql: call("count", "*"), type: BIGINT };
   if (!value || args.length > 1 || !AGGREGATES.has(name)) return refuse(`the function ${name}`);
@@ -29,27 +31,33 @@ export function aggregate(name: string, args: readonly Term[], call: (name: stri
       return sum(value, call);
     case "min":
     case "max": {
-      const plain = call(name, comparable(value).sql);
-      if (name === "min" || !isFloating(type)) return { sql: plain, type };
+      const found = call(name, comparable(value).sql);
+      if (name === "min" || !isFloating(type)) return { sql: found, type };
       // Trino's max passes over NaN.
-      return cast(`IF(${call("bool_or", `is_nan(${sql})`)}, nan(), ${plain})`, type);
+      return cast(`IF(${call("bool_or", `is_nan(${sql})`)}, nan(), ${found})`, type);
     }
     case "bool_and":
     case "bool_or":
       return { sql: call(name, sql), type: BOOLEAN };
-    default: {
-      // Trino's average of decimals is rounded to their scale. DuckDB divides the exact, unscaled sum once.
-      const unit = isFloating(numeric(value).type) ? 1n : 10n ** BigInt(digitsOf(type).scale);
-      const total = cast(`${sum(value, call).sql} * DECIMAL '${unit}'`, DOUBLE).sql;
-      return { sql: `(${total} / (${cast(call("count", sql), DOUBLE).sql} * ${unit}E0))`, type: DOUBLE };
-    }
+    default:
+      return average(numeric(value), call, plain);
   }
 }
 
 /** DuckDB sums integers in 128 bits and floats as doubles. */
-function sum(value: Term, call: (name: string, argument: string) => string): Term {
+function sum(value: Term, call: Call): Term {
   const { sql, type } = value;
   if (type.kind === "decimal") return { sql: call("sum", sql), type: decimal(38, type.scale) };
   const wide = type.kind === "boolean" || isInteger(numeric(value).type) ? HUGEINT : DOUBLE;
   return { sql: call("sum", cast(sql, wide).sql), type: wide };
+}
+
+/**
+ * Trino's average of decimals is rounded to their scale. DuckDB turns a plain average into sum / count, and otherwise
+ * divides the unscaled sum, which can differ in the last digit.
+ */
+function average(value: Term, call: Call, plain: boolean): Term {
+  const unit = !plain && value.type.kind === "decimal" ? 10n ** BigInt(value.type.scale) : 1n;
+  const total = cast(`${sum(value, call).sql} * DECIMAL '${unit}'`, DOUBLE).sql;
+  return { sql: `(${total} / (${call("count", value.sql)} * ${unit}E0))`, type: DOUBLE };
 }

@@ -1,4 +1,5 @@
 import type { PlannedQuery } from "../../engine.js";
+import { requireKnownSyntax } from "./known-syntax.js";
 import { pinnedTable } from "./pinned-table.js";
 import { queryOf } from "./query.js";
 import { duckDbType, refuse, type Type } from "./term.js";
@@ -25,6 +26,7 @@ export function printStatement(query: PlannedQuery, { catalogs, timeZone }: Targ
     subquery: queryOf,
   };
   const { sql, columns } = queryOf(query.statement.query, scope, cap);
+  requireKnownSyntax(query.statement.query);
   const types = columns.map(({ type }) => type);
 
   // DuckDB has bound this query, so its types check ours. A decimal's precision decides only when it overflows.

@@ -36,8 +36,8 @@ export function truncate(unitName: Term, time: Term, zone: string): Term {
   const unit = unitOf(unitName);
   const start = `date_trunc('${unit}', ${local(time, zone)})`;
   if (time.type.kind !== "timestamptz") return { sql: start, type: TIMESTAMP };
-  if (CALENDAR_UNITS.includes(unit)) return { ...instantOf(start, zone), localDate: cast(start, DATE).sql };
-  // An hour that happens twice stays two hours.
+  if (unit !== "minute" && unit !== "second") return { ...instantOf(start, zone), localDate: cast(start, DATE).sql };
+  // Only for these does DuckDB keep the offset, which matters in an hour that happens twice.
   const zoned = `date_trunc('${unit}', at_timezone(${time.sql}, ${trinoText(zone)}))`;
   return { sql: `at_timezone(${zoned}, 'UTC')`, type: time.type };
 }

@@ -13,12 +13,13 @@ export const directionOf = (order: Node): Direction => ({
 
 /** A call of an aggregate or a window function. */
 export function callOverRows(node: Node, name: string, args: readonly Term[], print: Print, zone: string): Term {
-  const filter = node.filter ? convert(print(nodeAt(node, "filter")), BOOLEAN, zone).sql : undefined;
+  const test = nodeAt(node, "filter") ?? nodeAt(node, "filter_expr");
+  const filter = test ? convert(print(test), BOOLEAN, zone).sql : undefined;
   const distinct = node.distinct ? "DISTINCT " : "";
   if (distinct) args.forEach(comparable);
   if (node.class !== "WINDOW") {
     const where = filter ? ` FILTER (WHERE ${filter})` : "";
-    return aggregate(name, args, (call, value) => `${call}(${distinct}${value})${where}`);
+    return aggregate(name, args, (call, value) => `${call}(${distinct}${value})${where}`, !distinct && !filter);
   }
 
   if (distinct || node.ignore_nulls || node.exclude_clause !== "NO_OTHER" || nodesAt(node, "arg_orders").length) {

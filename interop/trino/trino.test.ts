@@ -1,0 +1,115 @@
+import { readFileSync } from "node:fs";
+import { fileURLToPath } from "node:url";
+import { afterAll, beforeAll, expect, test, vi } from "vitest";
+import { type Connection, connect, writeConfig } from "../../test/support/client.js";
+import { askTrino, type ClusterLake, startClusterLake } from "./cluster-lake.js";
+import { CLAUSE_QUERIES, generatedExpressions } from "./generated-queries.js";
+
+const inRepository = (path: string): string => fileURLToPath(new URL(`../../${path}`, import.meta.url));
+const TPCH = readFileSync(inRepository("bench/tpch-queries.sql"), "utf8")
+  .split(/^-- Q\d+\n/m)
+  .slice(1);
+const SEED = Number(process.env.TRINO_SEED ?? 20_240_310);
+
+let lake: ClusterLake;
+let embedded: Connection;
+let routed: Connection;
+
+function serve(settings: object, ...args: string[]): Promise<Connection> {
+  const config = writeConfig({
+    catalogs: { lake: lake.catalog },
+    "semantic-models": inRepository("semantic-models"),
+    "time-zone": "America/New_York",
+    limits: { "max-result-size": "5MB", timeout: "2m" },
+    ...settings,
+  });
+  return connect(["--config", config, ...args]);
+}
+
+const trino = () => ({ uri: lake.uri, catalogs: { lake: "iceberg" }, above: 0 });
+
+beforeAll(async () => {
+  lake = await startClusterLake();
+  [embedded, routed] = await Promise.all([serve({}), serve({ trino: trino() })]);
+});
+
+afterAll(() => lake?.stop());
+
+/** Compares column by column, so that a failure names the expression. */
+async function expectSame(tool: string, args: object): Promise<void> {
+  const ask = (server: Connection) => server.call(tool, { max_rows: 10_000, ...args });
+  const [ours, theirs] = await Promise.all([ask(embedded), ask(routed)]);
+  expect([ours.error, theirs.error], routed.stderr().slice(-1500)).toEqual([undefined, undefined]);
+  expect(theirs.data.notices, routed.stderr().slice(-1500)).toEqual(ours.data.notices);
+  expect(theirs.data).toMatchObject({
+    scan: { engine: "trino" },
+    columns: ours.data.columns,
+    truncated: ours.data.truncated,
+  });
+  for (const [index, { name }] of ours.data.columns.entries()) {
+    // Trino does not tell a NaN's sign.
+    const values = ({ data }: typeof ours) => data.rows.map((row) => (row[index] === "-nan" ? "nan" : row[index]));
+    expect.soft(values(theirs), name).toEqual(values(ours));
+  }
+}
+
+test.each(TPCH.map((sql, index) => [index + 1, sql]))("TPC-H query %i gives the same rows on both engines", (_, sql) =>
+  expectSame("run-sql", { sql }),
+);
+
+test("every metric of the sample lake gives the same rows on both engines", async () => {
+  const { data } = await embedded.call<{ metrics: { name: string }[] }>("list-metrics");
+  const names = data.metrics.map(({ name }) => name);
+  expect(names.length).toBeGreaterThanOrEqual(15);
+  for (let start = 0; start < names.length; start += 3) {
+    await expectSame("query-metrics", { metrics: names.slice(start, start + 3), by: ["time:month"] });
+  }
+});
+
+test.each([
+  { metrics: ["revenue_last_month"], by: ["time:week", "customers.country"], from: "2024-03-01", to: "2026-03-31" },
+  { metrics: ["order_count"], by: ["products.category"], having: "order_count > 1" },
+])("metrics by $by give the same rows on both engines", (request) => expectSame("query-metrics", request));
+
+test.each([0, 1, 2, 3, 4, 5])("generated expressions have the same values on both engines, part %i", (part) => {
+  const expressions = generatedExpressions(SEED).filter((_, index) => index % 6 === part);
+  return expectSame("run-sql", { sql: `SELECT ${expressions.join(", ")} FROM edge.mixed ORDER BY id` });
+});
+
+test.each(CLAUSE_QUERIES)("both engines agree on %s", (sql) => expectSame("run-sql", { sql }));
+
+test("the row cap keeps the first rows of the order", () =>
+  expectSame("run-sql", { sql: "SELECT o_orderkey FROM tpch.orders ORDER BY o_totalprice DESC, 1", max_rows: 7 }));
+
+const statesOf = async (marker: string) =>
+  askTrino(
+    lake.uri,
+    `SELECT state, error_code FROM system.runtime.queries WHERE source = 'lakehouse-mcp' AND query LIKE '%${marker}%'`,
+  );
+
+test("a cancelled call shows as cancelled on the cluster", async () => {
+  const sql = `SELECT count(*) FROM tpch.lineitem a, tpch.lineitem b WHERE a.l_comment || b.l_comment LIKE '%endless%'`;
+  const cancel = new AbortController();
+  const call = routed.client
+    .callTool({ name: "run-sql", arguments: { sql } }, { signal: cancel.signal })
+    .catch(() => {});
+  const eventually = (state: unknown[]) =>
+    vi.waitFor(async () => expect(await statesOf("endless")).toEqual([state]), { timeout: 30_000, interval: 300 });
+  await eventually(["RUNNING", null]);
+  cancel.abort();
+  await call;
+  await eventually(["FAILED", "USER_CANCELED"]);
+});
+
+test("a table with a policy on the caller never reaches the cluster", async () => {
+  const access = {
+    principals: { ana: { roles: [] } },
+    policies: [{ on: "lake.tpch.nation", rows: "n_regionkey = 1" }],
+  };
+  const ana = await serve({ trino: trino(), access }, "--as", "ana");
+  const { data } = await ana.call("run-sql", { sql: "SELECT count(*) FROM tpch.nation WHERE n_name <> 'guarded'" });
+  expect(data).toMatchObject({ rows: [[5]], scan: { engine: "duckdb" } });
+  await ana.call("run-sql", { sql: "SELECT count(*) FROM tpch.region WHERE r_name <> 'open to ana'" });
+  expect(await statesOf("open to ana")).toHaveLength(1);
+  expect(await statesOf("guarded")).toEqual([]);
+});
