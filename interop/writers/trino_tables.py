@@ -13,6 +13,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pyiceberg.catalog.rest import RestCatalog
+from pyiceberg.table import Table
 from pyiceberg.types import LongType, StringType
 
 SAMPLE = Path(__file__).resolve().parents[2] / "demo" / "warehouse"
@@ -25,7 +26,7 @@ def without_ids(kind: pa.DataType) -> pa.DataType:
     return pa.list_(without_ids(kind.value_type)) if pa.types.is_list(kind) else kind
 
 
-def write(name: str, rows: pa.Table):
+def write(name: str, rows: pa.Table) -> Table:
     rows = rows.cast(pa.schema([(field.name, without_ids(field.type)) for field in rows.schema]))
     table = catalog.create_table(name, rows.schema, location=f"s3://warehouse/{name.replace('.', '/')}")
     table.append(rows)
@@ -33,7 +34,7 @@ def write(name: str, rows: pa.Table):
 
 
 def sample_rows(folder: Path) -> pa.Table:
-    """The files of every snapshot that have the newest schema. Both engines read the same copy, which is what counts."""
+    """The files of every snapshot that have the newest schema. Both engines read this same copy."""
     parts = [pq.ParquetFile(file).read() for file in sorted(folder.rglob("*.parquet"), key=lambda file: file.name)]
     widest = max(parts, key=lambda part: part.num_columns).column_names
     rows = pa.concat_tables([part for part in parts if part.column_names == widest], promote_options="permissive")
@@ -69,7 +70,10 @@ def mixed_rows() -> pa.Table:
         "bytes": (pa.binary(), [b"", b"a'\\\"\x00\xff~"]),
         "list": (pa.list_(pa.int64()), [[], [1, None, 2**60]]),
         "map": (pa.map_(pa.string(), pa.int32()), [[("b", 1), ("2", None), ("1", 3)]]),
-        "nest": (pa.struct([("City", pa.string()), ("at", pa.timestamp("us", "UTC"))]), [{"City": "x", "at": times[0]}]),
+        "nest": (
+            pa.struct([("City", pa.string()), ("at", pa.timestamp("us", "UTC"))]),
+            [{"City": "x", "at": times[0]}],
+        ),
     }
     chance = random.Random(1)
     columns = {name: pa.array(chance.choices([*pool, None], k=150), kind) for name, (kind, pool) in pools.items()}
