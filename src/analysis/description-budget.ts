@@ -4,7 +4,7 @@ import type { TableDescription } from "./table-description.js";
 const SHORT_COMMENT_BYTES = 80;
 
 export function fitDescription(whole: TableDescription, maxBytes: number): TableDescription {
-  return [dropPages, dropQueries, shortenModel, shortenComments, dropComments, dropModel, dropColumns].reduce(
+  return [dropPages, dropQueries, shortenModel, shortenComments, dropModel, dropComments, dropColumns].reduce(
     (current, shrink) => (jsonBytes(current) > maxBytes ? shrink(current, maxBytes) : current),
     whole,
   );

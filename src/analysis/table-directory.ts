@@ -25,11 +25,7 @@ export interface KnownTable extends TableName {
  * In name order. A catalog may let a caller load tables that it will not list, so those that the model or the wiki
  * names are asked for by name.
  */
-export async function knownTables({
-  session,
-  wiki,
-  model,
-}: Pick<Knowledge, "session" | "wiki" | "model">): Promise<{
+export async function knownTables({ session, wiki, model }: Pick<Knowledge, "session" | "wiki" | "model">): Promise<{
   readonly tables: readonly KnownTable[];
   readonly notices: readonly string[];
 }> {

@@ -95,7 +95,7 @@ export class Wiki {
     const { principal } = this.session.caller;
     const cause = `wiki/${page.path}.md names the table ${table}, which was not found`;
     if (principal === undefined) log().warn(`A wiki page is hidden. ${cause}.`);
-    else log().info({ principal }, `A wiki page is hidden from a caller. ${cause} or is not theirs to see.`);
+    else log().debug({ principal }, `A wiki page is hidden from a caller. ${cause} or is not theirs to see.`);
   }
 
   private find(name: string): Promise<TableName | undefined> {

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { listMetrics as list, type MetricList } from "../analysis/metric-list.js";
+import type { MetricList } from "../analysis/metric-list.js";
 import { cursor, pattern } from "./common-arguments.js";
 import { footerLines, oneLine, pageFacts } from "./result-text.js";
 import { defineTool, READ_ONLY } from "./tool.js";
@@ -10,7 +10,10 @@ export const listMetrics = defineTool({
   description: "List the business's defined metrics, and the dimensions that query-metrics can group each by.",
   input: z.object({ pattern, cursor }),
   annotations: READ_ONLY,
-  handle: (args, { model, limits }) => list(model, args, limits.maxResultBytes),
+  async handle(args, { model, limits }) {
+    const { listMetrics: list } = await import("../analysis/metric-list.js");
+    return list(model, args, limits.maxResultBytes);
+  },
   text: (page) => [...metricLines(page), ...footerLines(pageFacts(page))].join("\n"),
 });
 

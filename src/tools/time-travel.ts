@@ -1,6 +1,5 @@
 import { z } from "zod";
 import type { HistoryPage } from "../analysis/history.js";
-import { travel } from "../analysis/time-travel.js";
 import { asOf, cursor, maxRows, point, sql, table } from "./common-arguments.js";
 import { csvText, footerLines, pageFacts, resultText } from "./result-text.js";
 import { defineTool, READ_ONLY } from "./tool.js";
@@ -22,6 +21,7 @@ export const timeTravel = defineTool({
   }),
   annotations: READ_ONLY,
   async handle({ as_of, max_rows, ...rest }, { session, contracts, wiki, limits }) {
+    const { travel } = await import("../analysis/time-travel.js");
     const page = await travel(session, contracts, { ...rest, asOf: as_of, maxRows: max_rows }, limits);
     return "history" in page ? page : wiki.withCautions(page);
   },

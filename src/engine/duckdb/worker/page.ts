@@ -1,8 +1,11 @@
-import { type DuckDBConnection, DuckDBListValue, DuckDBStructValue, type DuckDBValue } from "@duckdb/node-api";
+import type { DuckDBConnection } from "@duckdb/node-api";
 import type { ValueShape } from "../../../sql/analyzer.js";
 import { quoteText } from "../../../sql/quote.js";
 import type { Json, Page, Rows } from "../../engine.js";
 import { fitRow, jsonBytes } from "../../row-size.js";
+
+/** A value as `asText` leaves it. */
+type Text = null | string | Text[] | { [member: string]: Text };
 
 /** Runs a query and gives one page of its rows, as exact JSON values. */
 export async function readPage(
@@ -14,21 +17,25 @@ export async function readPage(
   const names = shapes.map((_, index) => `c${index}`).join(", ");
   const values = shapes.map((shape, index) => asText(`c${index}`, shape, page.maxBytes + 1, 0)).join(", ");
   const limit = `LIMIT ${page.maxRows + 1}${page.offset ? ` OFFSET ${page.offset}` : ""}`;
-  const result = await connection.run(`SELECT ${values} FROM (FROM (${sql}) AS q(${names}) ${limit})`);
+  // One value a row crosses the binding several times faster than one a cell.
+  const result = await connection.run(`SELECT json_array(${values}) FROM (FROM (${sql}) AS q(${names}) ${limit})`);
 
   const rows: Json[][] = [];
   const shortened = new Set<number>();
   const done = (cutBy?: Rows["cutBy"]): Rows => ({ rows, cutBy, shortened: [...shortened].sort((a, b) => a - b) });
   let room = page.maxBytes;
   for (let chunk = await result.fetchChunk(); chunk?.rowCount; chunk = await result.fetchChunk()) {
+    const lines = chunk.getColumnVector(0);
     for (let index = 0; index < chunk.rowCount; index++) {
       if (rows.length === page.maxRows) return done("rows");
-      const cells = chunk.getRowValues(index);
+      const cells: Text[] = JSON.parse(String(lines.getItem(index)));
       const exact = shapes.map((shape, column) => asJson(cells[column] ?? null, shape));
-      const row = fitRow(exact, page.maxBytes);
-      room -= jsonBytes(row) + 1;
+      const bytes = jsonBytes(exact);
+      const row = bytes < page.maxBytes ? exact : fitRow(exact, page.maxBytes);
+      room -= (row === exact ? bytes : jsonBytes(row)) + 1;
       if (room < 0) return done("bytes");
       rows.push(row);
+      if (row === exact) continue;
       for (const [column, cell] of row.entries()) if (cell !== exact[column]) shortened.add(column);
     }
   }
@@ -63,11 +70,11 @@ function asText(value: string, shape: ValueShape, most: number, depth: number): 
   }
 }
 
-function asJson(value: DuckDBValue, shape: ValueShape): Json {
+function asJson(value: Text, shape: ValueShape): Json {
   if (value === null) return null;
-  const items = value instanceof DuckDBListValue ? value.items : [];
-  const member = (of: DuckDBValue, name: string): DuckDBValue =>
-    of instanceof DuckDBStructValue ? (of.entries[name] ?? null) : null;
+  const items = Array.isArray(value) ? value : [];
+  const member = (of: Text, name: string): Text =>
+    typeof of === "object" && !Array.isArray(of) ? (of?.[name] ?? null) : null;
   switch (shape.kind) {
     case "boolean":
       return value === "true";
