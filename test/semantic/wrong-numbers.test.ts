@@ -210,6 +210,14 @@ describe("time that other semantic layers got wrong", () => {
     expect(await events.error(["week"])).toMatch(/^INVALID_ARGUMENT: .*needs a period/);
   });
 
+  test("an offset shorter than the grain says that it is not the period before", async () => {
+    const events = over(each("MONTH"), [metric("before", "total", { offset: "1 month" })]);
+    expect((await events.query(["before"], { by: ["time:quarter"] })).notices).toEqual([
+      expect.stringContaining("not the quarter before"),
+    ]);
+    expect((await events.query(["before"], { by: ["time:month"] })).notices).toEqual([]);
+  });
+
   test("a window that is shifted keeps its length", async () => {
     const events = over(each("MONTH"), [
       metric("quarter", "total", { window: "3 months" }),

@@ -20,6 +20,8 @@ export interface Group {
 /** Leaves that aggregate the same rows. */
 export interface Branch {
   readonly name: string;
+  /** The metric that first needed it, for messages. */
+  readonly purpose: string;
   readonly home: Source;
   /** By column name. */
   readonly leaves: Map<string, Leaf>;

@@ -95,6 +95,7 @@ export class Branches {
     }
     const branch: Branch = {
       name: this.names.ctes.take(`${purpose}${side.suffix}_totals`),
+      purpose,
       home: await references.fields.source(home),
       leaves: new Map(),
       groups,
@@ -107,25 +108,6 @@ export class Branches {
     for (const reference of referencesOf(branch)) requireReadable(reference, purpose);
     return branch;
   }
-}
-
-/** What a reader must know about how a branch's groups add up. */
-export function branchNotices({ groups, leaves, overTime }: Branch): string[] {
-  const metrics = [...new Set([...leaves.values()].map(({ metric }) => metric.name))].join(", ");
-  const overlapping = groups.filter(({ reference }) =>
-    reference.joins.some(({ forward, to, relationship }) => !forward && !includesKey(to, relationship.fromColumns)),
-  );
-  const names = overlapping.map(({ reference: { value } }) => `${value.source.dataset.name}.${value.name}`).join(", ");
-  return [
-    ...(names && metrics
-      ? [
-          `A row of ${metrics} can belong to several values of ${names}. It counts once in each, so the groups do not add up to the total.`,
-        ]
-      : []),
-    ...(overTime
-      ? [`${metrics} is taken at the ${overTime.pick} date in each period, and does not add up over time.`]
-      : []),
-  ];
 }
 
 function boundKey({ template, references }: Bound): string {

@@ -1,11 +1,12 @@
 import type { TableView } from "../../query/session.js";
 import { type Dataset, type Metric, named, sameName } from "../model/model.js";
 import { type Branch, referencesOf } from "./branch.js";
-import { Branches, branchNotices, type Side } from "./branches.js";
+import { Branches, type Side } from "./branches.js";
 import { indented, select } from "./clauses.js";
 import { type Formula, finestOf, leavesOf, timeOf } from "./formula.js";
 import { merge } from "./merge.js";
 import { Namer, sqlName, sqlPath } from "./names.js";
+import { branchNotices } from "./notices.js";
 import type { Join, References } from "./references.js";
 import { checkRange, type Dimension, dimensionOf, type MetricRequest, orderSql } from "./request.js";
 import { type Source, type TableAt, tableAt } from "./sources.js";

@@ -65,7 +65,6 @@ function periodGrain(shifted: readonly Branch[], { from, to }: MetricRequest) {
   const grainsOf = ({ groups }: Branch) => groups.flatMap(({ temporal, grain }) => (temporal && grain ? [grain] : []));
   const grain = finestGrain(shifted.flatMap(grainsOf));
   for (const branch of shifted) {
-    const name = [...branch.leaves.values()][0]?.metric.name;
     const grains = grainsOf(branch);
     if (finestGrain(grains) !== grain)
       throw invalid("These metrics look back along different time fields. Group them by time:… alone.");
@@ -75,7 +74,7 @@ function periodGrain(shifted: readonly Branch[], { from, to }: MetricRequest) {
     const anchored = window ? to || (window.kind === "all" && !offsets.length) : from && to;
     if (!grain && !anchored) {
       throw invalid(
-        `A metric here looks back in time (over ${name}), so it needs a period. Add time:month or another grain to by, or give from and to.`,
+        `${branch.purpose} looks back in time, so it needs a period. Add time:month or another grain to by, or give from and to.`,
       );
     }
   }
