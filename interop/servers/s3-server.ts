@@ -25,6 +25,7 @@ export function s3Access(port: number, accessKeyId: string, secretAccessKey: str
     region,
     credentials,
     forcePathStyle: true,
+    maxAttempts: 8,
     requestChecksumCalculation: "WHEN_REQUIRED",
   });
   return {

@@ -4,7 +4,7 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { PutObjectCommand } from "@aws-sdk/client-s3";
+import { DeleteObjectCommand, PutObjectCommand } from "@aws-sdk/client-s3";
 import { type S3Server, s3Access } from "./s3-server.js";
 import { freePorts, installed, launch } from "./server-process.js";
 
@@ -51,6 +51,12 @@ export async function startSeaweedFs(): Promise<SeaweedFs> {
 
   return {
     ...access,
+    // A new bucket has no volume until its first write, and parallel first writes can fail while one is made.
+    async createBucket(Bucket) {
+      await access.createBucket(Bucket);
+      await access.client.send(new PutObjectCommand({ Bucket, Key: "first", Body: "first" }));
+      await access.client.send(new DeleteObjectCommand({ Bucket, Key: "first" }));
+    },
     catalogUri: `http://127.0.0.1:${ports["s3.port.iceberg"]}`,
     async createTableBucket(name) {
       const master = `127.0.0.1:${ports["master.port"]}.${ports["master.port.grpc"]}`;
