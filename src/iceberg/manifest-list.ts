@@ -24,12 +24,15 @@ export interface FieldSummary {
 /** An entry of a manifest list. Format v1 may leave out nearly all of it. */
 export interface ManifestFile {
   readonly path: string;
+  /** In bytes. Tools that rewrite paths leave it stale. */
+  readonly length?: number;
   readonly specId?: number;
   /** 1 when the manifest lists delete files. */
   readonly content?: number;
   readonly sequenceNumber?: number;
   readonly addedFiles?: number;
   readonly existingFiles?: number;
+  readonly deletedFiles?: number;
   /** In the order of the spec's fields. */
   readonly partitions?: readonly FieldSummary[];
   readonly keyMetadata?: Buffer;
@@ -52,11 +55,13 @@ const fieldSummary = record<FieldSummary>({
 
 const manifestFile = record<ManifestFile>({
   path: required(500, "manifest_path", string),
+  length: optional(501, "manifest_length", number),
   specId: optional(502, "partition_spec_id", number),
   content: optional(517, "content", number),
   sequenceNumber: optional(515, "sequence_number", number),
   addedFiles: optional(504, "added_files_count", number),
   existingFiles: optional(505, "existing_files_count", number),
+  deletedFiles: optional(506, "deleted_files_count", number),
   partitions: optional(507, "partitions", list(fieldSummary)),
   keyMetadata: optional(519, "key_metadata", bytes),
   firstRowId: optional(520, "first_row_id", bigint),

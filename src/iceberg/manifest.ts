@@ -61,6 +61,8 @@ export interface ManifestEntry {
 /** Holds only what the file itself says, so that it serves every snapshot and schema that refers to it. */
 export interface Manifest {
   readonly kind: "manifest";
+  /** Of the file, in bytes. */
+  readonly length: number;
   readonly specId?: number;
   /** Without those that the manifest marks as deleted. */
   readonly entries: readonly ManifestEntry[];
@@ -100,6 +102,7 @@ export async function parseManifest(content: Uint8Array, pause: Pause): Promise<
   const specId = metadata.get("partition-spec-id");
   return {
     kind: "manifest",
+    length: content.length,
     specId: specId === undefined ? undefined : Number(specId),
     entries,
     statistics: new ColumnStatistics(records),

@@ -1,6 +1,7 @@
 import { LakehouseError } from "../errors.js";
 import { damaged } from "../formats/damage.js";
 import type { TableFiles } from "../storage/table-files.js";
+import { requireEveryFile } from "./completeness.js";
 import { matchDeletes } from "./delete-matching.js";
 import { fileMightMatch } from "./file-pruning.js";
 import type { Filter } from "./filter.js";
@@ -39,6 +40,12 @@ export async function planScan(
   };
   // Writers list the newest manifest first. In format v1, which has no sequence numbers, that is the only order there is.
   const manifests = (await manifestsOf(version.snapshot, scan)).toReversed();
+  await requireEveryFile(version.snapshot, manifests, {
+    metadata: table.metadata,
+    files: scan.files,
+    pause: scan.pause,
+    load: (some) => inParallel(some, signal, (listed) => checkedManifest(listed, scan)),
+  });
 
   const mightMatch = fileMightMatch(filter, version.schema, table.metadata.nameMapping);
   const data = await inParallel(
@@ -82,13 +89,7 @@ function partitionings(metadata: TableMetadata, { schema }: TableVersion, filter
 async function manifestsOf(snapshot: Snapshot, { files, pause }: Scan): Promise<readonly ManifestFile[]> {
   const path = snapshot.manifestList;
   if (path === undefined) return (snapshot.manifests ?? []).map((inline) => ({ path: inline }));
-  const { manifests } = await loadManifestList(files, path, pause);
-  // Avro has no end marker, so a file that was cut between two blocks is still valid. Only counts kept elsewhere tell.
-  if (manifests.length === 0 && Number(snapshot.summary["total-data-files"]) > 0) {
-    forget(files, path);
-    throw damaged("A manifest list", "it ends early", path);
-  }
-  return manifests;
+  return (await loadManifestList(files, path, pause)).manifests;
 }
 
 /** Offers `choose` each file of a manifest whose partition might match. `total` counts all of its live files. */

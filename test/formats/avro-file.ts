@@ -45,6 +45,15 @@ export function container(schema: unknown, codec: string, blocks: readonly Block
   ]);
 }
 
+/** The file cut after its header, and after each block but the last. Each of these is valid Avro. */
+export function cutsBetweenBlocks(file: Buffer): Buffer[] {
+  const cuts: Buffer[] = [];
+  for (let at = file.indexOf(SYNC); at + SYNC.length < file.length; at = file.indexOf(SYNC, at + SYNC.length)) {
+    cuts.push(file.subarray(0, at + SYNC.length));
+  }
+  return cuts;
+}
+
 /** The records as avsc encodes them, a block for each. */
 export function avroFile(schema: unknown, records: readonly unknown[], codec: "null" | "deflate" = "null"): Buffer {
   const type = avscType(schema);

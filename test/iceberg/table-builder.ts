@@ -97,6 +97,7 @@ const entrySchema = (partitionTypes: unknown[]) =>
         map(125, "lower_bounds", "bytes"),
         map(128, "upper_bounds", "bytes"),
         field(131, "key_metadata", "bytes"),
+        field(132, "split_offsets", array("long")),
         field(135, "equality_ids", array("int")),
         field(142, "first_row_id", "long"),
         field(143, "referenced_data_file", "string"),
@@ -115,11 +116,13 @@ const summarySchema = struct("r508", [
 
 const listSchema = struct("manifest_file", [
   field(500, "manifest_path", "string"),
+  field(501, "manifest_length", "long"),
   field(502, "partition_spec_id", "int"),
   field(517, "content", "int"),
   field(515, "sequence_number", "long"),
   field(504, "added_files_count", "int"),
   field(505, "existing_files_count", "int"),
+  field(506, "deleted_files_count", "int"),
   field(507, "partitions", array(summarySchema)),
   field(520, "first_row_id", "long"),
 ]);
@@ -155,6 +158,8 @@ export interface TableSpec {
   /** Oldest first. Unless it says otherwise, the first has sequence number 1, the next 2, and so on. */
   manifests: ManifestSpec[];
   snapshot?: object;
+  /** The manifests of the snapshot's parent, if it has one. */
+  parent?: ManifestSpec[];
   properties?: object;
 }
 
@@ -166,22 +171,32 @@ export function manifestFiles(manifests: readonly ManifestSpec[], prefix = ""): 
     const path = `${prefix}m${i}`;
     contents.set(path, avroFile(entrySchema(manifest.partitionTypes ?? []), entries));
     const count = (status: number) => entries.filter((entry) => entry.status === status).length;
-    const counts = { added_files_count: count(1), existing_files_count: count(0) };
-    return { manifest_path: path, partition_spec_id: 0, sequence_number: i + 1, ...counts, ...manifest.with };
+    const counts = { added_files_count: count(1), existing_files_count: count(0), deleted_files_count: count(2) };
+    const file = { manifest_path: path, manifest_length: contents.get(path)?.length };
+    return { ...file, partition_spec_id: 0, sequence_number: i + 1, ...counts, ...manifest.with };
   });
   return contents.set(`${prefix}list`, avroFile(listSchema, listed.reverse()));
 }
 
 /** A table of one snapshot, in memory. */
-export function buildTable({ types = ["long"], specs = [[]], manifests, snapshot, properties }: TableSpec) {
-  const contents = manifestFiles(manifests);
+export function buildTable({ types = ["long"], specs = [[]], manifests, snapshot, parent, properties }: TableSpec) {
+  const contents = new Map([...manifestFiles(manifests), ...(parent ? manifestFiles(parent, "parent-") : [])]);
   const metadata = tableMetadataFrom(
     metadataJson(types, {
       "partition-specs": specs.map((transforms, id) => ({
         "spec-id": id,
         fields: transforms.map((transform, i) => ({ "source-id": 1, name: `p${i}`, transform })),
       })),
-      snapshots: [{ "snapshot-id": 1, "timestamp-ms": 0, "manifest-list": "list", ...snapshot }],
+      snapshots: [
+        ...(parent ? [{ "snapshot-id": 2, "timestamp-ms": 0, "manifest-list": "parent-list" }] : []),
+        {
+          "snapshot-id": 1,
+          "parent-snapshot-id": parent && 2,
+          "timestamp-ms": 0,
+          "manifest-list": "list",
+          ...snapshot,
+        },
+      ],
       "current-snapshot-id": 1,
       properties,
     }),
