@@ -19,6 +19,7 @@ function isMapOf(valueKind: "long" | "bytes") {
 
 export const countMap = deferred(isMapOf("long"));
 export const boundMap = deferred(isMapOf("bytes"));
+export const offsetList = deferred((type) => type.kind === "array" && type.items.kind === "long");
 
 /** Looks up the statistics in one manifest's records. */
 export class ColumnStatistics {
@@ -46,6 +47,16 @@ export class ColumnStatistics {
       counts.set(cursor.zigzag(), cursor.zigzag());
     }
     return counts.size > 0 ? counts : undefined;
+  }
+
+  /** Whether the `offsetList` at this position has exactly one item. */
+  hasOneOffset(list: number | undefined): boolean {
+    if (list === undefined) return false;
+    const cursor = this.#cursor;
+    cursor.position = list;
+    if (nextBlock(cursor) !== 1) return false;
+    cursor.skipVarint();
+    return nextBlock(cursor) === 0;
   }
 
   #seek(map: MapPosition, fieldId: number, holdsBytes: boolean): boolean {

@@ -1,4 +1,5 @@
 import type { ColumnStatistics } from "./column-statistics.js";
+import { acrossRowGroups, mayBeInOtherUnit } from "./doubtful-bounds.js";
 import {
   ALWAYS,
   boundsOf,
@@ -57,17 +58,16 @@ export function columnExtent(
     const values = statistics.count(file.valueCounts, id);
     const nulls = statistics.count(file.nullCounts, id);
     const nans = floating ? statistics.count(file.nanCounts, id) : 0;
-    const { lower, upper } = boundsOf(
-      type,
-      statistics.bound(file.lowerBounds, id),
-      statistics.bound(file.upperBounds, id),
-    );
+    let bounds = boundsOf(type, statistics.bound(file.lowerBounds, id), statistics.bound(file.upperBounds, id));
+    // Importing files gives a table a name mapping.
+    if (nameMapping && mayBeInOtherUnit(type, bounds)) bounds = {};
+    if (type.kind === "uuid" && !statistics.hasOneOffset(file.splitOffsets)) bounds = acrossRowGroups(bounds);
     return {
       mayHaveNull: nulls !== 0 || !countsEveryNull || mayBeUnread,
       mayHaveNaN: nans !== 0 && !(values && values === nulls),
       mayHaveValue: !(values && values === (nulls ?? 0) + (nans ?? 0)),
-      lower,
-      upper,
+      lower: bounds.lower,
+      upper: bounds.upper,
     };
   };
 }

@@ -12,7 +12,7 @@ import {
   string,
 } from "../formats/avro-projection.js";
 import { ByteCursor } from "../formats/byte-cursor.js";
-import { boundMap, ColumnStatistics, countMap, type MapPosition } from "./column-statistics.js";
+import { boundMap, ColumnStatistics, countMap, type MapPosition, offsetList } from "./column-statistics.js";
 import type { Pause } from "./pacer.js";
 
 export const CONTENT = { data: 0, positionDeletes: 1, equalityDeletes: 2 } as const;
@@ -42,6 +42,8 @@ export interface StoredFile {
   readonly lowerBounds: MapPosition;
   readonly upperBounds: MapPosition;
   readonly keyMetadata?: Buffer;
+  /** Where the list of its row groups' offsets starts in the manifest's records. */
+  readonly splitOffsets?: number;
   readonly equalityIds?: readonly number[];
   readonly firstRowId?: bigint;
   readonly referencedDataFile?: string;
@@ -73,7 +75,7 @@ export interface Manifest {
 
 const WHAT = "A manifest";
 const MANIFEST_BYTES = 1000;
-const ENTRY_BYTES = 330;
+const ENTRY_BYTES = 340;
 const PARTITION_BYTES = 200;
 
 export async function parseManifest(content: Uint8Array, pause: Pause): Promise<Manifest> {
@@ -125,6 +127,7 @@ function entryReader(partitions: Map<string, StoredPartition>) {
     lowerBounds: optional(125, "lower_bounds", boundMap),
     upperBounds: optional(128, "upper_bounds", boundMap),
     keyMetadata: optional(131, "key_metadata", bytes),
+    splitOffsets: optional(132, "split_offsets", offsetList),
     equalityIds: optional(135, "equality_ids", list(number)),
     firstRowId: optional(142, "first_row_id", bigint),
     referencedDataFile: optional(143, "referenced_data_file", string),

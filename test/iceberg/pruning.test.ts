@@ -147,6 +147,41 @@ describe("by column statistics", () => {
     for (const filter of pruned) expect([filter, await keeps(type, statistics, filter)]).toEqual([filter, false]);
   });
 
+  test.each([
+    // Java merges the row groups 70..78 and 78..88 as signed numbers, which gives 70..78.
+    [0x70, 0x78, 0x85, 0x60],
+    // And 70..88 and 88..90 give 88..90.
+    [0x88, 0x90, 0x75, 0xa0],
+  ])("UUID bounds %i to %i over several row groups may leave out %i", async (lower, upper, held, absent) => {
+    const statistics = { 1: { lower: uuid(lower), upper: uuid(upper) } };
+    const files = [[4], [4, 500], null].map((offsets) => ({
+      path: `${offsets?.length ?? "unknown"}`,
+      statistics,
+      with: { split_offsets: offsets },
+    }));
+    const table = buildTable({ types: ["uuid"], manifests: [{ files }] });
+    expect(await table.paths(is("=", uuid(held)))).toEqual(["2", "unknown"]);
+    expect(await table.paths(is("=", uuid(absent)))).toEqual([]);
+  });
+
+  const MARCH = BigInt(Date.UTC(2026, 2, 1));
+  test.each([
+    ["timestamp", MARCH * 1000n, [MARCH, MARCH * 1_000_000n]],
+    ["timestamptz", -MARCH * 1000n, [-MARCH, -MARCH * 1_000_000n]],
+    ["timestamp_ns", MARCH * 1_000_000n, [MARCH, MARCH * 1000n]],
+    ["time", DAY / 2n, [DAY * 500n]],
+  ])("an imported file's %s bounds may be in that file's own unit", async (type, value, otherUnits) => {
+    const files = [value, ...otherUnits].map((bound) => ({
+      path: `${bound}`,
+      statistics: { 1: { lower: int64(bound), upper: int64(bound) } },
+    }));
+    const properties = { "schema.name-mapping.default": JSON.stringify([{ "field-id": 1, names: ["c1"] }]) };
+    const table = buildTable({ types: [type], manifests: [{ files }], properties });
+    expect(await table.paths(is("=", value))).toEqual(files.map(({ path }) => path));
+    expect(await table.paths(is(">", value))).not.toContain(`${value}`);
+    expect(await table.paths(is("<", value))).not.toContain(`${value}`);
+  });
+
   test("a column that the name mapping leaves out may read as null, whatever its statistics say", async () => {
     const mappedBy = (mapping: object[]) =>
       buildTable({
