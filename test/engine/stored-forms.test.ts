@@ -116,6 +116,20 @@ describe("deletes", () => {
     expect(await lake.rows(`FROM ${table}`)).toEqual([[{ a: 2 }]]);
   });
 
+  test("a key inside a struct that a file lacks is that member's own default", async () => {
+    const members = [column(3, "a", "int", { "initial-default": 1 }), column(4, "b", "int", { "initial-default": 2 })];
+    const deleting = (b: number) =>
+      tableOf({
+        fields: [column(1, "x", "int"), column(2, "s", struct(...members), { "initial-default": {} })],
+        commits: [
+          { files: [{ rows: "SELECT 7 x" }] },
+          deletes(equalityDelete([4], `SELECT {b: ${b}} s`, "{s: {__duckdb_field_id: 2, b: 4}}")),
+        ],
+      });
+    expect(await lake.rows(`FROM ${await deleting(1)}`)).toEqual([[7, { a: 1, b: 2 }]]);
+    expect(await lake.rows(`FROM ${await deleting(2)}`)).toEqual([]);
+  });
+
   test("a position delete reaches each earlier listing of its file, under any scheme, and no later one", async () => {
     const path = "data/a.parquet";
     const table = await tableOf({

@@ -2,7 +2,7 @@ import { LakehouseError } from "../../../errors.js";
 import { fieldById } from "../../../iceberg/history.js";
 import type { DataFile, EqualityDeletes } from "../../../iceberg/scan-task.js";
 import type { TableMetadata } from "../../../iceberg/table.js";
-import { type Field, pathTo } from "../../../iceberg/types.js";
+import { childrenOf, type Datum, type Field, pathTo } from "../../../iceberg/types.js";
 import { quoteText } from "../../../sql/quote.js";
 import type { Relation } from "../../engine.js";
 import type { Opened } from "./local-files.js";
@@ -88,17 +88,29 @@ export function planEqualityDeletes(deletes: readonly Opened<EqualityDeletes>[],
  */
 function keyFor(id: number, { metadata, version }: Table): Key {
   const path = pathTo(version.schema.fields, id) ?? fieldById(metadata, id);
-  const leaf = path?.at(-1);
-  if (!path || !leaf || path.slice(0, -1).some(({ type }) => type.kind !== "struct")) {
+  const [top, ...below] = path ?? [];
+  if (!path || !top || path.slice(0, -1).some(({ type }) => type.kind !== "struct")) {
     throw damaged("its key is not a column of the table");
   }
   return {
     name: `__key${id}`,
-    column: path
-      .slice(0, -1)
-      .reduceRight((member, parent) => ({ ...parent, type: { kind: "struct", fields: [member] } }), leaf),
+    column: cutDown(top, below),
     extract: (column) => path.slice(1).reduce((sql, { name }) => `struct_extract(${sql}, ${quoteText(name)})`, column),
   };
+}
+
+function cutDown(field: Field, path: readonly Field[]): Field {
+  const [member, ...below] = path;
+  if (!member) return field;
+  const initialDefault = cutDownValue(field.initialDefault ?? null, field, path);
+  return { ...field, type: { kind: "struct", fields: [cutDown(member, below)] }, initialDefault };
+}
+
+/** A struct's value holds its members by position, so it must lose the same ones as its type. */
+function cutDownValue(datum: Datum, field: Field, [member, ...below]: readonly Field[]): Datum {
+  if (!member || typeof datum !== "object" || datum === null || !("values" in datum && "kind" in datum)) return datum;
+  const value = datum.values[childrenOf(field.type).indexOf(member)] ?? null;
+  return { kind: "struct", values: [cutDownValue(value, member, below)] };
 }
 
 function deleteContext(metadata: TableMetadata): FileContext {
