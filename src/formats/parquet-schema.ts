@@ -1,4 +1,3 @@
-import { LakehouseError } from "../errors.js";
 import { damaged } from "./damage.js";
 import type { ThriftStruct } from "./thrift.js";
 
@@ -10,6 +9,8 @@ export interface ParquetNode {
   readonly children: readonly ParquetNode[];
   /** A primitive's physical and logical type: `INT96`, `BYTE_ARRAY:STRING`, `INT64:TIMESTAMP(MICROS,utc)`. */
   readonly physical?: string;
+  /** A list whose elements are structs of one member by Parquet's rules. DuckDB gives that member, and so does `children`. */
+  readonly unwrapped?: true;
 }
 
 interface Element {
@@ -113,11 +114,10 @@ function annotationOf(raw: ThriftStruct): string | undefined {
 }
 
 function shape(element: Element): ParquetNode {
-  const { name, fieldId } = element;
   if (!element.repeated) return shapeOnce(element);
   if (element.annotation === "MAP_KEY_VALUE") return mapOf(element, element);
   // A repeated field outside a LIST group is a list by itself, and its one id is the list's.
-  return { name, fieldId, kind: "list", children: [{ ...itemOf(element, true), fieldId: undefined }] };
+  return listOf(element, { ...element, fieldId: undefined }, true);
 }
 
 /** One occurrence of an element, whatever its repetition. */
@@ -138,7 +138,7 @@ function shapeOnce(element: Element): ParquetNode {
     if (annotation === "MAP" || annotation === "MAP_KEY_VALUE") return mapOf(element, first);
     if (annotation === "LIST") {
       const twoLevel = first.name === "array" || first.name === `${name}_tuple`;
-      return { name, fieldId, kind: "list", children: [itemOf(first, twoLevel)] };
+      return listOf(element, first, twoLevel);
     }
   }
   return { name, fieldId, kind: annotation === "VARIANT" ? "variant" : "struct", children: children.map(shape) };
@@ -153,16 +153,11 @@ function mapOf({ name, fieldId }: Element, pairs: Element): ParquetNode {
  * Today's lists wrap their element in a repeated group; in older, two-level ones the repeated field is the element.
  * DuckDB unwraps every group of one member, even where that group is meant as a struct.
  */
-function itemOf(repeated: Element, twoLevel: boolean): ParquetNode {
+function listOf({ name, fieldId }: Element, repeated: Element, twoLevel: boolean): ParquetNode {
   const [only, ...others] = repeated.children;
-  if (!only || others.length > 0 || repeated.annotation) return shapeOnce(repeated);
-  const item = shape(only);
-  // Any other member fails to fit the table's struct, but a struct would pass for its own wrapper and read as nulls.
-  if (twoLevel && item.kind === "struct") {
-    throw new LakehouseError(
-      "UNSUPPORTED",
-      "A two-level Parquet list of structs that hold only a struct cannot be read.",
-    );
+  if (!only || others.length > 0 || repeated.annotation) {
+    return { name, fieldId, kind: "list", children: [shapeOnce(repeated)] };
   }
-  return item;
+  const list: ParquetNode = { name, fieldId, kind: "list", children: [shape(only)] };
+  return twoLevel || only.repeated ? { ...list, unwrapped: true } : list;
 }

@@ -1,5 +1,8 @@
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { holds, readPrimitive } from "../../src/engine/duckdb/scan/primitives.js";
+import { int32 } from "../iceberg/table-builder.js";
 import { openLake } from "../support/lake.js";
 import { temporaryFolder } from "../support/warehouse.js";
 import {
@@ -91,6 +94,45 @@ describe("struct members", () => {
   test("that were all replaced take their defaults, and a null struct stays null", async () => {
     const table = await holding(struct(column(9, "a", "int", { "initial-default": 7 })), "unnest([{a: 1}, NULL])");
     expect(await lake.rows(`FROM ${table} ORDER BY x`)).toEqual([[{ a: 7 }], [null]]);
+  });
+});
+
+describe("a two-level list of one-member structs", () => {
+  const mapped = (id: number, name: string, ...fields: object[]) => ({ "field-id": id, names: [name], fields });
+  const mapping = [mapped(1, "x", mapped(2, "element", mapped(3, "element", mapped(4, "b"))))];
+  const properties = { "schema.name-mapping.default": JSON.stringify(mapping) };
+
+  /** Under these names Parquet takes a list's repeated group for the element, and DuckDB's `element` for its member. */
+  async function twoLevel(group: string, element: unknown, value: string): Promise<string> {
+    const table = await holding(list(2, element), value, "{}", { properties });
+    const path = join(warehouse, "test", table, "data", "1-0.parquet");
+    const file = readFileSync(path);
+    const start = file.length - 8 - file.readUInt32LE(file.length - 8);
+    const footer = file.toString("latin1", start, file.length - 8);
+    const renamed = Buffer.from(footer.replaceAll("\x04list", String.fromCharCode(group.length) + group), "latin1");
+    writeFileSync(path, Buffer.concat([file.subarray(0, start), renamed, int32(renamed.length), file.subarray(-4)]));
+    return table;
+  }
+
+  test.each(["array", "x_tuple"])("is read from a group named %s", async (group) => {
+    const element = struct(column(3, "a", "long"), column(5, "added", "int"));
+    const table = await twoLevel(group, element, "unnest([[1, NULL], [], NULL])");
+    const items = [1, null].map((a) => ({ a, added: null }));
+    expect(await lake.rows(`FROM ${table}`)).toEqual([[items], [[]], [null]]);
+  });
+
+  test("is read when the member is a struct too", async () => {
+    const table = await twoLevel("array", struct(column(3, "a", struct(column(4, "b", "int")))), "[{b: 1}, NULL]");
+    expect(await lake.rows(`FROM ${table}`)).toEqual([[[{ a: { b: 1 } }, { a: null }]]]);
+  });
+
+  test("is refused, not read as nulls, when its struct may be the element itself", async () => {
+    const table = await twoLevel("array", struct(column(4, "b", "int")), "[{b: 1}]");
+    expect(await lake.error(`FROM ${table}`)).toMatch(/^UNAVAILABLE: .*does not fit/);
+  });
+
+  test("is a plain list where the table says so", async () => {
+    expect(await lake.rows(`FROM ${await twoLevel("array", "int", "[1, NULL]")}`)).toEqual([[[1, null]]]);
   });
 });
 

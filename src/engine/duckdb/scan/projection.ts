@@ -95,6 +95,11 @@ function convert(
     const below = mapping?.find((entry) => entry.fieldId === of.id)?.fields;
     return `CAST(${convert(of, stored, sql, below, context, depth + 1)} AS ${sqlType(of.type)})`;
   };
+  if (type.kind === "list" && lostItsStruct(type.element, node)) {
+    const below = mapping?.find((entry) => entry.fieldId === type.element.id)?.fields;
+    const level = { nodes: node.children, mapping: below, value: () => item };
+    return `list_transform(${value}, lambda ${item}: ${rewrapped(type.element, level, context, depth + 1)})`;
+  }
   if (type.kind === "list") return `list_transform(${value}, lambda ${item}: ${child(type.element, 0, item)})`;
   if (type.kind === "map") {
     const entry = `{key: ${child(type.key, 0, `${item}.key`)}, value: ${child(type.value, 1, `${item}.value`)}}`;
@@ -107,10 +112,34 @@ function convert(
     mapping,
     value: (index: number) => `struct_extract_at(${value}, ${index + 1})`,
   };
-  const members = withSqlNames(type.fields).map(
+  return `CASE WHEN ${value} IS NOT NULL THEN ${packed(type.fields, level, context, depth)} END`;
+}
+
+function packed(fields: readonly Field[], level: Level, context: FileContext, depth: number): string {
+  const members = withSqlNames(fields).map(
     (member) => `${quoteName(member.name)} := ${projectMember(member, level, context, depth + 1)}`,
   );
-  return `CASE WHEN ${value} IS NOT NULL THEN struct_pack(${members.join(", ")}) END`;
+  return `struct_pack(${members.join(", ")})`;
+}
+
+function lostItsStruct(element: Field, list: ParquetNode): boolean {
+  return list.unwrapped === true && element.type.kind === "struct" && list.children[0]?.fieldId !== element.id;
+}
+
+/** Puts back the struct that DuckDB took off a two-level list's element. Such an element is never null. */
+function rewrapped(element: Field, level: Level, context: FileContext, depth: number): string {
+  requireIds(level.nodes, context);
+  const [stored] = level.nodes;
+  const fields = childrenOf(element.type);
+  const isStored = ({ id }: Field) =>
+    stored?.fieldId === id ||
+    indexByName(
+      level,
+      level.mapping?.find((entry) => entry.fieldId === id),
+    ) === 0;
+  // A struct that is no member may be the element itself, in a misnamed three-level list, and would read as nulls.
+  if (stored?.kind === "struct" && !fields.some(isStored)) throw mismatch();
+  return fields.length ? packed(fields, level, context, depth) : "NULL";
 }
 
 /** Such a column is read untouched, which lets DuckDB push filters and member access into the file. */
@@ -120,6 +149,7 @@ function isStoredAsIs({ type }: Field, node: ParquetNode): boolean {
     const { physical = "" } = node;
     return type.kind !== "unknown" && holds(physical, type) && readPrimitive(type, physical, "") === "";
   }
+  if (type.kind === "list" && lostItsStruct(type.element, node)) return false;
   const members = childrenOf(type);
   if (node.kind !== type.kind || node.children.length !== members.length || withSqlNames(members) !== members)
     return false;
