@@ -106,7 +106,7 @@ async function walkBack(start: Subject, examiner: Examiner, walk: Walk): Promise
   for (const snapshot of line.slice(0, walk.commits + 1)) {
     if (snapshot !== newest && isEmptied(snapshot)) continue;
     for (const version of waysToRead(start, snapshot)) {
-      const subject = { ...start, version };
+      const subject = { ...start, version: { ...version, branch: start.version.branch } };
       if (walk.rules.some((rule) => walk.counts(rule) && failsBySchema(rule, subject))) continue;
       const mayScan = walk.mayScan && performance.now() < walk.until;
       const findings = await examiner.examine(subject, walk.rules, { until: walk.until, mayScan });

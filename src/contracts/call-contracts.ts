@@ -54,9 +54,10 @@ export class CallContracts implements Judge, ContractView {
     return (await this.assessed(mention, this.startedAt))?.version ?? mention.version;
   }
 
-  async statusOf(table: TableName, when: When = {}): Promise<ContractStatus | undefined> {
+  async statusOf(table: TableName, when: When = {}, branch?: string): Promise<ContractStatus | undefined> {
     if (!(await this.coverage.termsOn(table, this.terms)).length) return undefined;
-    const mention = await this.backstage.mention(table, when);
+    const asked = await this.backstage.mention(table, when);
+    const mention = branch === undefined ? asked : { ...asked, version: { ...asked.version, branch } };
     const assessment = await this.assessed(mention, performance.now());
     return assessment && disclose(mention, assessment, this.backstage.session, this.backstage.clock.nowMs);
   }

@@ -58,8 +58,11 @@ export interface KeyVerdict {
 
 /** The contracts as one caller sees them during one call. */
 export interface ContractView {
-  /** Undefined when the table has no contract. A blocked table is a status, not an error. */
-  statusOf(table: TableName, when?: When): Promise<ContractStatus | undefined>;
+  /**
+   * Undefined when the table has no contract. A blocked table is a status, not an error. `branch` is the one whose head
+   * `when` gives by its id.
+   */
+  statusOf(table: TableName, when?: When, branch?: string): Promise<ContractStatus | undefined>;
   /** The visible tables that have a contract, in name order. */
   tables(): Promise<readonly TableName[]>;
   /** Malformed files and contracts whose table does not exist, each with its place. For the operator, never for a tool. */

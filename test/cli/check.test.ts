@@ -193,6 +193,18 @@ describe("--ref", () => {
     );
   });
 
+  test.each([
+    ["staged", []],
+    ["other", matching(/lake.test.payments on "staged" breaks its contract/)],
+  ])("a staged row's key is looked for on the same branch of the other table, here %s", async (branch, failures) => {
+    const staged = temporaryFolder();
+    await writeLoads(staged, "orders", [GOOD, GOOD], { branch });
+    await writeLoads(staged, "payments", [GOOD, GOOD], { branch: "staged" });
+    const properties = [{ name: "id", relationships: [{ to: "test.orders.id" }] }];
+    const contracts = folderOf({ "a.yaml": requiring("test.payments", "id", "block", { properties }) });
+    expect((await check(lake({ contracts }, staged), "--ref", "staged")).failures).toEqual(failures);
+  });
+
   test("a branch that cannot be read fails", async () => {
     const damaged = temporaryFolder();
     await writeLoads(damaged, "orders", [GOOD, GOOD], { branch: "staged" });

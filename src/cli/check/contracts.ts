@@ -26,7 +26,7 @@ export async function* checkContracts(operator: Operator, branch: Branch | undef
       const status = await operator.step(async (context) => {
         // Rules on the schema alone would pass a branch whose files are not there.
         if (branch) await readThrough(table.name, branch.snapshots, context);
-        return context.contracts.statusOf(table, { snapshots: branch?.snapshots });
+        return context.contracts.statusOf(table, { snapshots: branch?.snapshots }, branch?.name);
       });
       yield status
         ? verdictOn(subject, status, branch)

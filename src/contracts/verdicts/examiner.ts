@@ -3,7 +3,7 @@ import { caseless } from "../../access/rules.js";
 import { joinName } from "../../config/names.js";
 import { hasCode } from "../../errors.js";
 import { ancestors } from "../../iceberg/history.js";
-import { formatVersion } from "../../iceberg/point.js";
+import { formatVersion, resolvePoint } from "../../iceberg/point.js";
 import type { TableMetadata, TableVersion } from "../../iceberg/table.js";
 import type { Backstage } from "../../query/judge.js";
 import type { TableName } from "../../query/session.js";
@@ -22,7 +22,7 @@ const CLOCK_STEP_MS = 5 * 60_000;
 export interface Subject {
   readonly table: TableName;
   readonly metadata: TableMetadata;
-  readonly version: TableVersion;
+  readonly version: TableVersion & { readonly branch?: string };
 }
 
 export interface Finding<R extends Rule = Rule> extends Result {
@@ -81,7 +81,7 @@ export class Examiner {
     return isOwn ? own : this.backstage.unguarded.find(joinName(path));
   }
 
-  /** Other tables are read as they are now, whatever their own contracts say, so no verdict waits on another. */
+  /** Other tables are read whatever their own contracts say, so no verdict waits on another. */
   private async queried(
     rule: Rule,
     sql: string,
@@ -91,7 +91,7 @@ export class Examiner {
     changesWithTime = false,
   ): Promise<Omit<Finding, "rule">> {
     const reads = tables.filter((table) => table?.name !== subject.table.name);
-    const others = await Promise.all(reads.map((table) => table && this.current(table)));
+    const others = await Promise.all(reads.map((table) => table && this.beside(subject, table)));
     if (!others.every((other) => other !== undefined)) {
       return { outcome: "unknown", detail: "a table that it reads cannot be found or read", reads };
     }
@@ -99,12 +99,13 @@ export class Examiner {
     return { ...this.tested(rule, await this.measure(sql, [subject, ...others], effort, step), 0), reads };
   }
 
-  private async current(table: TableName): Promise<Subject | undefined> {
+  /** A load that is staged on one branch of several tables is published as a whole, so it is judged as a whole. */
+  private async beside({ version: { branch = "main" } }: Subject, table: TableName): Promise<Subject | undefined> {
     try {
       const metadata = (await this.backstage.unguarded.table(table.name)).stored()?.metadata;
-      return (
-        metadata && { table, metadata, version: { snapshot: metadata.currentSnapshot, schema: metadata.currentSchema } }
-      );
+      if (!metadata) return undefined;
+      const point = metadata.refs.has(branch) ? ({ kind: "version", text: branch } as const) : undefined;
+      return { table, metadata, version: resolvePoint(metadata, point, this.backstage.clock) };
     } catch (error) {
       if (hasCode(error, "NOT_FOUND", "DENIED", "UNAVAILABLE", "UNSUPPORTED")) return undefined;
       throw error;
