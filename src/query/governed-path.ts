@@ -2,6 +2,7 @@ import type { PlannedQuery } from "../engine/engine.js";
 import { hasCode, LakehouseError } from "../errors.js";
 import { parseInstant } from "../iceberg/instant.js";
 import type { Point } from "../iceberg/point.js";
+import { columnNarrower } from "../sql/named-columns.js";
 import { parseQuery } from "../sql/parse.js";
 import { hasOpenPivot, nextOpenPivot, PIVOT_VALUES_TEMPLATE } from "../sql/pivot.js";
 import { printQuery, printRewritten } from "../sql/print.js";
@@ -12,7 +13,7 @@ import { literalText, type Node, nodesAt } from "../sql/tree.js";
 import { bindError } from "./bind-error.js";
 import type { QueryContext } from "./context.js";
 import { type Cost, costOf } from "./cost.js";
-import { type PlannedReading, planReading, requireUnredacted } from "./reading.js";
+import { type PlannedReading, planReading, type Reading, requireUnredacted } from "./reading.js";
 import { inOrder, readingsOf } from "./references.js";
 import { emptyResult, pageFor, withRows } from "./result.js";
 import { detourOf, type Route, routeOf } from "./routing.js";
@@ -76,20 +77,33 @@ export async function prepare(request: QueryRequest, context: QueryContext): Pro
     readings.map(({ reference }) => reference),
   );
   const printed = await printRewritten(original.query, analyzer, signal);
-  const standIns = readings.map(({ fields }, index) => ({ name: standInName(index), fields }));
-  const binding = await analyzer.bind({ sql: printed.sql, standIns, nowMs }, signal);
+  const bind = (over: readonly Reading[]) => {
+    const standIns = over.map(({ fields }, index) => ({ name: standInName(index), fields }));
+    return analyzer.bind({ sql: printed.sql, standIns, nowMs }, signal);
+  };
+  const narrow = columnNarrower(placed);
+  let bound = readings.map((each) =>
+    each.since ? each : { ...each, fields: narrow(each.fields, each.reference.node) },
+  );
+  let binding = await bind(bound);
+  if ("failure" in binding) {
+    // An error's suggestions should come from all of the columns.
+    bound = readings;
+    binding = await bind(bound);
+  }
   if ("failure" in binding)
     throw bindError({ ...binding, failure: restore(binding.failure) }, { original, printed }, readings);
 
+  const { columns, demands } = binding;
   const planned = await inOrder(
-    readings.flatMap((reading, index) => {
-      const demand = binding.demands[index];
+    bound.flatMap((reading, index) => {
+      const demand = demands[index];
       return demand ? [planReading(reading, standInName(index), demand, context)] : [];
     }),
   );
   const query: PlannedQuery = {
     statement: printed,
-    columns: binding.columns,
+    columns,
     relations: planned.map(({ relation }) => relation),
     variables: new Map(readings.flatMap(({ rowPolicy }) => [...(rowPolicy?.variables ?? [])])),
     hashSecret: context.secret,

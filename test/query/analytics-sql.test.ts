@@ -70,6 +70,20 @@ describe("ordinary analytics SQL gives what bare DuckDB gives", () => {
     "SELECT count(*) FROM (FROM payments USING SAMPLE 10 ROWS)",
     "VALUES (1, 'a'), (2, NULL)",
     "SELECT 1 AS a, 2 AS a",
+    // Each reaches a column that it does not name, or would bind to something else without it.
+    "SELECT max(#2), max(amount) FROM payments",
+    "SELECT max(b), max(amount) FROM payments AS p(a, b)",
+    "SELECT count(*) FROM payments NATURAL JOIN (SELECT 'card' AS method)",
+    "SELECT count(*), max(amount) FROM payments a JOIN (SELECT 'card' AS method) b USING (method)",
+    "SELECT max(typeof(payments)), max(id) FROM payments",
+    "SELECT max(length(P.to_json())), max(id) FROM payments p",
+    "SELECT max(p['method']), max(id) FROM payments p",
+    "SELECT max(typeof(j)) FROM (products a JOIN products b USING (id)) j",
+    "SELECT max(y), max(amount) FROM (payments a JOIN products b ON a.id = b.id) j(x, y)",
+    "SELECT max(METHOD.upper()) AS m FROM (SELECT 'outer' AS method) o, LATERAL (SELECT max(method.lower()) AS l FROM payments) WHERE l <> 'outer'",
+    "SELECT count(DISTINCT (COLUMNS('^me'))), max(id) FROM payments",
+    "SELECT count(*) FROM payments PIVOT (count(id) FOR method IN ('card'))",
+    "SELECT count(*) FROM (SELECT DISTINCT p.* FROM payments p WHERE tenant = 'acme')",
   ])("%s", async (sql) => {
     const ours = await lake.query(sql);
     const theirs = await duckdb.runAndReadAll(sql);

@@ -60,7 +60,10 @@ async function visibleRows(
     outputFields(relation)
       .map(({ id, name, type }) => {
         const field = needed.find((candidate) => candidate.id === id);
-        return `CAST(${(field && value(field)) ?? "NULL"} AS ${sqlType(type)}) AS ${quoteName(name)}`;
+        const sql = (field && value(field)) ?? "NULL";
+        // The rows' own columns have been cast already, and DuckDB's parser is slow.
+        const typed = field && sql === columnOf(field) && sqlType(field.type) === sqlType(type);
+        return `${typed ? sql : `CAST(${sql} AS ${sqlType(type)})`} AS ${quoteName(name)}`;
       })
       .join(", ");
   if (!tasks.length)
