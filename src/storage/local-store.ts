@@ -34,9 +34,8 @@ export const localStore: Store = {
   },
 
   async status(path) {
-    const { size, mtimeMs, ctimeMs, ino } = regularFile(path, await stat(path).catch(fail));
-    // A copy can keep the modification time, but not the change time.
-    return { size, version: `${size}:${mtimeMs}:${ctimeMs}:${ino}` };
+    const stats = regularFile(path, await stat(path).catch(fail));
+    return { size: stats.size, version: versionOf(stats) };
   },
 
   async read(path, signal, range) {
@@ -52,10 +51,15 @@ export const localStore: Store = {
   },
 
   async parquet(path, _wanted, signal) {
-    regularFile(path, await lookUp(() => statSync(path), signal).catch(fail));
-    return { path, release() {} };
+    const stats = regularFile(path, await lookUp(() => statSync(path), signal).catch(fail));
+    return { path, version: versionOf(stats), release() {} };
   },
 };
+
+/** A copy can keep the modification time, but not the change time. */
+function versionOf({ size, mtimeMs, ctimeMs, ino }: Stats): string {
+  return `${size}:${mtimeMs}:${ctimeMs}:${ino}`;
+}
 
 function lookUp<T>(systemCall: () => T, signal: AbortSignal): Promise<T> {
   return inTimeSlice(() => {

@@ -6,6 +6,8 @@ export interface ByteRange {
 /** A Parquet file on local disk, for the engine. It stays in place until it is released. */
 export interface LocalParquet {
   readonly path: string;
+  /** Changes whenever the file does. Absent where that is not known. */
+  readonly version?: string;
   release(): void;
 }
 

@@ -1,5 +1,5 @@
 import type { FolderCatalogConfig } from "../../config/config.js";
-import { hasFault, type Store } from "../../storage/store.js";
+import { hasFault, type Store, type StoreEntry } from "../../storage/store.js";
 import type { Catalog, Listing } from "../catalog.js";
 import type { MetadataCache } from "../metadata-cache.js";
 import { enter, type Folder, isTable, isVisibleFolder, unusableWarehouse } from "./folder-tree.js";
@@ -7,10 +7,18 @@ import { loadTable } from "./load-table.js";
 
 const FOLDERS_AT_ONCE = 64;
 
+interface Namespace {
+  readonly folder: Folder;
+  readonly entries: readonly StoreEntry[];
+}
+
+type Absent = "missing" | "forbidden";
+
 /** Tables at `<warehouse>/<namespace…>/<table>/metadata/`. Every caller has the store's rights. */
 export function folderCatalog(config: FolderCatalogConfig, store: Store, cache: MetadataCache): Catalog {
   const { name, warehouse, allowPaths } = config;
   const unusable = (why: string) => unusableWarehouse(config, why);
+  const underWay = new WeakMap<AbortSignal, Map<string, Promise<Namespace | Absent>>>();
 
   async function top(signal: AbortSignal): Promise<Folder> {
     const path = await store.realPath(warehouse, signal);
@@ -37,22 +45,36 @@ export function folderCatalog(config: FolderCatalogConfig, store: Store, cache: 
    * A caller's name is only ever compared with a listing, never joined into a path. So it cannot leave the warehouse,
    * nor reach a table under a second spelling on a file system that forgives case or accents.
    */
-  async function walk(names: readonly string[], signal: AbortSignal) {
-    let found = { folder: await top(signal), isTable: false };
-    for (const wanted of names) {
-      const entries = found.isTable ? "missing" : await subfolders(found.folder, signal);
-      if (typeof entries === "string") return entries;
-      const entry = entries.find((candidate) => candidate.name === wanted);
-      const folder = entry && (await enter(store, found.folder, entry, signal));
-      if (!folder) return "missing";
-      found = { folder, isTable: await isTable(store, folder.path, signal) };
-    }
-    return found;
+  async function child(parent: Namespace, name: string, signal: AbortSignal): Promise<Folder | undefined> {
+    const entry = parent.entries.find((candidate) => candidate.name === name);
+    return entry && enter(store, parent.folder, entry, signal);
   }
 
-  async function listing(parent: Folder, signal: AbortSignal): Promise<Listing | "missing" | "forbidden"> {
-    const entries = await subfolders(parent, signal);
-    if (typeof entries === "string") return entries;
+  async function readNamespace(names: readonly string[], signal: AbortSignal): Promise<Namespace | Absent> {
+    const last = names.at(-1);
+    let folder: Folder | undefined;
+    if (last === undefined) folder = await top(signal);
+    else {
+      const parent = await namespaceAt(names.slice(0, -1), signal);
+      if (typeof parent === "string") return parent;
+      folder = await child(parent, last, signal);
+      if (!folder || (await isTable(store, folder.path, signal))) return "missing";
+    }
+    const entries = await subfolders(folder, signal);
+    return typeof entries === "string" ? entries : { folder, entries };
+  }
+
+  /** A query loads its tables together, and they share the reading of the folders above them. No other call does. */
+  function namespaceAt(names: readonly string[], signal: AbortSignal): Promise<Namespace | Absent> {
+    const reads = underWay.get(signal) ?? new Map<string, Promise<Namespace | Absent>>();
+    underWay.set(signal, reads);
+    const key = JSON.stringify(names);
+    const read = reads.get(key) ?? readNamespace(names, signal).finally(() => reads.delete(key));
+    reads.set(key, read);
+    return read;
+  }
+
+  async function listing({ folder: parent, entries }: Namespace, signal: AbortSignal): Promise<Listing> {
     const namespaces: string[] = [];
     const tables: string[] = [];
     for (let start = 0; start < entries.length; start += FOLDERS_AT_ONCE) {
@@ -70,15 +92,15 @@ export function folderCatalog(config: FolderCatalogConfig, store: Store, cache: 
     name,
 
     async list(namespace, { signal }) {
-      const found = await walk(namespace, signal);
-      if (typeof found === "string") return found;
-      return found.isTable ? "missing" : listing(found.folder, signal);
+      const found = await namespaceAt(namespace, signal);
+      return typeof found === "string" ? found : listing(found, signal);
     },
 
     async load(namespace, table, call) {
-      const found = await walk([...namespace, table], call.signal);
-      if (typeof found === "string" || !found.isTable) return undefined;
-      return loadTable(name, { store, root: found.folder.path, allowPaths }, cache, call);
+      const parent = await namespaceAt(namespace, call.signal);
+      const folder = typeof parent === "string" ? undefined : await child(parent, table, call.signal);
+      if (!folder || !(await isTable(store, folder.path, call.signal))) return undefined;
+      return loadTable(name, { store, root: folder.path, allowPaths }, cache, call);
     },
   };
 }

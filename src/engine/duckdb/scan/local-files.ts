@@ -1,8 +1,15 @@
+import { LRUCache } from "lru-cache";
 import { type ParquetLayout, readParquetLayout } from "../../../formats/parquet-footer.js";
 import type { MappedField } from "../../../iceberg/table.js";
 import type { LocalParquet, TableFiles } from "../../../storage/table-files.js";
 
 const PARALLEL_FILES = 16;
+
+/** By a file's path and version. Files share their schemas, so an entry costs little more than its key. */
+const layouts = new LRUCache<string, ParquetLayout>({
+  maxSize: 16 * 2 ** 20,
+  sizeCalculation: (_, key) => 200 + key.length,
+});
 
 export interface Opened<File> {
   readonly file: File;
@@ -35,7 +42,7 @@ export class LocalFiles {
       if (this.released) local.release();
       else this.held.push(local);
       this.owners.set(local.path, table.table);
-      return { file, localPath: local.path, layout: await readParquetLayout(local.path) };
+      return { file, localPath: local.path, layout: await layoutOf(local) };
     });
   }
 
@@ -58,6 +65,14 @@ export class LocalFiles {
     this.released = true;
     for (const local of this.held.splice(0)) local.release();
   }
+}
+
+async function layoutOf({ path, version }: LocalParquet): Promise<ParquetLayout> {
+  if (version === undefined) return readParquetLayout(path);
+  const key = `${version}:${path}`;
+  const layout = layouts.get(key) ?? (await readParquetLayout(path));
+  layouts.set(key, layout);
+  return layout;
 }
 
 const lower = (name: string): string => name.toLowerCase();
