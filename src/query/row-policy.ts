@@ -70,7 +70,7 @@ export async function rowPolicyFor(
   const standIn = { name: standInName(0), fields };
   const query = `SELECT 1 FROM ${standIn.name} AS ${quoteName(table.parts.at(-1) ?? "")} WHERE ${sql}`;
   const binding = await analyzer.bind(
-    { sql: query, standIns: [standIn], variables, nowMs: readsClock ? clock.nowMs : undefined },
+    { sql: query, standIns: [standIn], variables, nowMs: readsClock ? clock.nowMs : undefined, isPolicy: true },
     signal,
   );
   if ("failure" in binding) {

@@ -20,6 +20,8 @@ export interface BindRequest {
   readonly variables?: ReadonlyMap<string, AttributeValue>;
   /** Given when the query reads the clock, so that it is planned and run at one instant. */
   readonly nowMs?: number;
+  /** It is a row filter, which every query of the caller's on that table needs. */
+  readonly isPolicy?: boolean;
 }
 
 /** As much of a type as it takes to write its values as JSON. */

@@ -22,10 +22,9 @@ import type { Input, Operation, Output, QueryJob, Reply } from "./worker/protoco
 export class DuckDbEngine implements Engine, Exporter, Analyzer {
   readonly name = "duckdb";
   private readonly pool: WorkerPool;
-  private readonly answers: RememberedAnswers;
+  private readonly answers = new RememberedAnswers();
 
   constructor(private readonly config: Pick<Config, "limits" | "timeZone" | "cache">) {
-    this.answers = new RememberedAnswers(config.cache.resultBytes > 0);
     this.pool = new WorkerPool({
       timeZone: config.timeZone,
       memoryBytes: config.limits.memoryBytes,
@@ -55,26 +54,33 @@ export class DuckDbEngine implements Engine, Exporter, Analyzer {
     return this.ask("tokenize", sql, signal);
   }
 
-  async bind({ sql, standIns, variables, nowMs }: BindRequest, signal: AbortSignal): Promise<Binding | BindFailure> {
+  async bind(request: BindRequest, signal: AbortSignal): Promise<Binding | BindFailure> {
+    const { sql, standIns, variables, nowMs, isPolicy } = request;
     const statements = standIns.map(({ name, fields }) => `CREATE TEMP TABLE ${name} (${columnDefinitions(fields)})`);
     const job = { sql, statements, variables: variables ?? new Map(), nowMs };
     const ask = () => this.pool.ask("bind", job, signal);
-    const reply = await (nowMs === undefined ? this.answers.reply("bind", job, ask) : ask());
+    const kept = nowMs === undefined && (isPolicy || this.keepsQueries);
+    const reply = await (kept ? this.answers.reply("bind", job, ask) : ask());
     if ("output" in reply) return { columns: reply.output.columns, demands: demandsIn(reply.output.plan, standIns) };
     if (!isCallersFault(reply.fault)) throw errorFor(reply.fault, this.config.limits);
     const { message, offset, missingColumn } = reply.fault;
     return { failure: message, offset, missingColumn };
   }
 
-  run(query: PlannedQuery, page: Page, signal: AbortSignal): Promise<Rows> {
+  async run(query: PlannedQuery, page: Page, signal: AbortSignal): Promise<Rows> {
     const shapes = query.columns.map((column) => column.shape);
-    return this.execute(query, signal, (job) => this.pool.ask("run", { ...job, shapes, page }, signal));
+    const read = await this.execute(query, signal, (job) => this.pool.ask("run", { ...job, shapes, page }, signal));
+    return { ...read, rows: JSON.parse(read.rows) };
   }
 
   export(query: PlannedQuery, file: ExportFile, signal: AbortSignal): Promise<Written> {
     return this.execute(query, signal, (job) =>
       this.pool.ask("export", { ...job, ...exportTraits(query), file }, signal),
     );
+  }
+
+  private get keepsQueries(): boolean {
+    return this.config.cache.resultBytes > 0;
   }
 
   private async execute<K extends Operation>(
@@ -117,7 +123,8 @@ export class DuckDbEngine implements Engine, Exporter, Analyzer {
   }
 
   private async ask<K extends Operation>(operation: K, input: Input<K>, signal: AbortSignal): Promise<Output<K>> {
-    const reply = await this.answers.reply(operation, input, () => this.pool.ask(operation, input, signal));
+    const ask = () => this.pool.ask(operation, input, signal);
+    const reply = await (this.keepsQueries ? this.answers.reply(operation, input, ask) : ask());
     if ("fault" in reply) throw errorFor(reply.fault, this.config.limits);
     return reply.output;
   }

@@ -7,15 +7,12 @@ const MAX_BYTES = 16 * 2 ** 20;
 
 /** A worker's answers about SQL that depend on nothing but the request, so that a repeated query needs no worker. */
 export class RememberedAnswers {
-  private readonly replies: LRUCache<string, Reply> | undefined;
-
-  constructor(enabled: boolean) {
-    if (enabled)
-      this.replies = new LRUCache({ maxSize: MAX_BYTES, sizeCalculation: (reply) => 200 + 2 * jsonBytes(reply) });
-  }
+  private readonly replies = new LRUCache<string, Reply>({
+    maxSize: MAX_BYTES,
+    sizeCalculation: (reply) => 200 + 2 * jsonBytes(reply),
+  });
 
   async reply<K extends Operation>(operation: K, input: Input<K>, ask: () => Promise<Reply<K>>): Promise<Reply<K>> {
-    if (!this.replies) return ask();
     const request = JSON.stringify([operation, input], (_, value) => (value instanceof Map ? [...value] : value));
     const key = createHash("sha256").update(request).digest("base64");
     // The operation is part of the key, so a stored reply is of that operation's kind.

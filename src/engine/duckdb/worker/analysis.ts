@@ -21,12 +21,8 @@ const SIDE_CHOOSER = "build_side_probe_side";
 /** Parses and binds in one long-lived instance that holds no data and can open no file. */
 export async function openAnalysis(settings: WorkerSettings): Promise<Omit<Operations, "run" | "export">> {
   const { connection } = await openDatabase(settings, { threads: "1" });
-  const column = async (sql: string, ...values: string[]): Promise<string[]> =>
-    (await connection.runAndReadAll(sql, values)).getRows().map((row) => String(row[0]));
-  const parse = async (sql: string): Promise<string> =>
-    (await column("SELECT json_serialize_sql($1::VARCHAR)", sql)).join();
-
-  const others = (await column("FROM duckdb_optimizers()")).filter((name) => !PLANNING_OPTIMIZERS.includes(name));
+  const optimizers = (await connection.runAndReadAll("FROM duckdb_optimizers()")).getRows().map(([name]) => `${name}`);
+  const others = optimizers.filter((name) => !PLANNING_OPTIMIZERS.includes(name));
   const disable = (names: readonly string[]) => connection.run(`SET disabled_optimizers = ${quoteText(names.join())}`);
   await disable(others);
   await withdrawSessionValues(connection);
@@ -34,8 +30,12 @@ export async function openAnalysis(settings: WorkerSettings): Promise<Omit<Opera
   await connection.run("SET delim_join_as_cte = false; SET allowed_configs = ['disabled_optimizers']");
   await lock(connection, []);
 
-  const serializePlan = async (sql: string): Promise<string> =>
-    (await column("SELECT json_serialize_plan($1::VARCHAR, optimize := true, skip_null := true)", sql)).join();
+  const parse = await textFunction(connection, "json_serialize_sql($1::VARCHAR)");
+  const print = await textFunction(connection, "json_deserialize_sql($1::JSON)");
+  const serializePlan = await textFunction(
+    connection,
+    "json_serialize_plan($1::VARCHAR, optimize := true, skip_null := true)",
+  );
   const planOf = async (sql: string): Promise<string> => {
     const plan = await serializePlan(sql);
     if (!plan.startsWith('{"error":true')) return plan;
@@ -46,7 +46,7 @@ export async function openAnalysis(settings: WorkerSettings): Promise<Omit<Opera
   return {
     parse,
     async print(treeJson) {
-      const sql = (await column("SELECT json_deserialize_sql($1::JSON)", treeJson)).join();
+      const sql = await print(treeJson);
       return { sql, treeJson: await parse(sql) };
     },
     async tokenize(sql) {
@@ -67,6 +67,15 @@ export async function openAnalysis(settings: WorkerSettings): Promise<Omit<Opera
         await undoPreamble(connection, job);
       }
     },
+  };
+}
+
+/** Prepared once, since parsing the call takes as long as the call. */
+async function textFunction(connection: DuckDBConnection, call: string): Promise<(text: string) => Promise<string>> {
+  const statement = await connection.prepare(`SELECT ${call}`);
+  return async (text) => {
+    statement.bindVarchar(1, text);
+    return String((await statement.run()).getChunk(0).getColumnVector(0).getItem(0));
   };
 }
 

@@ -2,7 +2,8 @@ import type { DuckDBConnection } from "@duckdb/node-api";
 import type { ValueShape } from "../../../sql/analyzer.js";
 import { quoteText } from "../../../sql/quote.js";
 import type { Json, Page, Rows } from "../../engine.js";
-import { fitRow, jsonBytes } from "../../row-size.js";
+import { fitRow } from "../../row-size.js";
+import type { PageText } from "./protocol.js";
 
 /** A value as `asText` leaves it. */
 type Text = null | string | Text[] | { [member: string]: Text };
@@ -13,16 +14,20 @@ export async function readPage(
   sql: string,
   shapes: readonly ValueShape[],
   page: Page,
-): Promise<Rows> {
+): Promise<PageText> {
   const names = shapes.map((_, index) => `c${index}`).join(", ");
   const values = shapes.map((shape, index) => asText(`c${index}`, shape, page.maxBytes + 1, 0)).join(", ");
   const limit = `LIMIT ${page.maxRows + 1}${page.offset ? ` OFFSET ${page.offset}` : ""}`;
   // One value a row crosses the binding several times faster than one a cell.
   const result = await connection.run(`SELECT json_array(${values}) FROM (FROM (${sql}) AS q(${names}) ${limit})`);
 
-  const rows: Json[][] = [];
+  const rows: string[] = [];
   const shortened = new Set<number>();
-  const done = (cutBy?: Rows["cutBy"]): Rows => ({ rows, cutBy, shortened: [...shortened].sort((a, b) => a - b) });
+  const done = (cutBy?: Rows["cutBy"]): PageText => ({
+    rows: `[${rows.join()}]`,
+    cutBy,
+    shortened: [...shortened].sort((a, b) => a - b),
+  });
   let room = page.maxBytes;
   for (let chunk = await result.fetchChunk(); chunk?.rowCount; chunk = await result.fetchChunk()) {
     const lines = chunk.getColumnVector(0);
@@ -30,11 +35,12 @@ export async function readPage(
       if (rows.length === page.maxRows) return done("rows");
       const cells: Text[] = JSON.parse(String(lines.getItem(index)));
       const exact = shapes.map((shape, column) => asJson(cells[column] ?? null, shape));
-      const bytes = jsonBytes(exact);
-      const row = bytes < page.maxBytes ? exact : fitRow(exact, page.maxBytes);
-      room -= (row === exact ? bytes : jsonBytes(row)) + 1;
+      const whole = JSON.stringify(exact);
+      const row = Buffer.byteLength(whole) < page.maxBytes ? exact : fitRow(exact, page.maxBytes);
+      const text = row === exact ? whole : JSON.stringify(row);
+      room -= Buffer.byteLength(text) + 1;
       if (room < 0) return done("bytes");
-      rows.push(row);
+      rows.push(text);
       if (row === exact) continue;
       for (const [column, cell] of row.entries()) if (cell !== exact[column]) shortened.add(column);
     }

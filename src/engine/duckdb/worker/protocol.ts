@@ -42,6 +42,9 @@ export interface RunJob extends QueryJob {
   readonly page: Page;
 }
 
+/** As JSON, many rows cross between processes several times faster. */
+export type PageText = Omit<Rows, "rows"> & { readonly rows: string };
+
 export interface ExportJob extends QueryJob {
   readonly file: ExportFile;
   /** It groups or sorts, so its work is in the query and not in the writing. */
@@ -56,7 +59,7 @@ export interface Operations {
   tokenize(sql: string): Promise<Token[]>;
   /** `plan` is the reply of `json_serialize_plan`. */
   bind(job: Preamble & { readonly sql: string }): Promise<{ columns: OutputColumn[]; plan: string }>;
-  run(job: RunJob): Promise<Rows>;
+  run(job: RunJob): Promise<PageText>;
   export(job: ExportJob): Promise<Written>;
 }
 
