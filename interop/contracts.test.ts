@@ -63,3 +63,19 @@ test("as PyIceberg commits good, bad and mended data, one server answers current
   await server.close();
   expect(heard).toMatchObject([{ event: "failing" }, { event: "recovered" }]);
 });
+
+test("a table is held back at a delete of its own, but never at the first half of a filtered overwrite", async () => {
+  const folder = temporaryFolder();
+  mkdirSync(join(folder, "contracts"));
+  writeFileSync(join(folder, "contracts/payments.yaml"), CONTRACT);
+  const catalogs = { lake: { type: "sql", uri: `sqlite:///${folder}/catalog.db` } };
+  const server = await connect(["--config", writeConfig({ catalogs, contracts: join(folder, "contracts") })]);
+  const after = async (...steps: string[]) => {
+    for (const step of steps) await runWriter("contract_loads.py", [folder, step]);
+    return (await server.call("run-sql", { sql: "SELECT sum(amount)::INT FROM sales.payments" })).data;
+  };
+  const notices = [expect.stringMatching(/held back/)];
+  expect(await after("mend", "restate")).toMatchObject({ rows: [[10 + 20 + 30]], notices });
+  expect(await after("delete", "bad")).toMatchObject({ rows: [[10 + 20]], notices });
+  await server.close();
+});

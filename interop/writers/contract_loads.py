@@ -1,4 +1,7 @@
-"""Commits one load of sales.payments to the SQLite catalog in a folder: contract_loads.py FOLDER good|bad|replace|mend."""
+"""Commits one load of sales.payments to the SQLite catalog in a folder.
+
+Usage: contract_loads.py FOLDER good|bad|replace|mend|restate|delete
+"""
 
 import sys
 
@@ -23,6 +26,11 @@ def main(folder: str, step: str) -> None:
     elif step == "replace":
         # Two snapshots, of which the first is empty and so breaks no rule.
         table.overwrite(rows((1, 10), (1, 10), (3, 30)))
+    elif step == "restate":
+        # Two snapshots again, of which the first lacks only this row.
+        table.overwrite(rows((3, 30), (3, 30)), overwrite_filter="id = 3")
+    elif step == "delete":
+        table.delete("id = 3")
     else:
         table.overwrite(rows((1, 10), (2, 20), (3, 30)))
 

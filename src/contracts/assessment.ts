@@ -1,6 +1,6 @@
-import { ancestors, schemaOf } from "../iceberg/history.js";
+import { ancestors, committedTogether, schemaOf } from "../iceberg/history.js";
 import { readableAs } from "../iceberg/promotion.js";
-import type { Snapshot, TableVersion } from "../iceberg/table.js";
+import type { Snapshot, TableMetadata, TableVersion } from "../iceberg/table.js";
 import type { Mention } from "../query/judge.js";
 import type { Rule, Terms } from "./contract.js";
 import type { OnFailure } from "./contract-view.js";
@@ -103,8 +103,9 @@ async function walkBack(start: Subject, examiner: Examiner, walk: Walk): Promise
   let since: Snapshot | undefined;
   let gaps = false;
 
-  for (const snapshot of line.slice(0, walk.commits + 1)) {
-    if (snapshot !== newest && isEmptied(snapshot)) continue;
+  for (const [index, snapshot] of line.slice(0, walk.commits + 1).entries()) {
+    const child = line[index - 1];
+    if (child && isHalfAnOverwrite(start.metadata, snapshot, child)) continue;
     for (const version of waysToRead(start, snapshot)) {
       const subject = { ...start, version: { ...version, branch: start.version.branch } };
       if (walk.rules.some((rule) => walk.counts(rule) && failsBySchema(rule, subject))) continue;
@@ -131,7 +132,9 @@ function failsBySchema(rule: Rule, subject: Subject): boolean {
   return !rule.advisory && probe.kind === "settled" && probe.outcome === "failed";
 }
 
-/** Some writers overwrite in two commits. The first leaves no rows, so it breaks no rule, and is no load to fall back on. */
-function isEmptied({ operation, summary }: Snapshot): boolean {
-  return operation === "delete" && summary["total-records"] === "0";
+/** Some writers overwrite in two snapshots. The first only takes rows away, so it breaks no rule, but it is no load. */
+function isHalfAnOverwrite(metadata: TableMetadata, snapshot: Snapshot, child: Snapshot): boolean {
+  const { operation, summary } = snapshot;
+  if (operation === "delete" && summary["total-records"] === "0") return true;
+  return (operation === "delete" || operation === "overwrite") && committedTogether(metadata, snapshot, child);
 }

@@ -12,6 +12,12 @@ export function ancestors(metadata: TableMetadata, snapshot: Snapshot): Snapshot
   return [...line.values()];
 }
 
+/** Whether one transaction wrote both, so that no reader ever saw the parent. False where the log cannot tell. */
+export function committedTogether({ metadataLogMs }: TableMetadata, parent: Snapshot, child: Snapshot): boolean {
+  const before = metadataLogMs.filter((ms) => ms < child.timestampMs);
+  return before.length > 0 && before.every((ms) => ms < parent.timestampMs);
+}
+
 /** The schema at that commit. Early writers did not record it, and then the current one serves. */
 export function schemaOf(metadata: TableMetadata, snapshot: Snapshot): Schema {
   return metadata.schemas.find(({ id }) => id === snapshot.schemaId) ?? metadata.currentSchema;

@@ -63,6 +63,8 @@ export function tableMetadataFrom(parsed: unknown): TableMetadata {
     lastUpdatedMs: json.required("last-updated-ms", timestamp),
     properties,
     nameMapping,
+    // No row depends on it, so a log that is not valid counts as none.
+    metadataLogMs: listOf(loggedAt)(parsed["metadata-log"]) ?? [],
     ...schemasOf(json),
     ...specsOf(json),
     ...historyOf(json),
@@ -82,6 +84,8 @@ const timestamp: Parser<number> = (json) => {
   const ms = integer(json);
   return ms === undefined || Number.isNaN(new Date(ms).getTime()) ? undefined : ms;
 };
+
+const loggedAt: Parser<number> = (json) => (isObject(json) ? timestamp(json["timestamp-ms"]) : undefined);
 
 /** The specification wants strings, but some writers leave numbers and booleans as they are. */
 const textMap: Parser<Readonly<Record<string, string>>> = (json) => {

@@ -56,6 +56,8 @@ export interface TableMetadata {
   readonly currentSnapshot?: Snapshot;
   /** Oldest first: when each snapshot became the current one. */
   readonly snapshotLog: readonly { readonly snapshotId: SnapshotId; readonly timestampMs: number }[];
+  /** When each of the last few metadata files before this one was committed. */
+  readonly metadataLogMs: readonly number[];
   readonly refs: ReadonlyMap<string, SnapshotRef>;
   readonly nameMapping?: readonly MappedField[];
 }
