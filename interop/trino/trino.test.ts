@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
+import { folderOf, requiring } from "../../test/contracts/health/loaded-lake.js";
 import { type Connection, connect, writeConfig } from "../../test/support/client.js";
 import { askTrino, type ClusterLake, startClusterLake } from "./cluster-lake.js";
 import { CLAUSE_QUERIES, generatedExpressions } from "./generated-queries.js";
@@ -99,6 +100,34 @@ test("a cancelled call shows as cancelled on the cluster", async () => {
   cancel.abort();
   await call;
   await eventually(["FAILED", "USER_CANCELED"]);
+});
+
+test("a contract's rules are measured on the cluster", async () => {
+  const rule = (mustBe: number) => ({
+    type: "sql",
+    query: "SELECT count(*) FROM {object} WHERE n_name <> 'ruled'",
+    mustBe,
+  });
+  const judged = async (rows: number) => {
+    const contracts = folderOf({ "a.yaml": requiring("tpch.nation", "n_name", "block", { quality: [rule(rows)] }) });
+    // Too little for the embedded engine to read anything.
+    const server = await serve({ trino: trino(), contracts, limits: { "max-scan": 1, timeout: "2m" } });
+    return server.call("run-sql", { sql: "SELECT count(n_name) FROM tpch.nation" });
+  };
+  expect((await judged(25)).data).toMatchObject({ rows: [[25]], notices: [] });
+  expect((await judged(24)).error).toMatch(/^CONTRACT_BLOCKED.*25/);
+  expect(await statesOf("ruled")).toHaveLength(2);
+});
+
+test("changes since a snapshot stay embedded, with a notice", async () => {
+  const { data } = await routed.call("run-sql", { sql: "SELECT count(r_name) FROM tpch.region" });
+  await askTrino(lake.uri, "INSERT INTO iceberg.tpch.region VALUES (5, 'ANTARCTICA', 'cold')");
+  const [since] = data.snapshots;
+  const changes = await routed.call("time-travel", { table: "tpch.region", since });
+  expect(changes.data).toMatchObject({ rows: [["insert", 5, "ANTARCTICA", "cold"]], scan: { engine: "duckdb" } });
+  expect(changes.data.notices).toEqual([expect.stringMatching(/cannot go to Trino/)]);
+  const replay = await routed.call("run-sql", { sql: "SELECT count(r_name) FROM tpch.region", snapshots: [since] });
+  expect(replay.data).toMatchObject({ rows: [[5]], scan: { engine: "trino" } });
 });
 
 test("a table with a policy on the caller never reaches the cluster", async () => {
