@@ -84,7 +84,7 @@ export async function motherduckServer(setup) {
   };
 }
 
-export function pyiceberg(warehouse) {
+export function pyiceberg(warehouse, { whole = false } = {}) {
   const child = spawn(python(), [here("peers/pyiceberg_peer.py"), warehouse, `${availableParallelism()}`], {
     stdio: ["pipe", "pipe", "inherit"],
   });
@@ -93,7 +93,7 @@ export function pyiceberg(warehouse) {
     child.stdin.write(`${JSON.stringify(request)}\n`);
     return JSON.parse((await lines.next()).value);
   };
-  return { ask, query: async (sql) => (await ask({ sql })).answer, close: () => child.stdin.end() };
+  return { ask, query: async (sql) => (await ask({ sql, whole })).answer, close: () => child.stdin.end() };
 }
 
 /** The most memory that a process has held, in MB. Linux only. */

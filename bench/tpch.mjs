@@ -38,7 +38,11 @@ export async function tpch({ runs, only, peers }) {
     byHand: await bare(views(warehouse, byHand)),
     policy: await ours(warehouse, { access }, ["--as", "reader"]),
     deletes: await ours(warehouse),
-    ...(peers && { pyiceberg: pyiceberg(warehouse), motherduck: await motherduckServer(views(warehouse)) }),
+    ...(peers && {
+      pyiceberg: pyiceberg(warehouse),
+      whole: pyiceberg(warehouse, { whole: true }),
+      motherduck: await motherduckServer(views(warehouse)),
+    }),
   };
   const oracle = await bare(views(warehouse, undeleted, "tpch_deletes"));
   const results = [];
@@ -49,7 +53,7 @@ export async function tpch({ runs, only, peers }) {
       const work = Object.entries(sides).map(([name, side]) => [name, () => side.query(sqlFor(name))]);
       const result = await interleaved(Object.fromEntries(work), runs);
       const label = `Q${index + 1}`;
-      for (const name of ["ours", ...(peers ? ["pyiceberg", "motherduck"] : [])])
+      for (const name of ["ours", ...(peers ? ["pyiceberg", "whole", "motherduck"] : [])])
         requireSame(`${label} ${name}`, result[name].value, result.bare.value);
       requireSame(`${label} policy`, result.policy.value, result.byHand.value);
       if (peers) requireSame(`${label} deletes`, result.deletes.value, await oracle.query(sql));
@@ -96,16 +100,14 @@ export async function tpch({ runs, only, peers }) {
     ["with 1% position deletes", "ourselves without deletes", "at most 1.5x", deletes.text, deletes.mean <= 1.5],
   ];
   if (!peers) return rows;
-  const scanned = compare("ours", "pyiceberg");
+  const beats = (peer, against) => {
+    const { mean, times } = compare("ours", peer);
+    return ["the same queries", against, "at least 3x faster", `${ratio(1 / mean)} faster (${times})`, mean <= 1 / 3];
+  };
   return [
     ...rows,
-    [
-      "the same queries",
-      "PyIceberg with DuckDB",
-      "at least 3x faster",
-      `${ratio(1 / scanned.mean)} faster (${scanned.times})`,
-      scanned.mean <= 1 / 3,
-    ],
+    beats("pyiceberg", "PyIceberg with DuckDB, scanning only the named columns"),
+    beats("whole", "PyIceberg with DuckDB, scanning whole tables"),
     ["the same queries", "mcp-server-motherduck", "none", compare("ours", "motherduck").text],
   ];
 }

@@ -1,6 +1,6 @@
 """Answers one JSON request a line, the way other Iceberg MCP servers read: PyIceberg scans, then DuckDB queries.
 
-Each table is scanned for only the columns that the query names, which favours this side.
+Each table is scanned for only the columns that the query names, or whole if the request says `whole`.
 Usage: pyiceberg_peer.py WAREHOUSE THREADS
 """
 
@@ -21,12 +21,12 @@ config = {"threads": threads, "autoinstall_known_extensions": False, "autoload_k
 connection = duckdb.connect(config=config)
 
 
-def query(sql: str) -> list[tuple[object, ...]]:
+def query(sql: str, whole: bool) -> list[tuple[object, ...]]:
     words = set(re.findall(r"\w+", sql))
     names = set(re.findall(r"tpch\.(\w+)", sql))
     for name in names:
         table = catalog.load_table(f"tpch.{name}")
-        columns = tuple(column for column in table.schema().column_names if column in words)
+        columns = tuple(column for column in table.schema().column_names if whole or column in words)
         connection.register(name, table.scan(selected_fields=columns).to_arrow())
     rows = connection.execute(sql.replace("tpch.", "")).fetchall()
     for name in names:
@@ -41,5 +41,5 @@ def plan(row_filter: str) -> int:
 for line in sys.stdin:
     request = json.loads(line)
     start = time.perf_counter()
-    answer = query(request["sql"]) if "sql" in request else plan(request["plan"])
+    answer = query(request["sql"], request.get("whole", False)) if "sql" in request else plan(request["plan"])
     print(json.dumps({"answer": answer, "ms": (time.perf_counter() - start) * 1000}, default=str), flush=True)
