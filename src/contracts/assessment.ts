@@ -105,7 +105,7 @@ async function walkBack(start: Subject, examiner: Examiner, walk: Walk): Promise
 
   for (const [index, snapshot] of line.slice(0, walk.commits + 1).entries()) {
     const child = line[index - 1];
-    if (child && isHalfAnOverwrite(start.metadata, snapshot, child)) continue;
+    if (child && isHalfAWrite(start.metadata, snapshot, child)) continue;
     for (const version of waysToRead(start, snapshot)) {
       const subject = { ...start, version: { ...version, branch: start.version.branch } };
       if (walk.rules.some((rule) => walk.counts(rule) && failsBySchema(rule, subject))) continue;
@@ -132,9 +132,9 @@ function failsBySchema(rule: Rule, subject: Subject): boolean {
   return !rule.advisory && probe.kind === "settled" && probe.outcome === "failed";
 }
 
-/** Some writers overwrite in two snapshots. The first only takes rows away, so it breaks no rule, but it is no load. */
-function isHalfAnOverwrite(metadata: TableMetadata, snapshot: Snapshot, child: Snapshot): boolean {
-  const { operation, summary } = snapshot;
-  if (operation === "delete" && summary["total-records"] === "0") return true;
-  return (operation === "delete" || operation === "overwrite") && committedTogether(metadata, snapshot, child);
+/** One write may take several snapshots, as an overwrite or an upsert does. All but the last hold only a part of it. */
+function isHalfAWrite(metadata: TableMetadata, snapshot: Snapshot, child: Snapshot): boolean {
+  if (snapshot.operation === "delete" && snapshot.summary["total-records"] === "0") return true;
+  // Where the writers' clocks disagree, the log tells nothing.
+  return snapshot.timestampMs <= child.timestampMs && committedTogether(metadata, snapshot, child);
 }

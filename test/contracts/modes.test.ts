@@ -155,3 +155,14 @@ test("of two contracts on one table, each rule keeps its own contract's mode", a
   lake.agree(contract("block", { properties: [{ name: "tenant", unique: true }] }), "second.yaml");
   expect((await lake.status())?.status).toBe("blocked");
 });
+
+test.each([
+  ["one transaction", [1], 30],
+  ["two transactions", [1, 2], 60],
+])("a table is held back only to rows that were once current: two appends in %s", async (_how, logged, total) => {
+  const lake = contractLake();
+  const log = logged.map((ms) => ({ "timestamp-ms": ms, "metadata-file": `v${ms}.metadata.json` }));
+  await lake.load([GOOD, MORE, BAD], { "metadata-log": log });
+  lake.agree(contract("pin", AMOUNT_REQUIRED));
+  expect((await lake.start().query()).rows).toEqual([[total]]);
+});
