@@ -17,7 +17,11 @@ export class Coverage {
 
   async termsOn(table: TableName, all: readonly Terms[]): Promise<Terms[]> {
     const namesakes = all.filter((terms) => same(terms.table.slice(-1), table.parts.slice(-1)));
-    const covering = await Promise.all(namesakes.map((terms) => this.covers(terms, table.parts)));
+    const covering = await Promise.all(
+      namesakes.map(
+        async (terms) => (await this.covers(terms, table.parts)) && !(await this.spellsAnother(terms, table.parts)),
+      ),
+    );
     return namesakes.filter((_, index) => covering[index]);
   }
 
@@ -25,6 +29,14 @@ export class Coverage {
   async target(written: Path, from: TableName): Promise<TableName | undefined> {
     const near = written.length === 1 ? from.parts.slice(0, -1) : from.parts.slice(0, 1);
     return (await this.lake.find(joinName([...near, ...written]))) ?? this.lake.find(joinName(written));
+  }
+
+  /** Letter case is forgiven, unless the name is exactly that of a table that differs from this one only by case. */
+  private async spellsAnother({ table: written }: Terms, table: Path): Promise<boolean> {
+    const spelled = joinName([...table.slice(0, -written.length), ...written]);
+    if (spelled === joinName(table)) return false;
+    const found = await this.lake.find(spelled);
+    return found !== undefined && joinName(found.parts) === spelled;
   }
 
   /** A bare name that `servers` does not settle covers every table that bears it, since covering none fails open. */

@@ -1,4 +1,4 @@
-import { rmSync } from "node:fs";
+import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { legibleTables } from "../../src/contracts/odcs/legible-tables.js";
@@ -101,4 +101,20 @@ test("a bare name binds every namesake, unless the contract's servers say which 
     "prod.test.payments",
   ]);
   expect(await server.problems()).toEqual([expect.stringMatching(/could mean/)]);
+});
+
+test("of two tables that differ only by case, a contract binds the one that it spells, or else both", async (context) => {
+  const lake = contractLake();
+  await lake.load([GOOD]);
+  if (existsSync(join(lake.warehouse, "test/Payments"))) context.skip("this file system ignores case");
+  await lake.load([GOOD], {}, "Payments");
+  const server = lake.start();
+  const bound = async (name: string) => {
+    lake.agree(contract("warn", { ...AMOUNT_REQUIRED, name }));
+    return (await (await server.enter()).contracts.tables()).map(({ name }) => name).sort();
+  };
+  expect(await bound("test.Payments")).toEqual(["lake.test.Payments"]);
+  expect(await server.problems()).toEqual([]);
+  expect(await bound("payments")).toEqual(["lake.test.payments"]);
+  expect(await bound("test.PAYMENTS")).toEqual(["lake.test.Payments", "lake.test.payments"]);
 });

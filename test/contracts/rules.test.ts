@@ -146,6 +146,7 @@ const CASES: [kind: string, kept: object, broken: object, measured?: number][] =
     on("id", { relationships: [{ to: "test.few.id" }] }),
     2,
   ],
+  ["a member named with a dot", on("address.city", { required: true }), on("address.zip", { required: true }), 1],
   ["a composite relationship", composite("parents"), composite("few"), 2],
 ];
 
@@ -208,3 +209,17 @@ test.each(["SELECT count(*) FROM read_csv('rows.csv')", "DROP TABLE things", "SE
     expect(await server.problems()).toEqual([expect.stringMatching(/^payments.yaml:\d+: .*NOT_ALLOWED/)]);
   },
 );
+
+test("of two columns that differ only by case, the second goes by its own name or by the one that SQL gives it", async () => {
+  await writeTable(lake.warehouse, "twins", {
+    fields: [column(1, "id", "int"), column(2, "ID", "int")],
+    commits: [{ files: [{ rows: "FROM (VALUES (1, 7), (2, 7))" }] }],
+  });
+  const properties = ["id", "ID", "ID_1"].map((name) => ({ name, unique: true }));
+  lake.agree(contract("warn", { name: "test.twins", properties }));
+  const rules = (await server.status("test.twins"))?.details?.rules ?? [];
+  expect(rules.filter(({ outcome }) => outcome !== "passed")).toMatchObject([
+    { rule: "ID must be unique", measured: 1 },
+    { rule: "ID_1 must be unique", measured: 1 },
+  ]);
+});

@@ -19,19 +19,17 @@ export function findColumn(path: ColumnPath, fields: readonly Field[], today: re
   return byName(then ?? path, fields);
 }
 
-function byName(path: ColumnPath, fields: readonly Field[]): Column | undefined {
-  const found: Field[] = [];
-  let siblings = fields;
-  for (const name of path) {
-    const exact = siblings.findIndex((each) => each.name === name);
-    const index = exact >= 0 ? exact : siblings.findIndex((each) => foldName(each.name) === foldName(name));
-    const field = withSqlNames(siblings)[index];
-    if (!field) return undefined;
-    found.push(field);
-    siblings = childrenOf(field.type);
-  }
-  const field = found.pop();
-  return field && { parents: found, field };
+function byName([name, ...rest]: ColumnPath, fields: readonly Field[]): Column | undefined {
+  if (name === undefined) return undefined;
+  const named = withSqlNames(fields);
+  const field =
+    named[fields.findIndex((each) => each.name === name)] ??
+    named.find((each) => foldName(each.name) === foldName(name));
+  // Where no column has a dot in its name, the dot leads into a struct.
+  if (!field) return name.includes(".") ? byName([...name.split("."), ...rest], fields) : undefined;
+  if (!rest.length) return { parents: [], field };
+  const member = byName(rest, childrenOf(field.type));
+  return member && { parents: [field, ...member.parents], field: member.field };
 }
 
 /** Undefined inside a list or map, where a row has any number of values. */
