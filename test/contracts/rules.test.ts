@@ -147,6 +147,22 @@ const CASES: [kind: string, kept: object, broken: object, measured?: number][] =
     2,
   ],
   ["a member named with a dot", on("address.city", { required: true }), on("address.zip", { required: true }), 1],
+  ["a list's type", on("tags", { physicalType: "ARRAY<varchar(9)>" }), on("tags", { physicalType: "int[]" })],
+  [
+    "a map's types",
+    on("scores", { physicalType: "map(varchar, integer)" }),
+    on("scores", { physicalType: "map<string,decimal(5,2)>" }),
+  ],
+  [
+    "a struct's types",
+    on("address", { physicalType: "struct<9: zip: optional string, 8: city: optional string>" }),
+    on("address", { physicalType: 'row(city varchar, "zip" integer)' }),
+  ],
+  [
+    "a struct's members",
+    on("address", { physicalType: "struct<City:string>" }),
+    on("address", { physicalType: "struct<city:string,street:string>" }),
+  ],
   ["a composite relationship", composite("parents"), composite("few"), 2],
 ];
 

@@ -1,4 +1,6 @@
-import type { IcebergType } from "../../iceberg/types.js";
+import { childrenOf, type Field, type IcebergType } from "../../iceberg/types.js";
+import { foldName } from "../../sql/quote.js";
+import { writtenMember, writtenType } from "./written-type.js";
 
 type Kind = IcebergType["kind"];
 
@@ -42,6 +44,7 @@ const PHYSICAL: readonly (readonly [RegExp, readonly Kind[]])[] = [
   [/^(list|array)$/, ["list"]],
   [/^(struct|row|record)$/, ["struct"]],
   [/^map$/, ["map"]],
+  [/^object$/, ["struct", "map", "variant"]],
   [/^(variant|jsonb?)$/, ["variant", "string", "struct", "map"]],
   [/^geometry$/, ["geometry"]],
   [/^geography$/, ["geography"]],
@@ -53,20 +56,41 @@ export function hasType(
   logical: string | undefined,
   physical: string | undefined,
 ): boolean | undefined {
-  const written = physical?.toLowerCase().trim() ?? "";
-  const name = written.endsWith("[]") ? "list" : written.replace(/\s*(<.*>|\(.*\)|\[.*\])/s, "");
+  const { name, parameters } = writtenType(physical ?? "");
   const kinds = PHYSICAL.find(([names]) => names.test(name))?.[1];
   if (!kinds) {
     if (logical === "integer" && type.kind === "decimal") return type.scale === 0;
     return LOGICAL.get(logical ?? "")?.includes(type.kind);
   }
-  if (!kinds.includes(type.kind)) return false;
-  const [, precision, scale = "0"] = /\(\s*(\d+)\s*(?:,\s*(\d+)\s*)?\)/.exec(written) ?? [];
-  return (
-    type.kind !== "decimal" || !precision || (type.precision === Number(precision) && type.scale === Number(scale))
-  );
+  return kinds.includes(type.kind) && hasParameters(type, parameters);
+}
+
+/** As with a table's columns, a struct may have more members than are written, in any order. */
+function hasParameters(type: IcebergType, parameters: readonly string[]): boolean {
+  const fits = (field: Field, written = "") => hasType(field.type, undefined, written) !== false;
+  switch (type.kind) {
+    case "decimal": {
+      const [precision, scale = 0] = parameters.map(Number);
+      return !precision || (type.precision === precision && type.scale === scale);
+    }
+    case "list":
+    case "map":
+      return childrenOf(type).every((field, index) => fits(field, parameters[index]));
+    case "struct":
+      return parameters
+        .flatMap((each) => writtenMember(each) ?? [])
+        .every((member) =>
+          type.fields.some((field) => foldName(field.name) === foldName(member.name) && fits(field, member.type)),
+        );
+    default:
+      return true;
+  }
 }
 
 export function typeName(type: IcebergType): string {
-  return type.kind === "decimal" ? `decimal(${type.precision}, ${type.scale})` : type.kind;
+  if (type.kind === "decimal") return `decimal(${type.precision}, ${type.scale})`;
+  const members = childrenOf(type).map(
+    (field) => `${type.kind === "struct" ? `${field.name}: ` : ""}${typeName(field.type)}`,
+  );
+  return members.length ? `${type.kind}<${members.join(", ")}>` : type.kind;
 }
