@@ -163,6 +163,12 @@ const CASES: [kind: string, kept: object, broken: object, measured?: number][] =
     on("address", { physicalType: "struct<City:string>" }),
     on("address", { physicalType: "struct<city:string,street:string>" }),
   ],
+  [
+    "a pattern with a named group",
+    options("code", { pattern: "^(?<all>[\\u{41}-z/]+)\\Z" }),
+    options("code", { pattern: "^(?<first>A)" }),
+    1,
+  ],
   ["a composite relationship", composite("parents"), composite("few"), 2],
 ];
 
@@ -202,6 +208,9 @@ test.each([
   whole({ type: "custom", engine: "soda", implementation: "checks: []" }),
   options("code", { format: "email" }),
   options("code", { pattern: "^(?!n)" }),
+  options("code", { pattern: "^.{1,4000}$" }),
+  options("code", { pattern: "^\\p{Letter}" }),
+  options("code", { pattern: "^[^]+$" }),
   on("id", { relationships: [{ to: "other.yaml#schema/a/properties/b" }] }),
 ])("a rule that is not run is listed as that: %j", async (object) => {
   expect((await outcomes(object)).at(-1)).toMatchObject({ outcome: "not-run", detail: expect.any(String) });

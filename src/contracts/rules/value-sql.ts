@@ -3,6 +3,7 @@ import { sqlType } from "../../sql/column-types.js";
 import { quoteName, quoteText } from "../../sql/quote.js";
 import type { Comparison, Scalar, ValueTest } from "../contract.js";
 import { NUMBERS } from "./column-type.js";
+import { inRe2 } from "./re2.js";
 
 const NUMERAL = /^[-+]?\d+(\.\d+)?(e[-+]?\d+)?$/i;
 
@@ -36,11 +37,6 @@ export function breaks(test: ValueTest, value: string, type: IcebergType): strin
     case "repeated-items":
       return unless(`list_unique(${value}) = len(list_filter(${value}, lambda __each: __each IS NOT NULL))`);
   }
-}
-
-/** RE2 spells a code point differently. */
-function inRe2(pattern: string): string {
-  return pattern.replace(/\\(?:u([0-9a-fA-F]{4})|.)/g, (whole, hex) => (hex ? `\\x{${hex}}` : whole));
 }
 
 function isAmong(value: string, type: IcebergType, values: readonly Scalar[]): string {

@@ -12,6 +12,7 @@ import type { Rule } from "../contract.js";
 import type { Coverage } from "../coverage.js";
 import { broken, type Result, resultOf } from "../rules/outcome.js";
 import { type Probe, probeFor, ROW_COUNT } from "../rules/probe.js";
+import { refusesPattern } from "../rules/re2.js";
 import type { Effort, Measurement, Measurements } from "./measurements.js";
 import { inputsOf } from "./rule-inputs.js";
 
@@ -129,7 +130,10 @@ export class Examiner {
   private tested(rule: Rule, measurement: Measurement, index: number): Result {
     if ("unknown" in measurement) return { outcome: "unknown", detail: measurement.unknown };
     const value = measurement.values[index] ?? null;
-    if (typeof value === "object" && value) return broken(rule, value.error);
+    if (typeof value === "object" && value) {
+      if (!refusesPattern(rule.check, value.error)) return broken(rule, value.error);
+      return { outcome: "not-run", detail: "its pattern is beyond RE2, which the engine uses" };
+    }
     return resultOf(rule, value, Number(measurement.values[0]), this.backstage.clock.nowMs);
   }
 }
