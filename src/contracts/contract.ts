@@ -6,12 +6,22 @@ export type ColumnPath = readonly string[];
 export type Scalar = string | number | boolean | null;
 export type Comparison = "=" | "<>" | ">" | ">=" | "<" | "<=";
 
+export interface Bound {
+  readonly kind: "bound";
+  readonly mustBe: Comparison;
+  readonly value: string | number;
+  /** How a time is spelled as text, in the letters of Java's DateTimeFormatter. */
+  readonly format?: string;
+  /** The zone of a time that does not give its own. */
+  readonly timeZone?: string;
+}
+
 /** What makes one value unacceptable. Only `null` and `missing` object to a NULL. */
 export type ValueTest =
   | { readonly kind: "null" }
   | { readonly kind: "missing"; readonly values: readonly Scalar[] }
   | { readonly kind: "invalid"; readonly values?: readonly Scalar[]; readonly pattern?: string }
-  | { readonly kind: "bound"; readonly mustBe: Comparison; readonly value: string | number }
+  | Bound
   | { readonly kind: "size"; readonly mustBe: Comparison; readonly value: number }
   | { readonly kind: "multiple"; readonly of: string | number }
   | { readonly kind: "repeated-items" };

@@ -31,6 +31,27 @@ await writeTable(lake.warehouse, "things", {
 });
 await lake.load(["(1, 'AB', 1), (2, 'AB', 1), (3, 'n/a', 1), (4, 'x', 9)"], {}, "parents");
 await lake.load(["(1, 'AB', 1), (2, 'zz', 1)"], {}, "few");
+await writeTable(lake.warehouse, "times", {
+  fields: [
+    column(1, "local", "timestamp"),
+    column(2, "zoned", "timestamptz"),
+    column(3, "iso", "string"),
+    column(4, "spelled", "string"),
+    column(5, "packed", "string"),
+    column(6, "clock", "string"),
+    column(7, "epoch", "long"),
+  ],
+  commits: [
+    {
+      files: [
+        {
+          rows: `SELECT TIMESTAMP '2020-02-01 12:00' AS a, TIMESTAMPTZ '2020-02-01 12:00:00+00' AS b,
+            '2020-02-01T12:00:00Z' AS c, '01/02/2020' AS d, '20200201' AS e, '12:00:00' AS f, 1580558400::BIGINT AS g`,
+        },
+      ],
+    },
+  ],
+});
 const server = lake.start();
 
 async function outcomes(object: object, more?: object) {
@@ -247,4 +268,28 @@ test("of two columns that differ only by case, the second goes by its own name o
     { rule: "ID must be unique", measured: 1 },
     { rule: "ID_1 must be unique", measured: 1 },
   ]);
+});
+
+async function outcomesOfTimes(object: object, more?: object) {
+  lake.agree(contract("warn", { name: "test.times", ...object }, more));
+  return (await server.status("test.times"))?.details?.rules ?? [];
+}
+
+const TOKYO = { defaultTimezone: "Asia/Tokyo" };
+
+test.each([
+  ["local", {}, "2020-02-01 12:00:00", "2020-02-01 11:59:59"],
+  ["local", {}, "2020-02-01 22:00:00+10:00", "2020-02-01 21:59:59+10:00"],
+  ["local", TOKYO, "2020-02-01T03:00:00Z", "2020-02-01T02:59:59Z"],
+  ["local", { format: "dd.MM.yyyy HH:mm" }, "01.02.2020 12:00", "01.02.2020 11:59"],
+  ["zoned", TOKYO, "2020-02-01 21:00:00", "2020-02-01 20:59:59"],
+  ["zoned", { ...TOKYO, format: "yyyy-MM-dd HH:mm:ssZ" }, "2020-02-01 13:00:00+01:00", "2020-02-01 12:59:59+01:00"],
+  ["iso", TOKYO, "2020-02-01 21:00:00", "2020-02-01 20:59:59"],
+  ["spelled", { format: "dd/MM/yyyy" }, "2020-02-01", "31/01/2020"],
+  ["packed", { format: "yyyyMMdd" }, 20200201, "2020-01-31"],
+  ["clock", { format: "HH:mm:ss" }, "12:00:00", "11:59:59"],
+])("a bound on a time heeds offsets, defaultTimezone and format: %s with %j", async (name, more, kept, broken) => {
+  const under = async (maximum: unknown) => (await outcomesOfTimes(options(name, { ...more, maximum })))[1];
+  expect(await under(kept)).toMatchObject({ outcome: "passed" });
+  expect(await under(broken)).toMatchObject({ outcome: "failed", measured: 1 });
 });

@@ -30,8 +30,9 @@ export function optionRules(options: Options, column: ColumnPath, spot: Spot): R
   const rules: Rule[] = [];
   const add = (key: string, demand: string, test: ValueTest) =>
     rules.push({ label: `${name} must ${demand}`, check: { kind: "values", column, test }, place: spot.at(key).place });
+  const { multipleOf, uniqueItems, pattern, format, defaultTimezone: timeZone, required = [] } = options;
   const addBound = (key: string, mustBe: Comparison, value: string | number) =>
-    add(key, `be ${COMPARISON_WORDS[mustBe]} ${value}`, { kind: "bound", mustBe, value });
+    add(key, `be ${COMPARISON_WORDS[mustBe]} ${value}`, { kind: "bound", mustBe, value, format, timeZone });
 
   for (const [key, mustBe, things] of SIZES) {
     const value = options[key];
@@ -44,7 +45,6 @@ export function optionRules(options: Options, column: ColumnPath, spot: Spot): R
     if (exclusive !== undefined && typeof exclusive !== "boolean") addBound(exclusiveKey, strictly, exclusive);
   }
 
-  const { multipleOf, uniqueItems, pattern, format, required = [] } = options;
   if (multipleOf) add("multipleOf", `be a multiple of ${multipleOf}`, { kind: "multiple", of: multipleOf });
   if (uniqueItems) add("uniqueItems", "not repeat an item", { kind: "repeated-items" });
   if (pattern !== undefined) {

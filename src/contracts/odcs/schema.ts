@@ -72,6 +72,7 @@ const options = tolerant({
   maxLength: count,
   pattern: text.optional(),
   format: text.optional(),
+  defaultTimezone: text.optional(),
   minimum: bound,
   maximum: bound,
   exclusiveMinimum: exclusiveBound,

@@ -1,9 +1,10 @@
 import type { IcebergType } from "../../iceberg/types.js";
 import { sqlType } from "../../sql/column-types.js";
 import { quoteName, quoteText } from "../../sql/quote.js";
-import type { Comparison, Scalar, ValueTest } from "../contract.js";
+import type { Bound, Scalar, ValueTest } from "../contract.js";
 import { NUMBERS } from "./column-type.js";
 import { inRe2 } from "./re2.js";
+import { strptimeFormat, timeIsWithin } from "./time-sql.js";
 
 const NUMERAL = /^[-+]?\d+(\.\d+)?(e[-+]?\d+)?$/i;
 
@@ -22,7 +23,7 @@ export function breaks(test: ValueTest, value: string, type: IcebergType): strin
       return unless([listed, matches].filter(Boolean).join(" AND "));
     }
     case "bound":
-      return unless(isWithin(value, type, test.mustBe, String(test.value)));
+      return unless(isWithin(value, type, test));
     case "size":
       return unless(`${sizeOf(value, type)} ${test.mustBe} ${test.value}`);
     case "multiple": {
@@ -49,16 +50,15 @@ function isAmong(value: string, type: IcebergType, values: readonly Scalar[]): s
   return literals.length ? `${value} IN (${literals.join(", ")})` : "false";
 }
 
-function isWithin(value: string, type: IcebergType, mustBe: Comparison, bound: string): string {
-  if (type.kind === "string") {
-    const as = NUMERAL.test(bound) ? "DOUBLE" : /^\d\d:/.test(bound) ? "TIME" : "TIMESTAMPTZ";
-    return `TRY_CAST(${value} AS ${as}) ${mustBe} CAST(${quoteText(bound)} AS ${as})`;
+function isWithin(value: string, type: IcebergType, bound: Bound): string {
+  const [mustBe, limit] = [bound.mustBe, String(bound.value)];
+  if (!NUMERAL.test(limit)) return timeIsWithin(value, type, bound);
+  if (type.kind === "string" && !strptimeFormat(bound.format)) {
+    return `TRY_CAST(${value} AS DOUBLE) ${mustBe} CAST(${quoteText(limit)} AS DOUBLE)`;
   }
-  if (NUMBERS.includes(type.kind) && NUMERAL.test(bound)) {
-    // The engine sorts NaN above every number, which would let it pass any minimum.
-    return `${value} ${mustBe} ${bound}${type.kind === "float" || type.kind === "double" ? ` AND NOT isnan(${value})` : ""}`;
-  }
-  return `${value} ${mustBe} CAST(${quoteText(bound)} AS ${sqlType(type)})`;
+  if (!NUMBERS.includes(type.kind)) return timeIsWithin(value, type, bound);
+  // The engine sorts NaN above every number, which would let it pass any minimum.
+  return `${value} ${mustBe} ${limit}${type.kind === "float" || type.kind === "double" ? ` AND NOT isnan(${value})` : ""}`;
 }
 
 function sizeOf(value: string, type: IcebergType): string {
