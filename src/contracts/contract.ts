@@ -41,7 +41,13 @@ export type Check =
       readonly to: readonly ColumnPath[];
     }
   | { readonly kind: "sql"; readonly query: string; readonly column?: ColumnPath }
-  | { readonly kind: "freshness"; readonly maxAgeMs: number; readonly column?: ColumnPath }
+  | {
+      readonly kind: "freshness";
+      readonly maxAgeMs: number;
+      readonly column?: ColumnPath;
+      /** The contract does not say that the column is this table's, so the last load stands in where it is not. */
+      readonly ifPresent?: boolean;
+    }
   | { readonly kind: "not-run"; readonly why: string };
 
 export type Threshold =

@@ -293,3 +293,23 @@ test.each([
   expect(await under(kept)).toMatchObject({ outcome: "passed" });
   expect(await under(broken)).toMatchObject({ outcome: "failed", measured: 1 });
 });
+
+test.each([
+  ["times.iso", "passed", /days old/],
+  ["lake.test.times.zoned", "passed", /days old/],
+  ["times.gone", "warned", /no column gone/],
+  ["times.epoch", "warned", /last load counts/],
+  ["elsewhere.gone", "warned", /last load counts/],
+])("freshness goes by the column that it names, or says that it cannot: %s", async (element, outcome, detail) => {
+  // The commit is from 1970, and the rows are from 2020.
+  const slaProperties = [{ property: "latency", value: 50, unit: "y", element }];
+  expect(await outcomesOfTimes({}, { slaProperties })).toMatchObject([
+    { outcome, detail: expect.stringMatching(detail) },
+  ]);
+});
+
+test("freshness of one object's column is not asked of another", async () => {
+  const schema = [{ name: "test.times" }, { name: "test.things" }];
+  const slaProperties = [{ property: "latency", value: 1, unit: "d", element: "things.day" }];
+  expect(await outcomesOfTimes({}, { schema, slaProperties })).toEqual([]);
+});

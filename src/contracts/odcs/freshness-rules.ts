@@ -1,5 +1,5 @@
 import { pathName, type Rule } from "../contract.js";
-import { columnNamed, entryNamed } from "./object-names.js";
+import { columnNamed, entryNamed, physicalNameOf } from "./object-names.js";
 import type { Odcs, SchemaObject } from "./schema.js";
 import type { Spot } from "./spot.js";
 
@@ -26,16 +26,34 @@ export function freshnessRules(contract: Odcs, object: SchemaObject, root: Spot)
 
     const elements = (element ?? contract.slaDefaultElement)?.split(",").map((each) => spot.parts(each)) ?? [[]];
     return elements.flatMap((parts): Rule[] => {
-      const named = [parts.slice(0, -1).join("."), parts.at(-2) ?? "", parts.join(".")]
-        .map((name) => entryNamed(contract.schema, name))
-        .find(Boolean);
+      const { named, path } = elementOf(parts, contract.schema);
       if (named && named !== object) return [];
-      const whole = !parts.length || entryNamed(contract.schema, parts.join("."));
-      const column = whole ? undefined : columnNamed(object, parts.slice(-1));
+      const column = path.length ? columnNamed(object, path) : undefined;
       const label = `${column ? `the newest ${pathName(column)}` : "the last load"} must be at most ${written} old`;
-      return [{ label, check: { kind: "freshness", maxAgeMs, column }, advisory: true, place: spot.place }];
+      const check = { kind: "freshness", maxAgeMs, column, ifPresent: !named } as const;
+      return [{ label, check, advisory: true, place: spot.place }];
     });
   });
+}
+
+/** The object that an element names, under any namespace, and the properties that follow it. */
+function elementOf(parts: readonly string[], objects: readonly SchemaObject[]) {
+  const whole = entryNamed(objects, parts.join("."));
+  if (whole) return { named: whole, path: [] };
+  for (let end = parts.length - 1; end > 0; end--) {
+    const named =
+      entryNamed(objects, parts.slice(0, end).join(".")) ??
+      entryNamed(objects, parts[end - 1] ?? "") ??
+      byLastName(objects, parts[end - 1] ?? "");
+    if (named) return { named, path: parts.slice(end) };
+  }
+  return { path: parts.slice(-1) };
+}
+
+/** `orders.placed_at` is about the object `sales.orders`. */
+function byLastName(objects: readonly SchemaObject[], name: string): SchemaObject | undefined {
+  const found = objects.filter((each) => physicalNameOf(each)?.toLowerCase().endsWith(`.${name.toLowerCase()}`));
+  return found.length === 1 ? found[0] : undefined;
 }
 
 function millisecondsOf(written: string): number | undefined {

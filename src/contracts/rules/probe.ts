@@ -78,15 +78,23 @@ export function probeFor(check: Check, table: TableName, fields: readonly Field[
       if (!check.column) return filled([]);
       return withColumn(check.column, ({ parents, field }) => filled([...parents, field].map(({ name }) => name)));
     }
-    case "freshness": {
-      const column = check.column && findColumn(check.column, fields, today);
-      const value = column && INSTANTS.includes(column.field.type.kind) && columnSql(column);
-      if (!value) return { kind: "commit-time" };
-      // A date lasts until its end.
-      const newest = column.field.type.kind === "date" ? `max(${value}) + 1` : `max(${value})`;
-      return { kind: "aggregate", sql: `epoch_ms(CAST(${newest} AS TIMESTAMPTZ))` };
-    }
+    case "freshness":
+      if (!check.column || (check.ifPresent && !findColumn(check.column, fields, today)))
+        return { kind: "commit-time" };
+      return withColumn(check.column, newest);
   }
+}
+
+function newest(column: Column): Probe {
+  const [value, { kind }] = [columnSql(column), column.field.type];
+  if (!value) return IN_A_LIST;
+  const of = (time: string): Probe => ({ kind: "aggregate", sql: `epoch_ms(CAST(${time} AS TIMESTAMPTZ))` });
+  // A date lasts until its end.
+  if (kind === "date") return of(`max(${value}) + 1`);
+  if (INSTANTS.includes(kind)) return of(`max(${value})`);
+  if (kind !== "string") return { kind: "commit-time" };
+  const dayAfter = `CASE WHEN length(${value}) = 10 THEN INTERVAL 1 DAY ELSE INTERVAL 0 DAY END`;
+  return of(`max(TRY_CAST(${value} AS TIMESTAMPTZ) + ${dayAfter})`);
 }
 
 const complete = (values: readonly string[]): string => values.map((value) => `${value} IS NOT NULL`).join(" AND ");

@@ -56,8 +56,13 @@ export class Examiner {
           return probe.outcome === "failed"
             ? broken(rule, probe.detail)
             : { outcome: probe.outcome, detail: probe.detail };
-        case "commit-time":
-          return resultOf(rule, lastLoadMs(subject), 0, this.backstage.clock.nowMs);
+        case "commit-time": {
+          const result = resultOf(rule, lastLoadMs(subject), 0, this.backstage.clock.nowMs);
+          const standsIn = rule.check.kind === "freshness" && rule.check.column;
+          return standsIn
+            ? { ...result, detail: `that is no column of times, so the last load counts: ${result.detail}` }
+            : result;
+        }
         case "aggregate":
           scan ??= this.measure(shared, [subject], effort);
           return this.tested(rule, await scan, shared.indexOf(probe.sql));
