@@ -32,6 +32,7 @@ export type Check =
   | { readonly kind: "type"; readonly column: ColumnPath; readonly logical?: string; readonly physical?: string }
   | { readonly kind: "values"; readonly column: ColumnPath; readonly test: ValueTest }
   | { readonly kind: "duplicates"; readonly columns: readonly ColumnPath[] }
+  | { readonly kind: "duplicate-rows" }
   | { readonly kind: "key"; readonly columns: readonly ColumnPath[] }
   | { readonly kind: "rows" }
   | {

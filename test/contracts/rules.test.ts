@@ -190,6 +190,12 @@ const CASES: [kind: string, kept: object, broken: object, measured?: number][] =
     options("code", { pattern: "^(?<first>A)" }),
     1,
   ],
+  [
+    "SQL that qualifies the table",
+    sql("SELECT count(*) FROM {schema}.{table} JOIN {schema}.parents USING (id)", 4),
+    sql("SELECT count(*) FROM test.{model} a, {catalog}.{schema}.{table} b", 4),
+    16,
+  ],
   ["a composite relationship", composite("parents"), composite("few"), 2],
 ];
 
@@ -312,4 +318,12 @@ test("freshness of one object's column is not asked of another", async () => {
   const schema = [{ name: "test.times" }, { name: "test.things" }];
   const slaProperties = [{ property: "latency", value: 1, unit: "d", element: "things.day" }];
   expect(await outcomesOfTimes({}, { schema, slaProperties })).toEqual([]);
+});
+
+test("duplicateValues with no properties counts rows that repeat whole, NULLs included", async () => {
+  const rule = whole({ metric: "duplicateValues", mustBe: 0 });
+  expect(await outcomes(rule)).toMatchObject([{ outcome: "passed" }]);
+  await lake.load(["(1, 'a', NULL), (1, 'a', NULL), (1, 'b', NULL)"], {}, "copies");
+  lake.agree(contract("warn", { name: "test.copies", ...rule }));
+  expect((await server.status("test.copies"))?.details?.rules).toMatchObject([{ outcome: "failed", measured: 1 }]);
 });

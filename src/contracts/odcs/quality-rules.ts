@@ -107,7 +107,7 @@ function libraryCheck(
     }
     case "duplicateValues": {
       const columns = properties?.map((name) => columnNamed(object, [name])) ?? (column && [column]);
-      return columns ? [{ kind: "duplicates", columns }] : spot.mistake("needs arguments.properties.");
+      return [columns ? { kind: "duplicates", columns } : { kind: "duplicate-rows" }];
     }
     default:
       return [{ kind: "not-run", why: `${metric} is not in the standard's library` }];

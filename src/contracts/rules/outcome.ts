@@ -52,6 +52,7 @@ function found(check: Check, value: number): string {
         ? `NULL in ${rows}`
         : `${check.test.kind === "missing" ? "missing" : "broken"} in ${rows}`;
     case "duplicates":
+    case "duplicate-rows":
       return `repeated in ${rows}`;
     case "key":
       return `repeated or NULL in ${rows}`;

@@ -1,5 +1,6 @@
 import type { Field } from "../../iceberg/types.js";
 import type { TableName } from "../../query/session.js";
+import { withSqlNames } from "../../sql/column-types.js";
 import { quoteName } from "../../sql/quote.js";
 import { type Check, type ColumnPath, pathName } from "../contract.js";
 import { anyValue, type Column, columnSql, findColumn } from "./column.js";
@@ -62,6 +63,10 @@ export function probeFor(check: Check, table: TableName, fields: readonly Field[
       });
     case "duplicates":
       return withValues(check.columns, (values) => ({ kind: "aggregate", sql: repeats(values) }));
+    case "duplicate-rows": {
+      const values = withSqlNames(fields).map(({ name }) => quoteName(name));
+      return { kind: "aggregate", sql: `count(*) - count(DISTINCT row(${values.join(", ")}))` };
+    }
     case "key":
       return withValues(check.columns, (values) => ({ kind: "aggregate", sql: `count(*) - ${distinct(values)}` }));
     case "reference":
