@@ -1,7 +1,7 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: these are the references that configs hold
 import { expect, test } from "vitest";
 import { fileStem } from "../../src/cli/init/files.js";
-import { keyCandidates, measures } from "../../src/cli/init/guesses.js";
+import { keyCandidates, mayReferTo, measures } from "../../src/cli/init/guesses.js";
 import { moved, withoutSecrets } from "../../src/cli/init/settings.js";
 import { joinName } from "../../src/config/names.js";
 import type { Field } from "../../src/iceberg/types.js";
@@ -73,4 +73,14 @@ test("no two tables share a file name, and none leaves its folder", () => {
   const stems = names.map((name) => fileStem(table("lake", "s", name)));
   expect(new Set(stems).size).toBe(names.length);
   for (const stem of stems) expect(stem).toMatch(/^[a-z0-9_.-]{1,140}$/);
+});
+
+test("a number named after a table in the plural is a count, not a reference", () => {
+  const referring = (name: string, fields: string) =>
+    namesOf(
+      columns(fields).filter((field) => columns("id").some((key) => mayReferTo(field, table("l", "s", name), key))),
+    );
+  expect(referring("orders", "orders order order_id orders_id")).toBe("order order_id orders_id");
+  expect(referring("statuses", "status statuses")).toBe("status");
+  expect(referring("address", "address")).toBe("address");
 });

@@ -82,9 +82,10 @@ export function keyCandidates(table: TableName, fields: readonly Field[], lake: 
 export function mayReferTo(field: Field, table: TableName, key: Field): boolean {
   if (keyFamily(field) === undefined || keyFamily(field) !== keyFamily(key)) return false;
   const name = bareName(field);
-  return (
-    namesTable(field, table) || entitiesOf(table).includes(name) || (name === bareName(key) && !ID_WORDS.has(name))
-  );
+  // A number called `orders` counts them, and small counts would match any table whose ids start at 1.
+  const counts = keyFamily(field) === "integer" && /[^su]s$/.test(name);
+  const isEntity = entitiesOf(table).includes(name) && !counts;
+  return namesTable(field, table) || isEntity || (name === bareName(key) && !ID_WORDS.has(name));
 }
 
 export function mayReferToOwnTable(field: Field, key: Field): boolean {
