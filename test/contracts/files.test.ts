@@ -118,3 +118,8 @@ test("of two tables that differ only by case, a contract binds the one that it s
   expect(await bound("payments")).toEqual(["lake.test.payments"]);
   expect(await bound("test.PAYMENTS")).toEqual(["lake.test.Payments", "lake.test.payments"]);
 });
+
+test("columns of duplicateValues under an unknown key are a mistake", () => {
+  const quality = [{ metric: "duplicateValues", arguments: { columns: ["id"] } }];
+  expect(() => readContract(JSON.stringify(contract("warn", { quality })), "c.yaml")).toThrow("arguments.properties");
+});

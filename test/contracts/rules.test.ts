@@ -186,8 +186,8 @@ const CASES: [kind: string, kept: object, broken: object, measured?: number][] =
   ],
   [
     "a pattern with a named group",
-    options("code", { pattern: "^(?<all>[\\u{41}-z/]+)\\Z" }),
-    options("code", { pattern: "^(?<first>A)" }),
+    options("code", { pattern: "^(?<all>[\\u{41}-z/]+)$" }),
+    options("code", { pattern: "^(?<first>A)B\\Z" }),
     1,
   ],
   [

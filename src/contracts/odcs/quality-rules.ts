@@ -107,7 +107,11 @@ function libraryCheck(
     }
     case "duplicateValues": {
       const columns = properties?.map((name) => columnNamed(object, [name])) ?? (column && [column]);
-      return [columns ? { kind: "duplicates", columns } : { kind: "duplicate-rows" }];
+      if (columns) return [{ kind: "duplicates", columns }];
+      // Columns given under another key would otherwise leave a much weaker rule.
+      return Object.keys(quality.arguments ?? {}).length
+        ? spot.mistake("needs arguments.properties.")
+        : [{ kind: "duplicate-rows" }];
     }
     default:
       return [{ kind: "not-run", why: `${metric} is not in the standard's library` }];
