@@ -47,6 +47,12 @@ describe("values", () => {
     expect(xs(plot)).toEqual([0, 1, 2, 3]);
   });
 
+  test("long labels that differ only in the middle show where they differ", async () => {
+    const x = "'https://shop.example.com/catalogue/' || name || '/reviews?sort=newest'";
+    const { plot } = await plotted(`SELECT ${x} AS x, 1 AS y FROM (VALUES ('boots'), ('hats')) t(name)`);
+    expect(plot.x).toMatchObject({ labels: [expect.stringContaining("/boots/"), expect.stringContaining("/hats/")] });
+  });
+
   test("a series keeps its colour whichever row comes first", async () => {
     const { plot } = await plotted("FROM (VALUES (1, 1, 'b'), (1, 2, 'a')) t(x, y, c)", { color: "c" });
     expect(plot).toMatchObject({ series: { labels: ["a", "b"] }, points: [{ series: 1 }, { series: 0 }] });

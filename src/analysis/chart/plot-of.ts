@@ -1,8 +1,8 @@
 import { LakehouseError } from "../../errors.js";
-import type { QueryResult } from "../../query/session.js";
+import type { Json, QueryResult } from "../../query/session.js";
 import { type Column, columnNamed } from "./columns.js";
 import { type Axis, barsPerGroup, type Categories, type ChartType, type Plot, spacingOf } from "./plot.js";
-import { isNumeric, isTemporal, isZoned, labelOf, millisecondsOf, numberOf, startsDay } from "./values.js";
+import { isNumeric, isTemporal, isZoned, labelOf, labelsOf, millisecondsOf, numberOf, startsDay } from "./values.js";
 
 /** As many as there are colours that can be told apart. */
 const MAX_SERIES = 10;
@@ -82,24 +82,24 @@ function isChronological(places: readonly (number | null)[]): boolean {
 /** In order of first appearance. */
 function categoriesOf({ title, type, values }: Column, limit: number, noun: string): Placed<Categories> {
   const seen = new Map<string, number>();
-  const labels: string[] = [];
+  const distinct: Json[] = [];
   const places = values.map((value) => {
     const key = JSON.stringify(value);
-    const place = seen.get(key) ?? labels.push(labelOf(value)) - 1;
+    const place = seen.get(key) ?? distinct.push(value) - 1;
     seen.set(key, place);
     return place;
   });
-  if (labels.length > limit) {
+  if (distinct.length > limit) {
     const advice =
       noun === "categories" && (isTemporal(type) || isNumeric(type))
         ? `Use a line chart, or ${isTemporal(type) ? "ORDER BY it, without NULLs, for a time axis" : "group it into ranges"}.`
         : "Keep the largest with ORDER BY and LIMIT, or group the rest as 'other'.";
     throw new LakehouseError(
       "LIMIT_EXCEEDED",
-      `"${title}" has ${labels.length} values, and a chart shows at most ${limit} ${noun}. ${advice}`,
+      `"${title}" has ${distinct.length} values, and a chart shows at most ${limit} ${noun}. ${advice}`,
     );
   }
-  return { axis: { kind: "categories", title, labels }, places };
+  return { axis: { kind: "categories", title, labels: labelsOf(distinct) }, places };
 }
 
 /** So that a series keeps its colour from one chart to the next, whichever row comes first. */

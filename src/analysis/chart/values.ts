@@ -38,3 +38,20 @@ export function labelOf(value: Json, maxLength = 40): string {
   const tail = Math.floor(maxLength / 3);
   return [...characters.slice(0, maxLength - tail - 1), "…", ...characters.slice(-tail)].join("");
 }
+
+/** Labels for distinct values. Long ones that would come out alike keep the part where they differ. */
+export function labelsOf(values: readonly Json[]): string[] {
+  const entries = values.map((value) => ({
+    label: labelOf(value),
+    whole: [...labelOf(value, Number.POSITIVE_INFINITY)],
+  }));
+  return entries.map(({ label, whole }) => {
+    const partings = entries
+      .filter((other) => other.label === label)
+      .map((other) => whole.findIndex((character, index) => character !== other.whole[index]));
+    const parting = Math.max(...partings);
+    if (parting < 0) return label;
+    const [from, to] = [parting - 10, parting + 18];
+    return [...whole.slice(0, 10), "…", ...whole.slice(from, to), to < whole.length ? "…" : ""].join("");
+  });
+}
