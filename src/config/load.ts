@@ -38,6 +38,13 @@ export function loadConfig(source: ConfigSource): Config {
   if (source.warehouse !== undefined) return fromOption("--warehouse", { type: "folder", warehouse: source.warehouse });
   if (source.catalog !== undefined) {
     const type = /^(jdbc:|sqlite|postgres)/i.test(source.catalog) ? "sql" : "rest";
+    if (type === "rest" && !/^https?:/i.test(source.catalog)) {
+      throw new LakehouseError(
+        "INVALID_ARGUMENT",
+        "--catalog takes a URI: https://… for REST, sqlite:///relative/catalog.db, sqlite:////absolute/catalog.db or " +
+          "postgresql://…. For a folder or bucket of tables, use --warehouse.",
+      );
+    }
     return fromOption("--catalog", { type, uri: source.catalog });
   }
   const file = join(process.cwd(), DEFAULT_FILE);

@@ -191,6 +191,10 @@ describe("sources", () => {
     expect(loadConfig(source).catalogs).toMatchObject([{ name: "lake", ...catalog }]);
   });
 
+  test.each(["catalog.db", "s3://bucket/lake", "thrift://h:9083"])("--catalog %s is told every form", (catalog) => {
+    expect(() => loadConfig({ catalog })).toThrow(/sqlite:.*postgresql:.*--warehouse/);
+  });
+
   test("two sources are refused", () => {
     expect(() => loadConfig({ warehouse: ".", demo: true })).toThrow("--warehouse and --demo");
   });
