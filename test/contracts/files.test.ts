@@ -123,3 +123,20 @@ test("columns of duplicateValues under an unknown key are a mistake", () => {
   const quality = [{ metric: "duplicateValues", arguments: { columns: ["id"] } }];
   expect(() => readContract(JSON.stringify(contract("warn", { quality })), "c.yaml")).toThrow("arguments.properties");
 });
+
+test("a bare name in a rule's SQL means the table beside its own, when others bear it too", async () => {
+  const [lake, other] = [await failingLake(), contractLake()];
+  await other.load([GOOD], {}, "orders");
+  const catalogs = {
+    other: { type: "folder", warehouse: other.warehouse },
+    lake: { type: "folder", warehouse: lake.warehouse },
+  };
+  const query = "WITH o AS (FROM orders) SELECT count(*) FROM payments JOIN o USING (id); -- all are paid";
+  lake.agree(contract("block", { name: "lake.test.payments", quality: [{ query, mustBe: 4 }] }));
+  const server = lake.start({ catalogs });
+  expect(await server.problems()).toEqual([]);
+  expect(await server.query("SELECT sum(amount)::INT FROM lake.test.payments")).toMatchObject({
+    rows: [[80]],
+    notices: [],
+  });
+});

@@ -8,10 +8,11 @@ import type { TableMetadata, TableVersion } from "../../iceberg/table.js";
 import type { Backstage } from "../../query/judge.js";
 import type { TableName } from "../../query/session.js";
 import { columnDefinitions } from "../../sql/column-types.js";
+import { quoteName } from "../../sql/quote.js";
 import type { Rule } from "../contract.js";
 import type { Coverage } from "../coverage.js";
 import { broken, type Result, resultOf } from "../rules/outcome.js";
-import { type Probe, probeFor, ROW_COUNT } from "../rules/probe.js";
+import { type Probe, probeFor, ROW_COUNT, tableSql } from "../rules/probe.js";
 import { refusesPattern } from "../rules/re2.js";
 import type { Effort, Measurement, Measurements } from "./measurements.js";
 import { inputsOf } from "./rule-inputs.js";
@@ -74,17 +75,31 @@ export class Examiner {
           const inputs = await inputsOf(probe.sql, this.backstage.analyzer, this.backstage.session.call.signal);
           if ("refused" in inputs) return { outcome: "unknown", detail: `${rule.place}: ${inputs.refused}` };
           const tables = await Promise.all(inputs.tables.map((path) => this.tableFor(path, subject.table)));
-          return this.queried(rule, probe.sql, subject, tables, effort, inputs.changesWithTime);
+          const sql = await this.withNeighbours(probe.sql, inputs.tables, subject.table);
+          return this.queried(rule, sql, subject, tables, effort, inputs.changesWithTime);
         }
       }
     };
     return Promise.all(probed.map(async ({ rule, probe }) => ({ rule, ...(await test(rule, probe)) })));
   }
 
-  /** As a query resolves it: the table's own bare name means that table. */
+  /** As a query resolves it, except that a bare name is first looked for in the table's own namespace. */
   async tableFor(path: readonly string[], own: TableName): Promise<TableName | undefined> {
     const isOwn = path.length === 1 && caseless(path[0] ?? "") === caseless(own.parts.at(-1) ?? "");
-    return isOwn ? own : this.backstage.unguarded.find(joinName(path));
+    if (isOwn) return own;
+    return path.length === 1 ? this.coverage.target(path, own) : this.backstage.unguarded.find(joinName(path));
+  }
+
+  /** A query refuses a bare name that several tables bear, so each such name is defined ahead of it. */
+  private async withNeighbours(sql: string, paths: readonly (readonly string[])[], own: TableName): Promise<string> {
+    const definitions = new Map<string, string>();
+    for (const [name = "", ...rest] of paths) {
+      const table = rest.length ? undefined : await this.tableFor([name], own);
+      if (!table || table.name === own.name || (await this.backstage.unguarded.find(joinName([name])))) continue;
+      definitions.set(caseless(name), `${quoteName(name)} AS NOT MATERIALIZED (FROM ${tableSql(table)})`);
+    }
+    if (!definitions.size) return sql;
+    return `WITH ${[...definitions.values()].join(", ")} FROM (\n${sql.replace(/;[\s;]*(--.*\s*)?$/, "")}\n)`;
   }
 
   /** Other tables are read whatever their own contracts say, so no verdict waits on another. */
