@@ -30,7 +30,6 @@ export const queryMetrics = defineTool({
   annotations: READ_ONLY,
   async handle(args, { session, model, contracts, wiki }) {
     const { queryMetrics: query } = await import("../semantic/metrics/query-metrics.js");
-    const { brokenKeyNotices } = await import("../analysis/broken-keys.js");
     const request = {
       metrics: args.metrics ?? [],
       by: args.by ?? [],
@@ -45,7 +44,7 @@ export const queryMetrics = defineTool({
       compareAsOf: args.compare_as_of,
       dryRun: args.dry_run,
     };
-    const result = await query(session, model, request, (joins, points) => brokenKeyNotices(joins, points, contracts));
+    const result = await query(session, model, request, (...key) => contracts.duplicatesOf(...key));
     return wiki.withCautions(result);
   },
   text(result) {

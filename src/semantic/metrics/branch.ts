@@ -1,4 +1,4 @@
-import type { Grain } from "../model/model.js";
+import type { Grain, Relationship } from "../model/model.js";
 import { type Cte, groupBy, select, where } from "./clauses.js";
 import type { Leaf } from "./formula.js";
 import { JoinTree } from "./join-tree.js";
@@ -66,7 +66,14 @@ export function referencesOf(branch: Branch): Reference[] {
   ];
 }
 
-export function branchSql(branch: Branch, range: DateRange, periods: Periods, rowsName: () => string): BranchSql {
+/** `broken` are the relationships whose declared key the data does not keep. */
+export function branchSql(
+  branch: Branch,
+  range: DateRange,
+  periods: Periods,
+  broken: ReadonlySet<Relationship>,
+  rowsName: () => string,
+): BranchSql {
   const tree = new JoinTree(branch.home, branch.sourceSql);
   const time = branch.time && tree.sql(branch.time);
   const ranged = time ? rangeConditions(time, range, branch.shift) : [];
@@ -76,8 +83,10 @@ export function branchSql(branch: Branch, range: DateRange, periods: Periods, ro
   ];
   const groupSql = ({ reference, grain }: Group): string =>
     grain ? truncated(tree.sql(reference), grain) : tree.sql(reference);
-  const repeats = referencesOf(branch).some(({ joins }) => joins.some(({ unique }) => !unique));
-  if (repeats || branch.shift || branch.overTime) return staged(branch, tree, conditions, repeats, periods, rowsName());
+  const isMany = ({ joins }: Reference) =>
+    joins.some(({ unique, relationship }) => !unique || broken.has(relationship));
+  if (referencesOf(branch).some(isMany) || branch.shift || branch.overTime)
+    return staged(branch, tree, conditions, isMany, periods, rowsName());
 
   const groups = branch.groups.map((group) => `${groupSql(group)} AS ${group.name}`);
   const leaves = [...branch.leaves].map(
@@ -97,12 +106,13 @@ function staged(
   branch: Branch,
   tree: JoinTree,
   conditions: readonly { readonly sql: string; readonly own: boolean }[],
-  repeats: boolean,
+  isMany: (reference: Reference) => boolean,
   periods: Periods,
   rowsName: string,
 ): BranchSql {
   const { shift, overTime } = branch;
-  const names = new Namer([TIME_COLUMN]);
+  const repeats = referencesOf(branch).some(isMany);
+  const names = new Namer([TIME_COLUMN, ...(repeats ? [tree.rowNumber] : [])]);
   const columns = new Map<string, string>();
   const carry = (sql: string, wish: string): string => {
     const name = columns.get(sql) ?? names.take(wish);
@@ -160,18 +170,24 @@ function staged(
     );
   }
   const labels = groups.map(({ sql, name }) => `${sql} AS ${name}`);
-  if (!overTime) {
+  // A fact with several times, or several `per` values, is still among the rows once for each of them.
+  const recurs = [...(branch.time && (shift || overTime) ? [branch.time] : []), ...(overTime?.per ?? [])].some(isMany);
+  if (!overTime && !recurs) {
     const lines = [select([...labels, ...leaves]), ...from, ...groupBy(groups.length)];
     return { rows: { name: rowsName, lines: rows }, result: { name: branch.name, lines } };
   }
 
   const partition = [...groups.filter(({ temporal }) => temporal).map(({ sql }) => sql), ...per];
-  const pick = `${overTime.pick === "last" ? "max" : "min"}(${time}) OVER (${partition.length ? `PARTITION BY ${partition.join(", ")}` : ""})`;
+  const pick = `${overTime?.pick === "last" ? "max" : "min"}(${time}) OVER (${partition.length ? `PARTITION BY ${partition.join(", ")}` : ""})`;
   const period = shift && periods.grain ? names.take("period") : undefined;
+  const once = [`facts.${tree.rowNumber}`, ...groups.map(({ sql }) => sql)];
   const picked = [
-    select(["facts.*", ...(period ? [`periods.period AS ${period}`] : [])]),
+    select(
+      ["facts.*", ...(period ? [`periods.period AS ${period}`] : [])],
+      recurs ? `DISTINCT ON (${once.join(", ")}) ` : "",
+    ),
     ...from,
-    `QUALIFY ${time} = ${pick}`,
+    ...(overTime ? [`QUALIFY ${time} = ${pick}`] : []),
   ];
   const shown = groups.map(({ sql, name, temporal }, index) => {
     const grain = branch.groups[index]?.grain;

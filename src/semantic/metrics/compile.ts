@@ -4,10 +4,11 @@ import { type Branch, referencesOf } from "./branch.js";
 import { Branches, type Side } from "./branches.js";
 import { indented, select } from "./clauses.js";
 import { type Formula, finestOf, leavesOf, timeOf } from "./formula.js";
+import { checkKeys, type KeyChecker } from "./keys.js";
 import { merge } from "./merge.js";
 import { Namer, sqlName, sqlPath } from "./names.js";
 import { branchNotices } from "./notices.js";
-import type { Join, References } from "./references.js";
+import type { References } from "./references.js";
 import { checkRange, type Dimension, dimensionOf, type MetricRequest, orderSql } from "./request.js";
 import { type Source, type TableAt, tableAt } from "./sources.js";
 import { expressionTemplate, hasAggregate, namesIn, render } from "./template.js";
@@ -17,7 +18,6 @@ export interface Compiled {
   readonly sql: string;
   readonly notices: readonly string[];
   readonly sources: readonly Source[];
-  readonly joins: readonly Join[];
   /** With `compareAsOf`: the entries for that point. */
   readonly snapshotsBefore?: readonly string[];
 }
@@ -31,9 +31,9 @@ export interface Metrics {
 
 /**
  * Each leaf is aggregated over its own dataset's rows, so no join can repeat a fact. The results are merged by group,
- * and ratios and other formulas are worked out last.
+ * and ratios and other formulas are worked out last. Without a `checker`, declared keys are believed.
  */
-export async function compile(request: MetricRequest, metrics: Metrics): Promise<Compiled> {
+export async function compile(request: MetricRequest, metrics: Metrics, checker?: KeyChecker): Promise<Compiled> {
   const { references } = metrics;
   checkRange(request);
   const dimensions = request.by.map(dimensionOf);
@@ -97,8 +97,13 @@ export async function compile(request: MetricRequest, metrics: Metrics): Promise
     if (compared) before.tables.set(table.name, await tableAt(table, { asOf: request.compareAsOf }, true));
   }
 
+  const points = [
+    { asOf: request.asOf, snapshots: request.snapshots },
+    ...(compared ? [{ asOf: request.compareAsOf }] : []),
+  ];
+  const keys = checker && (await checkKeys(joins, points, references, checker));
   const groups = request.by.map(sqlName);
-  const { definitions, last } = merge(branches, request, groups, ctes);
+  const { definitions, last } = merge(branches, request, groups, ctes, keys?.broken ?? new Set());
   const lines = [select([...groups, ...values]), `FROM ${last}`];
   const condition = having && render(having, ({ path }) => sqlName(path.join(".")));
   const body = condition
@@ -109,9 +114,8 @@ export async function compile(request: MetricRequest, metrics: Metrics): Promise
     .join(", ");
   return {
     sql: [`WITH ${withClause}`, ...body, ...orderSql(request.orderBy, outputs, request.by)].join("\n"),
-    notices: [...new Set(branches.flatMap(branchNotices))],
+    notices: [...new Set(branches.flatMap(branchNotices)), ...(keys?.notices ?? [])],
     sources,
-    joins,
     snapshotsBefore: compared ? [...before.tables].map(([name, { snapshot }]) => `${name}@${snapshot}`) : undefined,
   };
 }

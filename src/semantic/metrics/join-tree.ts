@@ -21,12 +21,15 @@ export class JoinTree {
   private readonly aliases = new Namer();
   private readonly instances = new Map<string, Instance>();
   private readonly home: Instance;
+  /** The name of the column that `numberRows` adds. */
+  readonly rowNumber: string;
 
   constructor(
     home: Source,
     private readonly sourceSql: (source: Source) => string,
   ) {
     this.home = this.add("", home, [home.dataset.name]);
+    this.rowNumber = this.home.names.take("fact_row");
   }
 
   sql({ joins, value }: Reference): string {
@@ -42,21 +45,20 @@ export class JoinTree {
 
   /** A number for each of the home's rows that meets `conditions`, which must be on the home alone. Call `from` next. */
   numberRows(conditions: readonly string[]): string {
-    const name = this.home.names.take("fact_row");
-    this.numbering = { name, conditions };
-    return `${this.home.alias}.${name}`;
+    this.numbered = conditions;
+    return `${this.home.alias}.${this.rowNumber}`;
   }
 
-  private numbering?: { readonly name: string; readonly conditions: readonly string[] };
+  private numbered?: readonly string[];
 
   /** Left joins, so that a fact with no match stays, under NULL. */
   from(): string[] {
     return [...this.instances.values()].map((instance) => {
       const rows = `${this.rowsOf(instance)} AS ${instance.alias}`;
       if (instance.on) return `LEFT JOIN ${rows} ON ${instance.on}`;
-      if (!this.numbering) return `FROM ${rows}`;
-      const { name, conditions } = this.numbering;
-      const columns = [`row_number() OVER () AS ${name}`, ...new Set(instance.used.values())].join(", ");
+      const conditions = this.numbered;
+      if (!conditions) return `FROM ${rows}`;
+      const columns = [`row_number() OVER () AS ${this.rowNumber}`, ...new Set(instance.used.values())].join(", ");
       const where = conditions.length ? ` WHERE ${conditions.join(" AND ")}` : "";
       return `FROM (SELECT ${columns} FROM ${rows}${where}) AS ${instance.alias}`;
     });

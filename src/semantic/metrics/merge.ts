@@ -1,3 +1,4 @@
+import type { Relationship } from "../model/model.js";
 import { type Branch, branchSql, TIME_COLUMN } from "./branch.js";
 import { type Cte, groupBy, indented, select } from "./clauses.js";
 import type { Namer } from "./names.js";
@@ -11,13 +12,14 @@ export function merge(
   request: MetricRequest,
   groups: readonly string[],
   names: Namer,
+  broken: ReadonlySet<Relationship>,
 ): { definitions: Cte[]; last: string } {
   const shifted = branches.filter(({ shift }) => shift);
   const grain = periodGrain(shifted, request);
   const periods = { name: shifted.length ? names.take("periods") : "", grain };
   const compiled = branches.map((branch) => ({
     branch,
-    ...branchSql(branch, request, periods, () => names.take(`${branch.home.dataset.name}_facts`)),
+    ...branchSql(branch, request, periods, broken, () => names.take(`${branch.home.dataset.name}_facts`)),
   }));
   const [early, late] = [compiled.filter(({ branch }) => !branch.shift), compiled.filter(({ branch }) => branch.shift)];
   const definitions = [...compiled.flatMap(({ rows }) => rows ?? []), ...early.map(({ result }) => result)];

@@ -1,9 +1,9 @@
 import { hasCode, LakehouseError } from "../../errors.js";
-import type { QueryResult, Session, When } from "../../query/session.js";
+import type { QueryResult, Session } from "../../query/session.js";
 import { isQuery } from "../model/model.js";
 import type { ModelView } from "../model-view.js";
 import { compile } from "./compile.js";
-import type { Join } from "./references.js";
+import type { CountDuplicates } from "./keys.js";
 import type { MetricRequest } from "./request.js";
 
 export interface MetricResult extends QueryResult {
@@ -16,13 +16,12 @@ export async function queryMetrics(
   session: Session,
   model: ModelView,
   request: MetricRequest & { readonly maxRows?: number; readonly dryRun?: boolean },
-  checkJoins: (joins: readonly Join[], points: readonly When[]) => Promise<readonly string[]> = async () => [],
+  countDuplicates?: CountDuplicates,
 ): Promise<MetricResult> {
-  const compiled = await compile(request, model).catch((error) => model.explain(error));
-  const { sql, sources, joins, snapshotsBefore } = compiled;
   const { asOf, snapshots, maxRows, dryRun } = request;
-  const points = [{ asOf, snapshots }, ...(snapshotsBefore ? [{ asOf: request.compareAsOf }] : [])];
-  const notices = [...compiled.notices, ...(dryRun ? [] : await checkJoins(joins, points))];
+  const checker = dryRun ? undefined : { session, countDuplicates };
+  const compiled = await compile(request, model, checker).catch((error) => model.explain(error));
+  const { sql, sources, notices, snapshotsBefore } = compiled;
   const extra = { sql, ...(snapshotsBefore && { snapshots_before: snapshotsBefore }) };
   // The compiler sees the masks on a table's columns, but not inside a dataset that is a query.
   const refuseRedacted = sources.some(({ dataset }) => isQuery(dataset.source));
