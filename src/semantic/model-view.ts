@@ -1,9 +1,10 @@
 import { hasCode, LakehouseError } from "../errors.js";
 import { log } from "../log.js";
 import type { Session, TableName } from "../query/session.js";
-import { didYouMean, nearest } from "../suggest.js";
+import { didYouMean } from "../suggest.js";
 import { dimensionsOf } from "./metrics/dimensions.js";
 import { type Formula, formulaOf, leavesOf, timeOf } from "./metrics/formula.js";
+import { nearestEntries } from "./metrics/nearest-entries.js";
 import { stepAlong } from "./metrics/paths.js";
 import { type Join, References } from "./metrics/references.js";
 import { tablesIn } from "./metrics/sources.js";
@@ -106,9 +107,9 @@ export class ModelView {
     const found =
       metric && (await (this.showsMistakes ? this.metric(metric) : this.attempt(() => this.metric(metric))));
     if (found) return found;
-    const near = nearest(
+    const near = nearestEntries(
       name,
-      (await this.metrics()).map((each) => each.metric.name),
+      (await this.metrics()).map((each) => each.metric),
     );
     throw new LakehouseError(
       "NOT_FOUND",
@@ -188,7 +189,8 @@ export class ModelView {
     } catch (error) {
       if (!hasCode(error, "INVALID_ARGUMENT", "INVALID_SQL", "NOT_ALLOWED", "NOT_FOUND", "DENIED", "UNSUPPORTED"))
         throw error;
-      throw new Unusable(`${query.place}: the verified query "${query.question}" does not run. ${error.message}`);
+      const cause = error.message.replace(/ at line \d+, column \d+(?!\d| of )/, "$& of its SQL");
+      throw new Unusable(`${query.place}: the verified query "${query.question}" does not run. ${cause}`);
     }
     const tables = await Promise.all([...session.trail.tables].sort().map((name) => session.find(name)));
     return { ...query, tables: tables.filter((table) => table !== undefined) };

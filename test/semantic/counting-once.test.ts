@@ -80,3 +80,35 @@ describe("a declared key that the data does not keep", () => {
     expect(sql).not.toContain("DISTINCT");
   });
 });
+
+describe("a FILTER clause on a many side", () => {
+  const desk = metricsOf(lake, {
+    datasets: [
+      dataset("accounts", "id, seats", "(1, 10), (2, 200), (3, 3000)"),
+      dataset(
+        "tickets",
+        "id, account_id, urgent, day",
+        "(1, 1, true, DATE '2024-01-05'), (2, 1, true, DATE '2024-02-05'), (3, 2, false, DATE '2024-02-05')",
+        { time: "day" },
+      ),
+    ],
+    relationships: [relationship("raised_by", "tickets.account_id", "accounts.id")],
+    metrics: [
+      { name: "at_risk", expression: "sum(accounts.seats) FILTER (WHERE tickets.urgent OR accounts.seats > 1000)" },
+      { name: "troubled", expression: "count(accounts.*) FILTER (WHERE tickets.urgent)" },
+      { name: "urgent", expression: "count(*) FILTER (WHERE tickets.urgent)" },
+      { name: "callers", expression: "count(DISTINCT accounts.id) FILTER (WHERE tickets.urgent)" },
+    ],
+  });
+
+  test("picks facts without repeating them", async () => {
+    expect(await desk.rows(["at_risk", "troubled", "urgent"])).toEqual([[3010, 1, 2]]);
+  });
+
+  test("gives a distinct count the many side's time", async () => {
+    expect(await desk.rows(["callers"], { by: ["time:month"] })).toEqual([
+      ["2024-01-01", 1],
+      ["2024-02-01", 1],
+    ]);
+  });
+});

@@ -1,14 +1,14 @@
 import { LakehouseError } from "../../errors.js";
-import { type Dataset, includesKey } from "../model/model.js";
+import { type Dataset, sameName } from "../model/model.js";
 import { type Branch, type Group, referencesOf } from "./branch.js";
 import type { Leaf } from "./formula.js";
 import { type Namer, sqlName } from "./names.js";
-import { pathKey } from "./paths.js";
-import { type Bound, type Reference, type References, referenceKey } from "./references.js";
+import { type Bound, type Reference, type References, referenceKey, type Target } from "./references.js";
 import type { Dimension, MetricRequest } from "./request.js";
 import type { Source } from "./sources.js";
 import { render } from "./template.js";
-import { invalid } from "./unusable.js";
+import { followsFrom, isTime, readsTime } from "./time-field.js";
+import { invalid, Unknown } from "./unusable.js";
 
 /** One of the points in the lake's history that a query reads. */
 export interface Side {
@@ -74,11 +74,14 @@ export class Branches {
   ): Promise<Branch> {
     const { references, request, preferred } = this;
     const groups: Group[] = [];
-    for (const { written, path, grain } of this.dimensions) {
+    for (const { written, path, grain: named } of this.dimensions) {
       const reference = path ? await references.reach(home, await references.target(path, preferred)) : time;
       if (!reference) throw invalid(`${written} needs a metric, whose time field it stands for.`);
       const temporal = time !== undefined && followsFrom(reference, time);
-      if (shift && time && temporal && !(grain && referenceKey(reference) === referenceKey(time))) {
+      if (named) requireTemporal(reference, written);
+      // A date is its own day.
+      const grain = named ?? (shift && temporal && reference.value.kind === "date" ? "day" : undefined);
+      if (shift && time && temporal && !(grain && isTime(reference, time))) {
         throw invalid(
           `${purpose} looks back in time, so it cannot be grouped by ${written}. Use time:day, time:month or another grain.`,
         );
@@ -86,7 +89,7 @@ export class Branches {
       groups.push({ name: sqlName(written), reference, grain, temporal });
     }
     const asked = request.where
-      ? await references.conditions(request.where, home, (path) => references.target(path, preferred))
+      ? await references.conditions(request.where, home, (path) => this.whereTarget(path))
       : [];
     if (shift && time && asked.some((bound) => [...bound.references.values()].some((each) => readsTime(each, time)))) {
       throw invalid(
@@ -106,7 +109,20 @@ export class Branches {
       sourceSql: side.sourceSql,
     };
     for (const reference of referencesOf(branch)) requireReadable(reference, purpose);
+    if (time && (shift || request.from || request.to)) requireTemporal(time, purpose);
     return branch;
+  }
+
+  private async whereTarget(path: readonly string[]): Promise<Target> {
+    try {
+      return await this.references.target(path, this.preferred);
+    } catch (error) {
+      if (!(error instanceof Unknown) || path.length > 1) throw error;
+      const { written } = error;
+      if (sameName(written, "time")) throw new Unknown(written, " Use from and to, or name a date field.");
+      if (!this.request.metrics.some((name) => sameName(name, written))) throw error;
+      throw new Unknown(written, " It is a metric: test it in having.");
+    }
   }
 }
 
@@ -117,25 +133,11 @@ function boundKey({ template, references }: Bound): string {
   });
 }
 
-/** The columns of the time field's dataset on which a field depends: its own, or those that lead to it, as to a calendar. */
-function columnsBehind({ joins, value }: Reference, time: Reference): readonly string[] {
-  if (pathKey(joins.slice(0, time.joins.length)) !== pathKey(time.joins)) return [];
-  const next = joins[time.joins.length];
-  return next ? next.keys.flatMap(([from]) => from.reads) : value.reads;
-}
-
-function followsFrom(reference: Reference, time: Reference): boolean {
-  const columns = columnsBehind(reference, time);
-  const onCalendar = time.joins.length > 0 && pathKey(reference.joins) === pathKey(time.joins) && isCalendar(time);
-  return onCalendar || (columns.length > 0 && columns.every((column) => time.value.reads.includes(column)));
-}
-
-/** A dataset with one row for each time. */
-const isCalendar = ({ value }: Reference): boolean => includesKey(value.source.dataset, [value.name]);
-
-function readsTime(reference: Reference, time: Reference): boolean {
-  return (
-    followsFrom(reference, time) || columnsBehind(reference, time).some((column) => time.value.reads.includes(column))
+/** A masked column is refused for its mask, not for the type that the mask gives it. */
+function requireTemporal({ value }: Reference, purpose: string): void {
+  if (value.kind !== "other" || value.mask) return;
+  throw invalid(
+    `${purpose} needs a date or a timestamp, and ${value.source.dataset.name}.${value.name} is neither. A field of the model can cast it.`,
   );
 }
 

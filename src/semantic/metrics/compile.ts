@@ -3,7 +3,8 @@ import { type Dataset, type Metric, named, sameName } from "../model/model.js";
 import { type Branch, referencesOf } from "./branch.js";
 import { Branches, type Side } from "./branches.js";
 import { indented, select } from "./clauses.js";
-import { type Formula, finestOf, leavesOf, timeOf } from "./formula.js";
+import { type Formula, leavesOf, timeOf } from "./formula.js";
+import { finestOf } from "./home.js";
 import { checkKeys, type KeyChecker } from "./keys.js";
 import { merge } from "./merge.js";
 import { Namer, sqlName, sqlPath } from "./names.js";
@@ -146,7 +147,8 @@ async function listing(
   return sorter.open(home, { filters: [], time }, side, home.name);
 }
 
-const isCount = (name: string): boolean => ["count", "count_star", "approx_count_distinct"].includes(name);
+const isCount = (name: string): boolean =>
+  ["count", "count_star", "count_if", "countif", "approx_count_distinct"].includes(name);
 
 /** A sum over no rows moved by all of its other value. A ratio or an average with no earlier value has no change. */
 const isSum = ([only, ...rest]: Formula): boolean =>

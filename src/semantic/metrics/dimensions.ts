@@ -1,3 +1,4 @@
+import { named } from "../model/model.js";
 import { type Formula, leavesOf } from "./formula.js";
 import { pathName, shortestPaths } from "./paths.js";
 import type { References } from "./references.js";
@@ -18,7 +19,9 @@ export async function dimensionsOf(formula: Formula, references: References): Pr
     for (const path of paths) {
       const open = await usable(references.joins([path, ...theirs.flat()].flat()));
       const fields = open ? await references.fields.all(dataset) : [];
-      const prefix = paths.length > 1 ? pathName(path) : dataset.name;
+      // A relationship that shares a dataset's name is told from it by the dataset that it starts at.
+      const start = named(references.model.datasets, path[0]?.relationship.name ?? "") ? `${path[0]?.from.name}.` : "";
+      const prefix = paths.length > 1 ? start + pathName(path) : dataset.name;
       const usableNames = fields.filter(({ mask }) => mask !== "redact").map(({ name }) => `${prefix}.${name}`);
       names.push(
         ...(names.length + usableNames.length > MAX_DIMENSIONS && usableNames.length ? [`${prefix}.*`] : usableNames),

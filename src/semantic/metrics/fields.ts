@@ -3,6 +3,7 @@ import type { Session } from "../../query/session.js";
 import { didYouMean, nearest } from "../../suggest.js";
 import { type Dataset, type ModelField, named, sameName } from "../model/model.js";
 import { sqlName, sqlPath } from "./names.js";
+import { nearestEntries, type Worded } from "./nearest-entries.js";
 import { openSource, type Source } from "./sources.js";
 import { expressionTemplate, hasAggregate, type Name, namesIn, render } from "./template.js";
 import { invalid, Unknown, usable, within } from "./unusable.js";
@@ -18,6 +19,8 @@ export interface RowValue {
   readonly sql: string;
   /** Set when the value is a column as it stands. */
   readonly column?: string;
+  /** What it holds, where that is known without running anything. */
+  readonly kind?: "date" | "timestamp" | "other";
   /** The top-level columns that it reads. */
   readonly reads: readonly string[];
   /** A formula over a hashed column is as good as redacted. */
@@ -74,9 +77,15 @@ export class Fields {
     return values;
   }
 
+  async worded(dataset: Dataset): Promise<Worded[]> {
+    return (await this.all(dataset)).map(({ name }) => ({
+      name,
+      synonyms: named(dataset.fields, name)?.synonyms ?? [],
+    }));
+  }
+
   async unknown(dataset: Dataset, path: readonly string[]): Promise<never> {
-    const names = (await this.all(dataset)).map(({ name }) => name);
-    const near = nearest(path[0] ?? "", names).map((name) => `${dataset.name}.${name}`);
+    const near = nearestEntries(path[0] ?? "", await this.worded(dataset)).map((name) => `${dataset.name}.${name}`);
     throw new Unknown([dataset.name, ...path].join("."), didYouMean(near));
   }
 
@@ -143,7 +152,14 @@ function columnValue(source: Source, [name = "", ...members]: readonly string[])
     name: [column.name, ...members].join("."),
     sql: sqlPath([source.dataset.name, column.name, ...members]),
     column: members.length ? undefined : column.name,
+    kind: members.length ? undefined : kindOf(typeof column.type === "string" ? column.type : column.type.kind),
     reads: [column.name],
     mask: masks.includes("redact") ? "redact" : masks.length ? "hash" : undefined,
   };
+}
+
+/** From Iceberg's name for a type, or DuckDB's. */
+function kindOf(type: string): RowValue["kind"] {
+  if (/^date$/i.test(type)) return "date";
+  return /^timestamp/i.test(type) ? "timestamp" : "other";
 }

@@ -1,16 +1,8 @@
-import { splitName } from "../../config/names.js";
 import { didYouMean, nearest } from "../../suggest.js";
 import { type Dataset, type Metric, named, type Span, type Window } from "../model/model.js";
-import { shortestPaths } from "./paths.js";
-import type { Bound, Reference, References, Target } from "./references.js";
-import {
-  type Aggregate,
-  conditionTemplates,
-  expressionTemplate,
-  hasAggregate,
-  type Name,
-  namesIn,
-} from "./template.js";
+import { rowsOf } from "./home.js";
+import type { Bound, Reference, References } from "./references.js";
+import { type Aggregate, expressionTemplate, type Name } from "./template.js";
 import { invalid, Unknown, within } from "./unusable.js";
 
 const MAX_LEAVES = 200;
@@ -27,7 +19,7 @@ export interface Leaf {
   readonly window?: Window;
   /** Outermost first. */
   readonly offsets: readonly Span[];
-  readonly overTime?: { readonly pick: "first" | "last"; readonly per: readonly Reference[] };
+  readonly overTime?: { readonly metric: Metric; readonly pick: "first" | "last"; readonly per: readonly Reference[] };
   /** Resolved only when a query needs it. Undefined when the model gives none. */
   time(): Promise<Reference | undefined>;
 }
@@ -72,31 +64,13 @@ function referenced({ path }: Name, { model }: References): Metric {
 }
 
 async function leafOf(
-  aggregate: Aggregate,
+  written: Aggregate,
   metric: Metric,
   chain: readonly Metric[],
   references: References,
 ): Promise<Leaf> {
-  if (hasAggregate(aggregate.parts)) throw invalid("An aggregate cannot hold another.");
-  const names = namesIn(aggregate.parts);
-  const starred = names
-    .filter(({ path }) => path.at(-1) === "*")
-    .flatMap(({ path }) => named(references.model.datasets, path[0] ?? "") ?? []);
-  const fields = names.filter(({ path }) => path.at(-1) !== "*");
-  const targets = new Map<Name, Target>();
-  // Qualified names go first, so that bare ones beside them can mean the same dataset.
-  for (const name of fields.toSorted((a, b) => b.path.length - a.path.length)) {
-    targets.set(name, await references.modelTarget(name.path, starred[0] ?? [...targets.values()][0]?.start));
-  }
-  const starts = [...starred, ...[...targets.values()].map(({ start }) => start)];
-  const home = starts.length ? finest(starts, references) : await impliedHome(metric, references);
-  await references.fields.source(home);
-
-  const reached = new Map<Name, Reference>();
-  for (const [name, target] of targets) reached.set(name, await references.reach(home, target));
-  if ([...reached.values()].some(({ joins }) => joins.some(({ forward }) => !forward))) throw mixedGrain();
-
-  const filters: Bound[] = [];
+  const { home, aggregate, reached, filter: own } = await rowsOf(written, metric, references);
+  const filters: Bound[] = own ? [own] : [];
   for (const each of chain) {
     const { filter } = each;
     if (filter)
@@ -106,8 +80,12 @@ async function leafOf(
         )),
       );
   }
-  const [windowed, ...others] = chain.filter(({ window }) => window);
-  if (others.length) throw invalid(`"${windowed?.name}" puts a window over a metric that has one already.`);
+  const [windowed, inner] = chain.filter(({ window }) => window);
+  if (windowed && inner) {
+    await within("metric", windowed, () => {
+      throw invalid(`It puts a window over "${inner.name}", which has one already.`);
+    });
+  }
   const semiAdditive = chain.findLast(({ overTime }) => overTime);
   const per: Reference[] = [];
   for (const name of semiAdditive?.per ?? []) per.push(await references.reference(home, name));
@@ -121,7 +99,7 @@ async function leafOf(
   if ((timed || windowed || semiAdditive || offsets.length) && !(await time())) {
     throw invalid(`It needs a time field. Set time on the metric, or on the dataset ${home.name}.`);
   }
-  const overTime = semiAdditive?.overTime && { pick: semiAdditive.overTime, per };
+  const overTime = semiAdditive?.overTime && { metric: semiAdditive, pick: semiAdditive.overTime, per };
   return { metric, home, aggregate, references: reached, filters, window: windowed?.window, offsets, overTime, time };
 }
 
@@ -133,39 +111,4 @@ export async function timeOf(dataset: Dataset, references: References): Promise<
     return only && { joins: [], value: await references.fields.require(dataset, [only.name]) };
   const written = dataset.time;
   return within("dataset", dataset, () => references.reference(dataset, written));
-}
-
-/** The dataset from which all the others are reached without repeating a row. */
-export function finestOf(datasets: readonly Dataset[], { model }: References): Dataset | undefined {
-  return datasets.find((candidate) => {
-    const reachable = shortestPaths(model, candidate, true);
-    return datasets.every((dataset) => reachable.has(dataset));
-  });
-}
-
-function finest(datasets: readonly Dataset[], references: References): Dataset {
-  const home = finestOf(datasets, references);
-  if (!home) throw mixedGrain();
-  return home;
-}
-
-function mixedGrain(): Error {
-  return invalid("The fields in one aggregate must be of one dataset, and of those that it relates to many-to-one.");
-}
-
-/** What `count(*)` counts, where the rest of the model leaves no doubt. */
-async function impliedHome(metric: Metric, references: References): Promise<Dataset> {
-  const { datasets } = references.model;
-  if (datasets.length === 1 && datasets[0]) return datasets[0];
-  const templates = metric.filter ? await conditionTemplates(metric.filter, references.session) : [];
-  const paths = [
-    ...templates.flatMap(namesIn).map(({ path }) => path),
-    ...(metric.time ? [splitName(metric.time)] : []),
-  ];
-  const starts = new Set<Dataset>();
-  for (const path of paths) starts.add((await references.target(path)).start);
-  const [only, ...others] = starts;
-  const isOneSide = only && references.model.relationships.some(({ to }) => named([only], to));
-  if (only && !others.length && !isOneSide) return only;
-  throw invalid("It does not say whose rows it counts. Write count(orders.id) or count(orders.*).");
 }

@@ -15,6 +15,10 @@ export function branchNotices({ purpose, groups, leaves, shift, overTime }: Bran
   const grain = finestGrain(groups.flatMap((group) => (group.temporal && group.grain) || []));
   const moved =
     shift && !shift.window ? shift.offsets.reduce((days, { count, unit }) => days + count * DAYS[unit], 0) : 0;
+  const across =
+    overTime && !overTime.per.length && groups.some(({ temporal }) => !temporal)
+      ? " That date is the same for all groups, so one with no row on it has no value."
+      : "";
   return [
     ...(grain && moved > 0 && moved < DAYS[grain]
       ? [
@@ -27,7 +31,9 @@ export function branchNotices({ purpose, groups, leaves, shift, overTime }: Bran
         ]
       : []),
     ...(overTime
-      ? [`${metrics} is taken at the ${overTime.pick} date in each period, and does not add up over time.`]
+      ? [
+          `${overTime.metric.name} is taken at the ${overTime.pick} date in each period, and does not add up over time.${across}`,
+        ]
       : []),
   ];
 }

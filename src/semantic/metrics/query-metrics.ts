@@ -5,6 +5,7 @@ import type { ModelView } from "../model-view.js";
 import { compile } from "./compile.js";
 import type { CountDuplicates } from "./keys.js";
 import type { MetricRequest } from "./request.js";
+import { withoutPlace } from "./syntax-error.js";
 
 export interface MetricResult extends QueryResult {
   /** As it was before policy. It runs as it is in `run-sql`. */
@@ -37,7 +38,7 @@ export async function queryMetrics(
     })
     .catch((error: unknown) => {
       if (!hasCode(error, "INVALID_SQL")) throw error;
-      const cause = error.message.replace(/ at line \d+, column \d+/, "");
+      const cause = withoutPlace(error.message).replace(/ Candidate functions:.*/s, "");
       throw new LakehouseError(
         "INVALID_ARGUMENT",
         `The request does not fit the tables${asOf || snapshotsBefore ? " at that point in their history" : ""}. ${cause}`,

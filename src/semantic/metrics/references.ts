@@ -3,6 +3,7 @@ import type { Session } from "../../query/session.js";
 import { didYouMean, nearest } from "../../suggest.js";
 import { type Dataset, includesKey, type Model, named, type Relationship, sameName } from "../model/model.js";
 import { Fields, type RowValue } from "./fields.js";
+import { nearestEntries, type Worded } from "./nearest-entries.js";
 import { bestPaths, type Path, pathKey, pathName, type Step, stepAlong } from "./paths.js";
 import type { Source } from "./sources.js";
 import { conditionTemplates, expressionTemplate, hasAggregate, type Name, namesIn, type Template } from "./template.js";
@@ -108,7 +109,8 @@ export class References {
     if (path && !open.length && this.showsMistakes) await this.joins(path);
     if (!path || !open.length) throw invalid(`No relationship leads from ${home.name} to ${name}.`);
     if (paths.length > 1) {
-      const choices = open.map((each) => `${pathName([...each, ...via])}.${value.name}`);
+      const choices: string[] = [];
+      for (const each of open) choices.push(await this.spelling([...each, ...via], value));
       throw invalid(
         `More than one path leads from ${home.name} to ${name}. Choose one by writing ${choices.join(" or ")}.`,
       );
@@ -116,6 +118,17 @@ export class References {
     const last = path.at(-1);
     const turnsBack = first && last?.relationship === first.relationship && last.forward !== first.forward;
     return { joins: await this.joins(turnsBack ? [...path.slice(0, -1), ...rest] : [...path, ...via]), value };
+  }
+
+  /** How to name a field by its path. Where `relationship.field` would mean another, the path's first dataset goes before it. */
+  async spelling(path: Path, value: RowValue): Promise<string> {
+    const names = path.map(({ relationship }) => relationship.name);
+    const meant = await this.target([...names, value.name]).catch((error: unknown) => {
+      if (error instanceof Unknown) return undefined;
+      throw error;
+    });
+    if (meant && pathKey(meant.via) === pathKey(path)) return `${pathName(path)}.${value.name}`;
+    return `${path[0]?.from.name}.${pathName(path)}.${value.name}`;
   }
 
   async reference(home: Dataset, written: string): Promise<Reference> {
@@ -176,34 +189,34 @@ export class References {
     return [Boolean(onMany), onMany ?? onOne ?? (await this.fields.unknown(one, path))];
   }
 
-  /** `relationship[.relationship…].field`. The first may be followed either way, and forward is tried first. */
+  /** `relationship[.relationship…][.dataset].field`. The first may be followed either way, and forward is tried first. */
   private async along(path: readonly string[], from?: Dataset): Promise<Target | undefined> {
     const relationship = path.length > 1 ? named(this.model.relationships, path[0] ?? "") : undefined;
     for (const forward of [true, false]) {
       const step = relationship && stepAlong(this.model, relationship, forward);
       if (!step || (from && step.from !== from) || !(await this.seen(this.joins([step])))) continue;
       const further = await this.along(path.slice(1), step.to);
-      const value = further?.value ?? (await this.seen(this.fields.find(step.to, path.slice(1))));
+      const qualified = path.length > 2 && sameName(path[1] ?? "", step.to.name);
+      const value =
+        further?.value ??
+        (await this.seen(this.fields.find(step.to, path.slice(1)))) ??
+        (qualified ? await this.seen(this.fields.find(step.to, path.slice(2))) : undefined);
       if (value) return { start: step.from, via: [step, ...(further?.via ?? [])], value };
     }
     return undefined;
   }
 
   async unknown(path: readonly string[]): Promise<Unknown> {
-    const names: string[] = [];
+    const fields: (Worded & { readonly dataset: string })[] = [];
     for (const dataset of this.model.datasets) {
-      for (const { name } of (await usable(this.fields.all(dataset))) ?? []) names.push(`${dataset.name}.${name}`);
+      for (const field of (await usable(this.fields.worded(dataset))) ?? [])
+        fields.push({ ...field, dataset: dataset.name });
     }
+    const inFull = ({ dataset, name }: (typeof fields)[number]) => `${dataset}.${name}`;
     const written = path.join(".");
-    const bare = nearest(
-      path.at(-1) ?? "",
-      names.map((name) => name.slice(name.indexOf(".") + 1)),
-      1,
-    );
-    const near = path.length > 1 ? nearest(written, names) : [];
-    return new Unknown(
-      written,
-      didYouMean(near.length ? near : names.filter((name) => name.endsWith(`.${bare[0]}`)).slice(0, 3)),
-    );
+    const [bare] = nearestEntries(path.at(-1) ?? "", fields);
+    const near = path.length > 1 ? nearest(written, fields.map(inFull)) : [];
+    const alike = fields.filter(({ name }) => name === bare).map(inFull);
+    return new Unknown(written, didYouMean(near.length ? near : alike.slice(0, 3)));
   }
 }

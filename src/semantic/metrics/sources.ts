@@ -4,6 +4,7 @@ import type { Field } from "../../iceberg/types.js";
 import type { Session, TableShape, TableView, When } from "../../query/session.js";
 import { type Dataset, isQuery } from "../model/model.js";
 import { sqlName, sqlPath } from "./names.js";
+import { withoutPlace } from "./syntax-error.js";
 import { type Name, namesIn, queryTemplate, render, type Template } from "./template.js";
 import { Unusable, within } from "./unusable.js";
 
@@ -11,8 +12,8 @@ import { Unusable, within } from "./unusable.js";
 export interface Source {
   readonly dataset: Dataset;
   readonly tables: readonly TableView[];
-  /** A query's columns have only names. */
-  readonly columns: readonly (Field | { readonly name: string })[];
+  /** A query's columns have only names, and DuckDB's names for their types. */
+  readonly columns: readonly (Field | { readonly name: string; readonly type: string })[];
   readonly masks: TableShape["masks"];
   /** It may have columns that the caller cannot see. */
   readonly partial: boolean;
@@ -75,7 +76,11 @@ export async function tablesIn(
 async function inspectQuery(sql: string, session: Session) {
   const { template, tables } = await tablesIn(sql, session);
   const text = render(template, ({ path }) => sqlPath(path));
-  const { columns } = await session.query({ sql: `FROM (${text}) WHERE false`, dryRun: true });
+  const { columns } = await session
+    .query({ sql: `FROM (${text}) WHERE false`, dryRun: true })
+    .catch((error: unknown) => {
+      throw hasCode(error, "INVALID_SQL") ? new LakehouseError(error.code, withoutPlace(error.message)) : error;
+    });
   return { template, tables, columns };
 }
 

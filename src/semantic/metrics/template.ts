@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { LRUCache } from "lru-cache";
-import { hasCode, LakehouseError } from "../../errors.js";
+import { LakehouseError } from "../../errors.js";
 import type { Session } from "../../query/session.js";
 import { functionName } from "../../sql/allow-list.js";
 import type { Analyzer } from "../../sql/analyzer.js";
@@ -19,6 +19,7 @@ import {
   textAt,
   textsAt,
 } from "../../sql/tree.js";
+import { placedIn } from "./syntax-error.js";
 
 /** Parsing needs no lake, so a model can be read without one. */
 export type Parser = Pick<Session, "analyze">;
@@ -36,6 +37,7 @@ export interface Aggregate {
   readonly parts: Template;
   /** It has no DISTINCT and no ORDER BY. */
   readonly plain: boolean;
+  readonly filtered: boolean;
 }
 
 /** SQL as DuckDB prints it, with holes. Filling them needs no parser, and no text of the author's can end a quote. */
@@ -43,6 +45,7 @@ export type Template = readonly (string | Name | Aggregate)[];
 
 const AGGREGATE_MACROS = ["geomean", "geometric_mean", "wavg", "weighted_avg", "json_group_array", "json_group_object"];
 const CLOCK_WORDS = ["current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"];
+const FILTER = ") FILTER (WHERE ";
 const MARK = `hole${randomBytes(8).toString("hex")}`;
 const TOKEN = new RegExp(`(${MARK}_name\\d+|${MARK}_open\\d+\\(|, ${MARK}_close\\))`);
 
@@ -63,7 +66,9 @@ export function conditionTemplates(text: string, session: Parser): Promise<reado
 /** A query with a hole for each of the lake's tables. One that is read AT a point of its own is left as it is. */
 export async function queryTemplate(sql: string, session: Parser): Promise<Template> {
   const [template] = await remembered("query", sql, session, async (analyzer, signal) => {
-    const { query } = await parseQuery(sql, analyzer, signal);
+    const { query } = await parseQuery(sql, analyzer, signal).catch((error: unknown) => {
+      throw placedIn(sql, error, 0);
+    });
     const holes: (Name | Aggregate)[] = [];
     for (const { node, path, at } of tableReferences(placedNodes(query))) {
       if (at) continue;
@@ -86,6 +91,19 @@ export function namesIn(template: Template): Name[] {
   return template.flatMap((part) =>
     typeof part === "string" ? [] : part.kind === "name" ? [part] : namesIn(part.parts),
   );
+}
+
+/** An aggregate without its FILTER clause, and that clause's condition, which is empty where there is none. */
+export function splitFilter(aggregate: Aggregate): { call: Aggregate; condition: Template } {
+  const { parts, filtered } = aggregate;
+  const at = filtered ? parts.findIndex((part) => typeof part === "string" && part.includes(FILTER)) : -1;
+  const joint = parts[at];
+  if (typeof joint !== "string") return { call: aggregate, condition: [] };
+  const cut = joint.indexOf(FILTER);
+  return {
+    call: { ...aggregate, filtered: false, parts: [...parts.slice(0, at), joint.slice(0, cut + 1)] },
+    condition: [`(${joint.slice(cut + FILTER.length)}`, ...parts.slice(at + 1)],
+  };
 }
 
 export const hasAggregate = (template: Template): boolean =>
@@ -111,11 +129,7 @@ async function remembered(
 
 async function expressions(text: string, split: boolean, analyzer: Analyzer, signal: AbortSignal): Promise<Template[]> {
   const { query } = await parseQuery(`SELECT (\n${text}\n)`, analyzer, signal).catch((error: unknown) => {
-    if (!hasCode(error, "INVALID_SQL")) throw error;
-    throw new LakehouseError(
-      error.code,
-      error.message.replace(/ at line (\d+),/, (_, line) => ` at line ${line - 1},`),
-    );
+    throw placedIn(text, error, 1);
   });
   const [root, ...others] = nodesAt(query, "select_list");
   const clauses = [
@@ -175,7 +189,8 @@ function punch(node: Node, holes: (Name | Aggregate)[], bound: readonly string[]
   const name = node.class === "FUNCTION" ? functionName(node) : "";
   if (!AGGREGATE_FUNCTIONS.has(name) && !AGGREGATE_MACROS.includes(name)) return;
   const plain = node.distinct !== true && !nodesAt(nodeAt(node, "order_bys"), "orders").length;
-  const opening = `${MARK}_open${holes.push({ kind: "aggregate", name, plain, parts: [] }) - 1}`;
+  const filtered = nodeAt(node, "filter") !== undefined;
+  const opening = `${MARK}_open${holes.push({ kind: "aggregate", name, plain, filtered, parts: [] }) - 1}`;
   replaceNode(node, { ...call(opening, [{ ...node, alias: "" }, column(`${MARK}_close`)]), alias });
 }
 

@@ -72,6 +72,7 @@ test.each([
   ['{ name: m, type: number, sql: "{count}", multi_stage: true, group_by: [id] }', "grain of its own"],
   ['{ name: m, type: sum, sql: "{count}" }', "on each row"],
   ['{ name: m, type: sum, sql: "{customers}.id" }', "only another cube's values"],
+  ['{ name: m, type: sum, sql: "{customers}.id", filters: [{ sql: "total > 1" }] }', "only another cube's values"],
   [`{ name: m, type: sum, sql: "{SECURITY_CONTEXT.x}" }`, "only Cube can fill in"],
   ["{ name: m, type: running_total, sql: total }", "has no equal"],
   ['{ name: m, type: sum, sql: "total +" }', "Its SQL cannot be used"],

@@ -1,6 +1,13 @@
 import { sqlName } from "../../metrics/names.js";
 import { shortestPaths } from "../../metrics/paths.js";
-import { expressionTemplate, hasAggregate, namesIn, render, type Template } from "../../metrics/template.js";
+import {
+  expressionTemplate,
+  hasAggregate,
+  namesIn,
+  render,
+  splitFilter,
+  type Template,
+} from "../../metrics/template.js";
 import { type Model, named } from "../../model/model.js";
 import type { ImportContext } from "../context.js";
 import { Dependencies } from "../dependencies.js";
@@ -87,7 +94,7 @@ export class CubeMeasures {
     const parts = templates.map((template) =>
       tidied(render(template, (name) => rowSql(referenceOf(name, cube, this.cubes)))),
     );
-    this.requireHome(templates.flat(), cube, countsRows);
+    this.requireHome(countsRows ? [] : (templates[0] ?? []), templates.flat(), cube, countsRows);
     const value = countsRows ? `${sqlName(cube.name)}.*` : parts.shift();
     return `${opening}${value})${parts.length ? ` FILTER (WHERE ${allOf(parts)})` : ""}`;
   }
@@ -106,7 +113,7 @@ export class CubeMeasures {
           typeof each === "string" ? each.replace(/^count_star\(\)/, `count(${sqlName(cube.name)}.*)`) : each,
         );
         sql += render(counted, (name) => rowSql(referenceOf(name, cube, this.cubes)));
-        this.requireHome(part.parts, cube, part.name === "count_star");
+        this.requireHome(splitFilter(part).call.parts, part.parts, cube, part.name === "count_star");
       } else {
         const reference = referenceOf(part, cube, this.cubes);
         if (reference.kind !== "measure") throw new LeftOut(`It uses ${rowSql(reference)} outside an aggregate.`);
@@ -120,11 +127,12 @@ export class CubeMeasures {
     return tidied(sql);
   }
 
-  /** An aggregate here runs over the finest dataset that it names, which must be the measure's own cube. */
-  private requireHome(template: Template, cube: Cube, countsRows: boolean): void {
+  /** An aggregate here runs over the finest dataset that its value names, which must be the measure's own cube. */
+  private requireHome(value: Template, template: Template, cube: Cube, countsRows: boolean): void {
     const used = referencesIn(template, cube, this.cubes).map((reference) => reference.cube);
-    if (!countsRows && !used.includes(cube)) {
-      throw new LeftOut(`It aggregates ${namesIn(template).length ? "only another cube's values" : "a constant"}.`);
+    const deciding = namesIn(value).length ? value : template;
+    if (!countsRows && !referencesIn(deciding, cube, this.cubes).some((reference) => reference.cube === cube)) {
+      throw new LeftOut(`It aggregates ${namesIn(value).length ? "only another cube's values" : "a constant"}.`);
     }
     const home = named(this.model.datasets, cube.name);
     const reachable = [...(home ? shortestPaths(this.model, home, true) : [])];
