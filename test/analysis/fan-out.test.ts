@@ -77,6 +77,7 @@ describe("sound SQL gets none", () => {
     `SELECT sum(p.list_price) FROM ${STOCK} AND warehouse IN ('east') AND counted_on = (SELECT max(counted_on) FROM inventory)`,
     `SELECT v.counted_on AS day, v.warehouse, sum(p.list_price) FROM ${STOCK} GROUP BY day, 2`,
     `SELECT i.id, sum(o.total) FROM ${LINES} GROUP BY ALL`,
+    `SELECT o.id, avg(o.total) FROM ${LINES} GROUP BY o.id`,
     `SELECT sum(o.total) FILTER (i.id = 7) FROM ${LINES}`,
     `WITH orders AS (SELECT 1 AS id, 2 AS total) SELECT sum(o.total) FROM ${LINES}, products`,
   ])("%s", async (sql) => {
@@ -102,4 +103,53 @@ test("a metric that the caller may not see is not named", async () => {
   const access = { principals: { ana: {} }, policies: [{ on: "lake.sales.orders", columns: { status: "hide" } }] };
   const ana = await connect(["--config", sampleConfig({ access }), "--as", "ana"]);
   expect(await warnings(`SELECT sum(o.total) FROM ${LINES}`, ana)).toEqual([expect.not.stringContaining("metric")]);
+});
+
+describe("keys of several columns, dated tables and tables that join themselves", async () => {
+  const folder = temporaryFolder();
+  const link = (name: string, from: string, to: string, from_columns: string[], to_columns: string[], more = {}) => ({
+    name,
+    from,
+    to,
+    from_columns,
+    to_columns,
+    ...more,
+  });
+  const model = {
+    datasets: [
+      { name: "o", source: "lake.sales.orders", primary_key: "id" },
+      { name: "p", source: "lake.sales.payments", primary_key: "id" },
+      { name: "i", source: "lake.sales.order_items", primary_key: "id" },
+      { name: "v", source: "lake.supply.inventory" },
+    ],
+    relationships: [
+      link("parent", "o", "o", ["customer_id"], ["id"]),
+      link("paid", "o", "p", ["id"], ["order_id"], { condition: "p.paid_at >= o.ordered_at" }),
+      link("stocked", "i", "v", ["product_id", "quantity"], ["product_id", "units"]),
+    ],
+  };
+  writeFileSync(join(folder, "model.yaml"), JSON.stringify(model));
+  const other = await connect(["--config", sampleConfig({ "semantic-models": folder })]);
+  const DATED = "orders o JOIN payments p ON p.order_id = o.id";
+  const PART = "order_items i JOIN inventory v USING (product_id)";
+
+  test.each([
+    ["SELECT sum(up.total) FROM orders up JOIN orders o ON o.customer_id = up.id", "sales.orders"],
+    [`SELECT sum(o.total) FROM ${DATED}`, "sales.payments"],
+    [`SELECT v.warehouse, sum(i.quantity) FROM ${PART} GROUP BY 1`, "supply.inventory"],
+  ])("%s gets a notice", async (sql, table) => {
+    expect(await warnings(sql, other)).toEqual([expect.stringContaining(`row of lake.${table}.`)]);
+  });
+
+  test.each([
+    "SELECT sum(o.total) FROM orders up JOIN orders o ON o.customer_id = up.id",
+    `SELECT sum(o.total) FROM ${DATED} AND p.paid_at >= o.ordered_at`,
+    `SELECT sum(CASE WHEN p.paid_at >= o.ordered_at THEN o.total END) FROM ${DATED}`,
+    `SELECT p.id, sum(o.total) FROM ${DATED} GROUP BY 1`,
+    `SELECT sum(i.quantity) FROM ${PART} WHERE v.units = i.quantity`,
+    `SELECT sum(i.quantity) FROM ${PART} WHERE v.counted_on = (SELECT max(counted_on) FROM inventory)`,
+    `SELECT sum(i.quantity * v.units) FROM ${PART}`,
+  ])("%s gets none", async (sql) => {
+    expect(await warnings(sql, other)).toEqual([]);
+  });
 });

@@ -4,6 +4,7 @@ import type { Cte } from "../../sql/scope.js";
 import { childNodes, type Node, nodeAt, nodesAt, pathOf, textAt, textsAt } from "../../sql/tree.js";
 import {
   type Binding,
+  columnsIn,
   columnValue,
   type Equality,
   equalitiesIn,
@@ -16,7 +17,7 @@ import {
 
 /** A CTE that is named twice is written out twice, which could double at every level. */
 const MAX_STEPS = 2000;
-const NOTHING: Relation = { sources: [], bindings: [], equalities: [] };
+const NOTHING: Relation = { sources: [], bindings: [], equalities: [], tested: [] };
 
 /** What each table-like name in the query means. */
 export interface Meanings {
@@ -47,6 +48,7 @@ export class FromReader {
     return {
       ...from,
       equalities: [...from.equalities, ...equalitiesIn(nodeAt(select, "where_clause"), from.bindings)],
+      tested: [...from.tested, ...columnsIn(nodeAt(select, "where_clause"), from.bindings)],
     };
   }
 
@@ -60,7 +62,7 @@ export class FromReader {
     if (table) {
       const source = { id: this.steps, label: table.name, table: table.name };
       const outputs = table.columns.map(foldName).map((name): Output => [name, columnValue(source, name)]);
-      return { sources: [source], bindings: [bind(alias, renamed(outputs, renames))], equalities: [] };
+      return { ...NOTHING, sources: [source], bindings: [bind(alias, renamed(outputs, renames))] };
     }
     const cte = nodeAt(this.meanings.ctes.get(node), "value");
     const query = cte ? nodeAt(cte, "query_node") : nodeAt(nodeAt(node, "subquery"), "node");
@@ -103,12 +105,18 @@ export class FromReader {
         ...using,
         ...equalitiesIn(nodeAt(node, "condition"), bindings),
       ],
+      tested: [
+        ...left.tested,
+        ...right.tested,
+        ...using.flat().flatMap(({ reads }) => reads),
+        ...columnsIn(nodeAt(node, "condition"), bindings),
+      ],
     };
   }
 
   private opaque(alias: string): Relation {
     const source: Source = { id: ++this.steps, label: alias || "a subquery" };
-    return { sources: [source], bindings: [{ alias, columns: new Map(), open: source }], equalities: [] };
+    return { ...NOTHING, sources: [source], bindings: [{ alias, columns: new Map(), open: source }] };
   }
 }
 

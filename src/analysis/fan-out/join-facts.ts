@@ -23,7 +23,7 @@ export async function joinFactsOf(model: ModelView, tables: readonly TableName[]
     model,
     datasets.map(({ dataset }) => dataset),
   );
-  const links = relationships.flatMap(({ join: { sources, keys } }) => {
+  const links = relationships.flatMap(({ join: { sources, keys, condition } }) => {
     const many = columnsOf(
       sources.from,
       keys.map(([from]) => from),
@@ -32,9 +32,11 @@ export async function joinFactsOf(model: ModelView, tables: readonly TableName[]
       sources.to,
       keys.map(([, to]) => to),
     );
-    return many && one ? { many, one } : [];
+    const sides = new Set([...(condition?.values.values() ?? [])].map(([side]) => side));
+    const dated = sides.size === 2 || (sides.has("to") && sources.to.dataset.primaryKey.length > 0);
+    return many && one ? { many, one, dated } : [];
   });
-  return { keys: [...declared, ...links.map(({ one }) => one)], links };
+  return { keys: [...declared, ...links.flatMap(({ one, dated }) => (dated ? [] : one))], links };
 }
 
 function columnsOf({ dataset, tables: [table] }: Source, values: readonly RowValue[]): Columns | undefined {

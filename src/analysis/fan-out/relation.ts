@@ -1,5 +1,5 @@
 import { foldName } from "../../sql/quote.js";
-import { childNodes, type Node, nodeAt, nodesAt, textAt, textsAt } from "../../sql/tree.js";
+import { childNodes, descendants, type Node, nodeAt, nodesAt, textAt, textsAt } from "../../sql/tree.js";
 
 /** One mention of something with rows. It has a `table` only where its rows are that table's, as they stand. */
 export interface Source {
@@ -38,6 +38,8 @@ export interface Relation {
   readonly sources: readonly Source[];
   readonly bindings: readonly Binding[];
   readonly equalities: readonly Equality[];
+  /** The columns that its conditions mention, in any way. */
+  readonly tested: readonly Column[];
 }
 
 const CONSTANT: Value = { reads: [], amounts: [] };
@@ -81,6 +83,12 @@ export function valueIn(node: Node, bindings: readonly Binding[]): Value | undef
     if (part !== tested && !isTest) for (const column of value.amounts) amounts.add(column);
   }
   return { reads: [...reads], amounts: [...amounts] };
+}
+
+export function columnsIn(node: Node | undefined, bindings: readonly Binding[]): Column[] {
+  return (node ? [node, ...descendants(node)] : [])
+    .filter((each) => each.class === "COLUMN_REF")
+    .flatMap((each) => valueIn(each, bindings)?.reads ?? []);
 }
 
 /** The equalities that hold on every row that passes a condition. */

@@ -10,7 +10,14 @@ export interface Columns {
 /** What the model says of how tables join. */
 export interface JoinFacts {
   readonly keys: readonly Columns[];
-  readonly links: readonly { readonly many: Columns; readonly one: Columns }[];
+  readonly links: readonly Link[];
+}
+
+interface Link {
+  readonly many: Columns;
+  readonly one: Columns;
+  /** Its columns find one row only together with a condition. */
+  readonly dated: boolean;
 }
 
 const idOf = ({ source, name }: Column): string => `${source.id}.${name}`;
@@ -20,14 +27,20 @@ const idOf = ({ source, name }: Column): string => `${source.id}.${name}`;
  *
  * Take one row of each source that the total reads, within one group. That settles some columns; equalities settle
  * others; a settled key settles its whole row. A many side that is joined to a settled row and is itself still unsettled
- * can match several times.
+ * can match several times. So can a one side that is joined by only part of what the model joins it by.
  */
 export function repeaterOf(total: Total, facts: JoinFacts): Source | undefined {
   const summed = new Set(total.amounts.map(({ source }) => source));
   // Beside a table's column, a subquery's may well be the count that undoes the repeats.
   if (summed.size > 1 && [...summed].some(({ table }) => table === undefined)) return undefined;
   const { sources, equalities } = total.rows;
-  const settled = settledSources(total, summed, facts);
+  // The average of one row, however often it comes, is that row's value.
+  const fixed = settledSources(total, new Set(), facts.keys);
+  if (total.kind === "avg" && [...summed].every((source) => fixed.has(source))) return undefined;
+  // Whatever tests a dated table beyond its key is taken to pick one of its versions.
+  const picked = facts.links.flatMap(({ one, dated }) => (dated ? one : []));
+  const settled = settledSources(total, summed, [...facts.keys, ...picked]);
+  const certain = settledSources(total, summed, facts.keys);
   const nulls = new Set(equalities.flatMap(([a, b]) => (b === NULL && a.column ? idOf(a.column) : [])));
   const classOf = equivalence(equalities);
   const joined = (a: Source, ours: Columns, b: Source, theirs: Columns) =>
@@ -36,19 +49,30 @@ export function repeaterOf(total: Total, facts: JoinFacts): Source | undefined {
       (name, at) => classOf({ source: a, name }) === classOf({ source: b, name: theirs.names[at] ?? "" }),
     );
 
-  return sources.find(
-    (source) =>
-      !settled.has(source) &&
-      facts.links.some(({ many, one }) => {
-        if (many.table !== source.table || many.names.some((name) => nulls.has(idOf({ source, name })))) return false;
-        // Two many sides of one key repeat each other even when the query leaves out the table between them.
-        const siblings = facts.links.filter((link) => isSame(link.one, one)).map((link) => link.many);
-        return [one, ...siblings].some((theirs) => [...settled].some((other) => joined(source, many, other, theirs)));
+  const isLoose = (source: Source) =>
+    facts.links.some(({ many, one, dated }) =>
+      [...settled].some((other) => {
+        if (one.table !== source.table || many.table !== other.table) return false;
+        const used = one.names.filter(
+          (name, at) => classOf({ source, name }) === classOf({ source: other, name: many.names[at] ?? "" }),
+        );
+        const isPicked = total.rows.tested.some((column) => column.source === source && !used.includes(column.name));
+        const isPart = used.length < one.names.length ? !settled.has(source) : dated && !certain.has(source);
+        return other !== source && used.length > 0 && isPart && !isPicked;
       }),
-  );
+    );
+  const isMany = (source: Source) =>
+    !settled.has(source) &&
+    facts.links.some(({ many, one }) => {
+      if (many.table !== source.table || many.names.some((name) => nulls.has(idOf({ source, name })))) return false;
+      // Two many sides of one key repeat each other even when the query leaves out the table between them.
+      const siblings = facts.links.filter((link) => isSame(link.one, one)).map((link) => link.many);
+      return [one, ...siblings].some((theirs) => [...settled].some((other) => joined(source, many, other, theirs)));
+    });
+  return sources.find(isMany) ?? sources.find(isLoose);
 }
 
-function settledSources({ grouped, rows }: Total, summed: ReadonlySet<Source>, facts: JoinFacts): Set<Source> {
+function settledSources({ grouped, rows }: Total, summed: ReadonlySet<Source>, keys: readonly Columns[]): Set<Source> {
   const sources = new Set(summed);
   const columns = new Set<string>();
   const isSettled = (column: Column) => sources.has(column.source) || columns.has(idOf(column));
@@ -65,8 +89,8 @@ function settledSources({ grouped, rows }: Total, summed: ReadonlySet<Source>, f
       if (b.column && a.reads.every(isSettled)) settle(b.column);
     }
     for (const source of rows.sources) {
-      const keys = facts.keys.filter(({ table }) => table === source.table);
-      if (keys.some(({ names }) => names.every((name) => isSettled({ source, name })))) sources.add(source);
+      const own = keys.filter(({ table }) => table === source.table);
+      if (own.some(({ names }) => names.every((name) => isSettled({ source, name })))) sources.add(source);
     }
   }
   return sources;

@@ -1,7 +1,7 @@
 import { foldName } from "../../sql/quote.js";
 import { descendants, listAt, literalText, type Node, nodeAt, nodesAt, textAt, textsAt } from "../../sql/tree.js";
 import { type FromReader, isAggregate, ownNodes } from "./from-clause.js";
-import { type Binding, type Column, equalitiesIn, type Relation, valueIn } from "./relation.js";
+import { type Binding, type Column, columnsIn, equalitiesIn, type Relation, valueIn } from "./relation.js";
 
 const SUMS = ["sum", "fsum", "kahan_sum", "sumkahan"];
 const AVERAGES = ["avg", "mean", "favg"];
@@ -54,7 +54,8 @@ function totalOf(call: Node, select: Node, rows: Relation): Total | undefined {
   const equalities = [...rows.equalities, ...conditions.flatMap((each) => equalitiesIn(each, rows.bindings))];
   const keys = call.class === "WINDOW" ? nodesAt(call, "partitions") : groupKeys(select);
   const grouped = keys.flatMap((key) => columnsOfKey(key, select, rows.bindings));
-  return { kind, amounts, grouped, rows: { ...rows, equalities } };
+  const tested = [...rows.tested, ...columnsIn(call, rows.bindings)];
+  return { kind, amounts, grouped, rows: { ...rows, equalities, tested } };
 }
 
 /** Under ROLLUP and its like, only the keys that every grouping set has. */

@@ -2,6 +2,7 @@ import { joinName } from "../../config/names.js";
 import { log } from "../../log.js";
 import type { QueryRequest, QueryResult, TableView } from "../../query/session.js";
 import { leavesOf } from "../../semantic/metrics/formula.js";
+import { named, type Relationship } from "../../semantic/model/model.js";
 import { datasetsOf, metricsOf } from "../../semantic/model-lookup.js";
 import type { ModelView } from "../../semantic/model-view.js";
 import { parseQuery } from "../../sql/parse.js";
@@ -30,7 +31,9 @@ export async function watchedQuery(
   // The room depends on the SQL alone: were it to depend on the model, a cut would tell of hidden relationships.
   const room = Math.min(MAX_NOTICES * NOTICE_BYTES, maxBytes / 8);
   const result = await session.query({ ...request, reservedBytes: room });
-  if (!model.model.relationships.length || session.trail.tables.size < 2) return result;
+  const { datasets, relationships } = model.model;
+  const joinsItself = ({ from, to }: Relationship) => named(datasets, from)?.source === named(datasets, to)?.source;
+  if (!relationships.length || (session.trail.tables.size < 2 && !relationships.some(joinsItself))) return result;
 
   // The watch only advises, so neither its failure nor its delay may cost the caller an answer.
   let timer: NodeJS.Timeout | undefined;
@@ -71,6 +74,8 @@ async function fanOutNotices(
   if (!totals.length) return [];
 
   const facts = await joinFactsOf(model, [...views.values()]);
+  // Decided again by what the caller may see, so that a hidden relationship changes no answer.
+  if (views.size < 2 && !facts.links.some(({ many, one }) => many.table === one.table)) return [];
   const notices = new Map<string, string>();
   for (const total of totals) {
     const repeater = repeaterOf(total, facts);
@@ -99,7 +104,7 @@ async function metricFor(model: ModelView, table: TableView, { kind, amounts }: 
       return datasets.includes(home) && [...new Set(reads)].sort().join() === wanted;
     });
     if (!leaf || !MENTIONS_TOTAL.test(leaf.metric.expression)) return [];
-    if (leaves.some(({ window, offsets }) => window || offsets.length)) return [];
+    if (leaves.some(({ window, offsets, home }) => window || offsets.length || !datasets.includes(home))) return [];
     const averages = /\b(avg|mean)\b|\//i.test(metric.expression);
     return { name: metric.name, rank: (averages === (kind === "avg") ? 0 : 100) + leaves.length };
   });
