@@ -111,10 +111,9 @@ export class ModelView {
       name,
       (await this.metrics()).map((each) => each.metric),
     );
-    throw new LakehouseError(
-      "NOT_FOUND",
-      `There is no metric "${name.slice(0, 200)}".${didYouMean(near) || " Use list-metrics to see what there is."}`,
-    );
+    const [mistake] = this.showsMistakes ? this.model.problems : [];
+    const advice = mistake ? ` Part of the model is not in use. ${mistake}` : " Use list-metrics to see what there is.";
+    throw new LakehouseError("NOT_FOUND", `There is no metric "${name.slice(0, 200)}".${didYouMean(near) || advice}`);
   }
 
   dimensionsOf({ formula }: VisibleMetric): Promise<string[]> {

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { openLake } from "../support/lake.js";
 import { SAMPLE_WAREHOUSE } from "../support/sample-lake.js";
-import { dataset, metricsOf, relationship } from "./metric-lake.js";
+import { dataset, metricsOf, relationship, writeModels } from "./metric-lake.js";
 
 const lake = openLake(SAMPLE_WAREHOUSE);
 const desk = (...metrics: object[]) =>
@@ -56,6 +56,19 @@ describe("a refusal says what to do", () => {
     expect(await desk().error(["effort"], { where: "time > '2024-01-01'" })).toMatch(/Use from and to/);
   });
 
+  test("a metric in a file that is not YAML is missed with that file's line", async () => {
+    const broken = metricsOf(lake, writeModels({ "desk.yaml": "metrics:\n\t- name: effort" }));
+    expect(await broken.error(["effort"])).toMatch(/^NOT_FOUND.*desk.yaml:2/);
+  });
+
+  test("a metric that is text cannot be compared", async () => {
+    const model = metricsOf(lake, {
+      datasets: [{ name: "orders", source: "lake.sales.orders" }],
+      metrics: [{ name: "state", expression: "max(orders.status)" }],
+    });
+    expect(await model.error(["state"], { compareAsOf: "main" })).toMatch(/must be a number or a time/);
+  });
+
   test("a window over a window is laid at the outer metric", async () => {
     const nested = desk(
       { name: "weekly", expression: "effort", window: "7 days" },
@@ -99,6 +112,19 @@ describe("what leaves no doubt is answered", () => {
     );
     expect(await model.rows(["mean"])).toEqual([[60]]);
     expect(await model.error(["each"])).toMatch(/whose rows/);
+  });
+
+  test("order_by may leave out a group's quotes, grain or dataset, unless two groups then match", async () => {
+    const by = ["author.name", "tickets.day:year"];
+    const first = async (order: string) => (await desk().rows(["effort"], { by, orderBy: [order] }))[0]?.[0];
+    expect(await Promise.all(["name desc", '"author"."name"', "day", "tickets.day"].map(first))).toEqual([
+      "Bo",
+      "Ann",
+      "Bo",
+      "Bo",
+    ]);
+    const request = { by: ["author.name", "tickets.staff.name"], orderBy: ["name"] };
+    expect(await desk().error(["effort"], request)).toMatch(/order_by takes the result's columns/);
   });
 
   test("count_if of nothing is 0", async () => {

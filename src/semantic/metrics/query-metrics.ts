@@ -39,6 +39,11 @@ export async function queryMetrics(
     .catch((error: unknown) => {
       if (!hasCode(error, "INVALID_SQL")) throw error;
       const cause = withoutPlace(error.message).replace(/ Candidate functions:.*/s, "");
+      if (snapshotsBefore && /argument types '-\((\w+), \1\)'/.test(cause))
+        throw new LakehouseError(
+          "INVALID_ARGUMENT",
+          `compare_as_of subtracts, so each metric must be a number or a time. ${cause}`,
+        );
       throw new LakehouseError(
         "INVALID_ARGUMENT",
         `The request does not fit the tables${asOf || snapshotsBefore ? " at that point in their history" : ""}. ${cause}`,

@@ -45,7 +45,7 @@ export function orderSql(orderBy: readonly string[], columns: readonly string[],
   const asked = orderBy.map((entry) => {
     const [, name = "", direction] = /^\s*(.*?)(?:\s+(asc|desc))?(?:\s+nulls\s+last)?\s*$/is.exec(entry) ?? [];
     const bare = name.replace(/^"(.*)"$/s, "$1");
-    const column = columns.find((each) => sameName(each, name) || sameName(each, bare));
+    const column = columns.find((each) => sameName(each, name) || sameName(each, bare)) ?? groupCalled(name, groups);
     if (column) return { column, descending: direction?.toLowerCase() === "desc" };
     const advice = didYouMean(nearest(name, columns)) || ` They are ${columns.join(", ")}.`;
     throw invalid(`order_by takes the result's columns, and "${name}" is not one.${advice}`);
@@ -57,4 +57,13 @@ export function orderSql(orderBy: readonly string[], columns: readonly string[],
     ({ column, descending }) => `${sqlName(column)}${descending ? " DESC" : ""} NULLS LAST`,
   );
   return terms.length ? [`ORDER BY ${terms.join(", ")}`] : [];
+}
+
+/** The only group that a name can mean when its quotes, its grain or its dataset are left out. */
+function groupCalled(name: string, groups: readonly string[]): string | undefined {
+  const plain = (text: string) => text.replaceAll('"', "").toLowerCase();
+  const [only, ...others] = groups.filter((group) =>
+    [plain(group), plain(group).replace(/:[^:]*$/, "")].some((form) => `.${form}`.endsWith(`.${plain(name)}`)),
+  );
+  return others.length ? undefined : only;
 }
