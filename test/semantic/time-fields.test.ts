@@ -56,3 +56,21 @@ describe.each(["day", "calendar.date"])("with a calendar, and %s as the time fie
     );
   });
 });
+
+describe("a metric that looks back reads only the files of its range", () => {
+  const shop = metricsOf(lake, {
+    datasets: [{ name: "orders", source: "lake.sales.orders", time: "ordered_at" }],
+    metrics: [
+      { name: "weekly", expression: "sum(orders.total)", window: "7 days" },
+      { name: "buyers", expression: "count(DISTINCT orders.customer_id)", to_date: "month" },
+      { name: "previous", expression: "sum(orders.total)", offset: "1 day", over_time: "last" },
+    ],
+  });
+
+  test.each(["weekly", "buyers", "previous"])("%s", async (metric) => {
+    for (const by of [[], ["time:day"], ["time:week", "orders.status"]]) {
+      const { scan } = await shop.query([metric], { by, from: "2026-03-20", to: "2026-03-21" });
+      expect(scan.files_read).toBeLessThan((scan.files_total ?? 0) / 2);
+    }
+  });
+});

@@ -162,12 +162,14 @@ function staged(
   const rows = [head, ...tree.from(), ...where(sqlOf(false)), ...(daily ? groupBy(kept.length) : [])];
 
   const time = `facts.${TIME_COLUMN}`;
-  const from = [`FROM ${rowsName} AS facts`];
+  let from = [`FROM ${rowsName} AS facts`];
   if (shift) {
     const { start, end } = intervalFor({ start: "periods.starts", end: "periods.ends" }, shift, periods.grain);
-    from.push(
-      `JOIN ${periods.name === "periods" ? "" : `${periods.name} AS `}periods ON ${start ? `${time} >= ${start} AND ` : ""}${time} < ${end}`,
-    );
+    // With the periods on the right, DuckDB cannot serialize this join's plan, and no file is pruned.
+    from = [
+      `FROM ${periods.name === "periods" ? "" : `${periods.name} AS `}periods`,
+      `JOIN ${rowsName} AS facts ON ${start ? `${time} >= ${start} AND ` : ""}${time} < ${end}`,
+    ];
   }
   const labels = groups.map(({ sql, name }) => `${sql} AS ${name}`);
   // A fact with several times, or several `per` values, is still among the rows once for each of them.
