@@ -52,6 +52,8 @@ test.each([
       fields: ["x", { name: "t", dimension: { is_time: true } }],
     }),
   ],
+  [true, { "x-shared": { fill: 0 }, ...metric({}) }],
+  [false, metric({ "x-filter": "x" })],
   [false, metric({ filtre: "x" })],
   [false, metric({ window: "3 fortnights" })],
   [false, metric({ offset: "0 days" })],

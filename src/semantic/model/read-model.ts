@@ -88,7 +88,11 @@ class Reader {
   constructor(private readonly yaml: YamlFile) {}
 
   model(value: unknown, at: KeyPath): Model {
-    const top = this.checked(modelSchema, value, at).value;
+    // As in other YAML formats, a key that starts with `x-` is only a place for anchors.
+    const own = isRecord(value)
+      ? Object.fromEntries(Object.entries(value).filter(([key]) => !key.startsWith("x-")))
+      : value;
+    const top = this.checked(modelSchema, own, at).value;
     const each = <T>(key: string, read: (item: unknown, at: KeyPath) => T): T[] =>
       itemsOf(value, key, at).map((item) => read(...item));
     const datasets = each("datasets", (item, path) => this.dataset(item, path));
