@@ -51,8 +51,9 @@ async function keepAsking({ name, tenant, key, negotiation }) {
   await client.connect(new StreamableHTTPClientTransport(new URL(server.url), { requestInit }));
   while (running()) {
     const query = QUERIES[Math.floor(Math.random() * QUERIES.length)];
-    // The comment ties the call to its audit record.
-    const sql = `${query.sql} -- ${randomUUID()}`;
+    // Half of the calls cannot be answered from the result cache. The comment ties a call to its audit record.
+    const asked = Math.random() < 0.5 ? query.sql : `FROM (${query.sql}) WHERE random() < 2`;
+    const sql = `${asked} -- ${randomUUID()}`;
     const sent = performance.now();
     const reply = await client.callTool({ name: "run-sql", arguments: { sql } }).catch((error) => error);
     const outcome = outcomeOf(reply);
