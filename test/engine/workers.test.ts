@@ -1,10 +1,11 @@
 import { execFileSync } from "node:child_process";
-import { existsSync, readdirSync } from "node:fs";
+import { cpSync, existsSync, readdirSync, readFileSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { LakehouseError } from "../../src/errors.js";
 import { openLake } from "../support/lake.js";
-import { unpackWritten } from "../support/warehouse.js";
+import { temporaryFolder, unpackWritten } from "../support/warehouse.js";
+import { column, writeTable } from "./disk-table.js";
 
 const warehouse = unpackWritten();
 /** Takes minutes, and never looks at an interrupt. */
@@ -97,4 +98,21 @@ test("the engine itself can open no file but the query's, should the allow-list 
     expect(await lake.error("SELECT count(*) FROM trino.mor")).not.toBe("no error");
   }
   expect(existsSync(written)).toBe(false);
+});
+
+test("a table copied over another, file for file, is read afresh by a worker that is still warm", async () => {
+  const [source, folder] = [temporaryFolder(), temporaryFolder()];
+  const lake = openLake(folder);
+  for (const value of [1, 2]) {
+    await writeTable(source, "t", {
+      fields: [column(1, "n", "int")],
+      commits: [{ files: [{ rows: `SELECT ${value} AS n` }] }],
+      metadata: { "table-uuid": `table-${value}` },
+    });
+    const data = "test/t/data/1-0.parquet";
+    cpSync(source, folder, { recursive: true, filter: (path) => !path.endsWith(".parquet") });
+    writeFileSync(join(folder, data), readFileSync(join(source, data)));
+    utimesSync(join(folder, data), 1000, 1000);
+    expect(await lake.rows("SELECT max(n) FROM test.t")).toEqual([[value]]);
+  }
 });

@@ -108,6 +108,7 @@ export class DuckDbEngine implements Engine, Exporter, Analyzer {
         ]),
         nowMs: query.nowMs,
         paths: [...new Set([...paths, ...paths.map(escapeGlob)])],
+        filesDigest: local.digest(),
         vectorTables: views.flatMap((view) => view.vectorTables),
         barrier: views.some((view) => view.barrier),
         floats: query.relations.some(({ fields, columns }) =>

@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { LRUCache } from "lru-cache";
 import { type ParquetLayout, readParquetLayout } from "../../../formats/parquet-footer.js";
 import type { MappedField } from "../../../iceberg/table.js";
@@ -59,6 +60,14 @@ export class LocalFiles {
     };
     await Promise.all(Array.from({ length: Math.min(PARALLEL_FILES, items.length) }, drain));
     return results;
+  }
+
+  /** Equal for two queries only if they hold the same files, and none has changed. */
+  digest(): string {
+    const files = new Set(this.held.map(({ path, version }) => `${version}:${path}`));
+    return createHash("sha256")
+      .update(JSON.stringify([...files].sort()))
+      .digest("base64");
   }
 
   release(): void {

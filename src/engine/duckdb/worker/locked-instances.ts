@@ -8,6 +8,8 @@ const KEPT_MS = 10_000;
 export interface Confinement {
   /** The only files that the instance can open. */
   readonly paths: readonly string[];
+  /** DuckDB's own caches miss a file that was replaced by one of the same size and time. */
+  readonly filesDigest: string;
   readonly settings: readonly string[];
   /** For an instance that is used once. */
   tune?(connection: DuckDBConnection): Promise<void>;
@@ -26,10 +28,10 @@ export class LockedInstances {
   }
 
   async with<T>(
-    { paths, settings, tune }: Confinement,
+    { paths, filesDigest, settings, tune }: Confinement,
     work: (connection: DuckDBConnection) => Promise<T>,
   ): Promise<T> {
-    const key = JSON.stringify([paths.toSorted(), settings]);
+    const key = JSON.stringify([paths.toSorted(), filesDigest, settings]);
     const last = this.take();
     const reused = last?.key === key ? last.database : undefined;
     if (!reused) last?.database.close();

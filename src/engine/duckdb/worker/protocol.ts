@@ -30,6 +30,8 @@ export interface QueryJob extends Preamble {
   readonly sql: string;
   /** The only files that the instance can open. */
   readonly paths: readonly string[];
+  /** Of those files' names and versions. */
+  readonly filesDigest: string;
   readonly vectorTables: readonly VectorTable[];
   /** Some rows are hidden, so the optimizer may not reason from statistics that cover them. */
   readonly barrier: boolean;

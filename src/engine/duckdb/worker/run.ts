@@ -32,13 +32,15 @@ export function openRunner(settings: WorkerSettings): Pick<Operations, "run" | "
   const instances = new LockedInstances(settings);
   return {
     run: (job) =>
-      instances.with({ paths: job.paths, settings: settingsFor(job, job.page.stableOrder) }, (connection) =>
-        withTables(connection, job, () => readPage(connection, job.sql, job.shapes, job.page)),
+      instances.with(
+        { paths: job.paths, filesDigest: job.filesDigest, settings: settingsFor(job, job.page.stableOrder) },
+        (connection) => withTables(connection, job, () => readPage(connection, job.sql, job.shapes, job.page)),
       ),
     export: (job) =>
       instances.with(
         {
           paths: [...job.paths, job.file.path],
+          filesDigest: job.filesDigest,
           settings: settingsFor(job, false, UNSAFE_IN_A_FILE),
           tune: (connection) => tuneForExport(connection, job),
         },
