@@ -185,3 +185,27 @@ describe("deletes", () => {
     expect(await lake.rows(`SELECT list(x ORDER BY x) FROM ${table}`)).toEqual([[[1, 2, 2, 2]]]);
   });
 });
+
+describe("a column named like one of the engine's own", () => {
+  const table = tableOf({
+    fields: [column(1, "__sign", "int"), column(2, "__field1", "int")],
+    commits: [
+      { files: [{ path: "data/a.parquet", rows: "FROM (VALUES (-5, 1), (7, 2))" }] },
+      deletes(positionDelete(`${HOME}/data/a.parquet`, 0)),
+    ],
+  });
+
+  test("keeps its values among changed rows", async () => {
+    const name = await table;
+    expect(await lake.rows(`FROM ${name}`, { changes: { table: name, since: "1" } })).toEqual([["delete", -5, 1]]);
+  });
+
+  test("closes the table when a row filter reads it", async () => {
+    const access = { principals: { ana: {} }, policies: [{ on: `lake.test.${await table}`, rows: "__field1 = 2" }] };
+    expect(
+      await openLake(warehouse, { access })
+        .as("ana")
+        .error(`FROM ${await table}`),
+    ).toMatch(/^DENIED: .*reserved name/);
+  });
+});

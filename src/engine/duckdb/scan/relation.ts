@@ -1,3 +1,4 @@
+import { LakehouseError } from "../../../errors.js";
 import { fieldIdsIn } from "../../../iceberg/filter.js";
 import { CHANGE, LAST_UPDATED, ROW_ID } from "../../../iceberg/metadata-columns.js";
 import { deleteFilesOf, type ScanTask } from "../../../iceberg/scan-task.js";
@@ -12,6 +13,9 @@ import { filterSql } from "./filter-sql.js";
 import type { LocalFiles } from "./local-files.js";
 import { masked } from "./masks.js";
 import { positionDeleteKeys } from "./position-deletes.js";
+
+/** A row filter's columns stand beside these under their own names. */
+const OUR_COLUMN = /^(__(field\d+|key\d+|row_key|visible)|d?__(partition|sequence))$/i;
 
 export interface RelationSql {
   readonly sql: string;
@@ -35,11 +39,13 @@ export async function relationSql(relation: Relation, local: LocalFiles): Promis
 
 /** Rows are compared as bags: one that is there twice before and once after is one delete. */
 function netChanges(before: string, after: string, fields: readonly Field[], bothEnds: boolean): string {
-  const names = fields.map((field) => quoteName(field.name)).join(", ");
-  const signed = `SELECT 1 AS __sign, * FROM (${after}) UNION ALL SELECT -1, * FROM (${before})`;
+  // Renamed, so that a column of the table's cannot be taken for one of ours.
+  const names = fields.map(columnOf).join(", ");
+  const signed = `FROM (SELECT 1, * FROM (${after}) UNION ALL SELECT -1, * FROM (${before})) AS signed(__sign, ${names})`;
   const net = `SELECT sign(sum(__sign)) AS __sign, unnest(range(CAST(abs(sum(__sign)) AS BIGINT))) AS __copy, ${names}
-    FROM (${signed}) GROUP BY ${names}`;
-  return `SELECT CASE WHEN __sign > 0 THEN 'insert' ELSE 'delete' END AS ${CHANGE.name}, ${names}
+    ${signed} GROUP BY ${names}`;
+  const named = fields.map((field) => `${columnOf(field)} AS ${quoteName(field.name)}`).join(", ");
+  return `SELECT CASE WHEN __sign > 0 THEN 'insert' ELSE 'delete' END AS ${CHANGE.name}, ${named}
     FROM (${bothEnds ? net : signed})`;
 }
 
@@ -74,7 +80,11 @@ async function visibleRows(
   const positions = deletes.filter((file) => file.kind === "positions");
   const filtered = fieldIdsIn(relation.filter).flatMap((id) => pathTo(stored, id)?.[0] ?? []);
   const fields = new Map([...needed, ...filtered].map((field) => [columnOf(field), field]));
-  for (const field of rowCondition?.fields ?? []) fields.set(field.name, field);
+  for (const field of rowCondition?.fields ?? []) {
+    if (OUR_COLUMN.test(field.name))
+      throw new LakehouseError("DENIED", "Its row filter reads a column with a reserved name.");
+    fields.set(field.name, field);
+  }
 
   const columnIds = new Set([...[...fields.values()].map(({ id }) => id), ...equalityKeyColumns(equalities, relation)]);
   const dataFiles = tasks.map((task) => task.file);
