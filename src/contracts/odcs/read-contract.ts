@@ -13,7 +13,7 @@ const MODES: readonly OnFailure[] = ["warn", "pin", "block"];
 
 /** What one file says of each table that it names. INVALID_ARGUMENT gives each mistake with its file and line. */
 export function readContract(text: string, file: string): Terms[] {
-  const yaml = parseYaml(text, file);
+  const yaml = parseYaml(text, file, { numbersAsWritten: true });
   // The sister standard's files often lie beside the contracts that they list.
   if (isRecord(yaml.value) && yaml.value.kind === "DataProduct") return [];
   const contract = validate(yaml, odcs);
@@ -55,7 +55,7 @@ function modeOf(holder: Odcs | SchemaObject, owner: Spot): OnFailure | undefined
     if (property !== "onFailure") {
       return [property, ...Object.keys(entry)].some(isMeant) ? spot.mistake(`is misspelt. ${advice}`) : [];
     }
-    const mode = MODES.find((each) => each === value);
+    const mode = MODES.find((each) => each === String(value).toLowerCase());
     return (
       mode ?? spot.at("value").mistake(`must be warn, pin or block.${didYouMean(nearest(String(value), MODES, 1))}`)
     );

@@ -1,5 +1,8 @@
 import { distance } from "fastest-levenshtein";
 import { z } from "zod";
+import { NUMERAL } from "../contract.js";
+
+const FLAGS = new Map(Object.entries({ true: true, yes: true, on: true, false: false, no: false, off: false }));
 
 /** Keys that we do not use are tolerated, but not a slip of one letter in a key that we do: its rule would vanish. */
 function tolerant<Shape extends z.ZodRawShape>(shape: Shape) {
@@ -25,21 +28,27 @@ const list = <Item extends z.ZodType>(item: Item) =>
     .nullish()
     .transform((items) => items ?? []);
 const scalar = z.union([z.string(), z.number(), z.boolean(), z.null()]);
-const count = z.int().min(0).optional();
+/** Numbers such as `0.10` and `007` come as they were written, since among a column's values they may be text. */
+const numeric = <Result extends z.ZodType>(result: Result) =>
+  z.preprocess((value) => (typeof value === "string" && NUMERAL.test(value) ? Number(value) : value), result);
+/** Most tools for contracts read YAML 1.1, where `yes` and `no` are booleans. */
+const flag = z.preprocess((value) => FLAGS.get(String(value).toLowerCase()) ?? value, z.boolean()).optional();
+const count = numeric(z.int().min(0)).optional();
 const bound = z.union([z.string(), z.number()]).optional();
 /** Before version 3.1 the exclusive bounds were flags on the plain ones. */
 const exclusiveBound = z.union([z.string(), z.number(), z.boolean()]).optional();
-const limit = z.union(
-  [z.number(), z.union([z.boolean(), z.string().regex(/^-?\d+(\.\d+)?$/)]).transform(Number)],
-  "must be a number",
-);
+const limit = z.union([numeric(z.number()), z.boolean().transform(Number)], "must be a number");
 const range = z.tuple([limit, limit]).optional();
 const reference = z.union([name.transform((one) => [one]), z.array(name).min(1)]);
 
 const customProperties = list(z.looseObject({ property: text.optional(), value: z.unknown().optional() }));
 
 const quality = tolerant({
-  type: z.enum(["library", "sql", "text", "custom"]).optional(),
+  type: z
+    .string()
+    .toLowerCase()
+    .pipe(z.enum(["library", "sql", "text", "custom"]))
+    .optional(),
   name: text.optional(),
   description: text.nullish(),
   metric: z.enum(["nullValues", "missingValues", "invalidValues", "duplicateValues", "rowCount"]).optional(),
@@ -77,10 +86,10 @@ const options = tolerant({
   maximum: bound,
   exclusiveMinimum: exclusiveBound,
   exclusiveMaximum: exclusiveBound,
-  multipleOf: z.number().positive().optional(),
+  multipleOf: numeric(z.number().positive()).optional(),
   minItems: count,
   maxItems: count,
-  uniqueItems: z.boolean().optional(),
+  uniqueItems: flag,
   minProperties: count,
   maxProperties: count,
   required: z.array(name).optional(),
@@ -95,9 +104,9 @@ const propertyShape = {
   logicalType: z.string().toLowerCase().pipe(z.enum(LOGICAL_TYPES)).optional(),
   physicalType: name.optional(),
   logicalTypeOptions: options.nullish(),
-  required: z.boolean().optional(),
-  unique: z.boolean().optional(),
-  primaryKey: z.boolean().optional(),
+  required: flag,
+  unique: flag,
+  primaryKey: flag,
   enum: z.array(z.union([scalar, z.looseObject({ value: scalar }).transform(({ value }) => value)])).optional(),
   relationships: list(relationship),
   quality: list(quality),

@@ -1,12 +1,10 @@
 import type { IcebergType } from "../../iceberg/types.js";
 import { sqlType } from "../../sql/column-types.js";
 import { quoteName, quoteText } from "../../sql/quote.js";
-import type { Bound, Scalar, ValueTest } from "../contract.js";
+import { type Bound, NUMERAL, type Scalar, type ValueTest } from "../contract.js";
 import { NUMBERS } from "./column-type.js";
 import { inRe2 } from "./re2.js";
 import { strptimeFormat, timeIsWithin } from "./time-sql.js";
-
-const NUMERAL = /^[-+]?\d+(\.\d+)?(e[-+]?\d+)?$/i;
 
 /** SQL that is true of a value that breaks the test. Nothing from the contract enters it unquoted but numerals. */
 export function breaks(test: ValueTest, value: string, type: IcebergType): string {
