@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { Caller } from "../caller.js";
-import { LakehouseError } from "../errors.js";
+import { LakehouseError, messageOf } from "../errors.js";
 import type { CallContext, Lakehouse } from "../lakehouse.js";
 import { log } from "../log.js";
 import type { Session } from "../query/session.js";
@@ -86,9 +86,10 @@ function refusal({ code, message }: LakehouseError): Refused {
 function failureOf(error: unknown, tool: Operation): LakehouseError {
   if (error instanceof LakehouseError) {
     const operatorsConcern = error.code === "INTERNAL" || error.code === "UNAVAILABLE";
-    if (operatorsConcern || error.cause !== undefined) {
+    const { cause } = error;
+    if (operatorsConcern || cause !== undefined) {
       log()[operatorsConcern ? "error" : error.code === "DENIED" ? "warn" : "debug"](
-        { tool: tool.name, code: error.code, err: error.cause },
+        { tool: tool.name, code: error.code, ...(error.code === "INTERNAL" ? { err: cause } : causesOf(cause)) },
         error.message,
       );
     }
@@ -97,4 +98,17 @@ function failureOf(error: unknown, tool: Operation): LakehouseError {
   const reference = randomUUID().slice(0, 8);
   log().error({ tool: tool.name, reference, err: error }, "A call failed unexpectedly");
   return new LakehouseError("INTERNAL", `This is a bug in the server. Its log has the details, under ${reference}.`);
+}
+
+/** A stack helps only with a bug of ours. */
+function causesOf(error: unknown): { cause?: string } {
+  const chain = new Set<unknown>();
+  for (
+    let link = error;
+    link !== undefined && !chain.has(link);
+    link = link instanceof Error ? link.cause : undefined
+  ) {
+    chain.add(link);
+  }
+  return chain.size ? { cause: [...chain].map(messageOf).join(": ") } : {};
 }
