@@ -60,6 +60,10 @@ export interface RestCatalogConfig extends CatalogBase {
 
 export type CatalogConfig = FolderCatalogConfig | SqlCatalogConfig | RestCatalogConfig;
 
+/** Every caller reaches it with the same rights. */
+export const hasSharedIdentity = (catalog: CatalogConfig): boolean =>
+  catalog.type !== "rest" || catalog.identity === "shared";
+
 export interface Limits {
   /** At most `maxRows`. */
   readonly defaultRows: number;

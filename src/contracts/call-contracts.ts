@@ -1,5 +1,6 @@
 import { formatVersion } from "../iceberg/point.js";
 import type { TableVersion } from "../iceberg/table.js";
+import { log } from "../log.js";
 import type { Backstage, Judge, Mention, Ruling } from "../query/judge.js";
 import type { TableName, When } from "../query/session.js";
 import type { Alerts } from "./alerts/alerts.js";
@@ -12,7 +13,7 @@ import { keyVerdict, ownDuplicates } from "./keys.js";
 import { problemsIn } from "./problems.js";
 import { Examiner, type Subject } from "./verdicts/examiner.js";
 import type { Measurements } from "./verdicts/measurements.js";
-import { UNREADABLE_CONTRACT } from "./wording.js";
+import { listed, UNREADABLE_CONTRACT } from "./wording.js";
 
 /** What all calls share. */
 export interface Shared {
@@ -71,6 +72,13 @@ export class CallContracts implements Judge, ContractView {
 
   problems(): Promise<string[]> {
     return problemsIn(this.files, { backstage: this.backstage, coverage: this.coverage, examiner: this.examiner });
+  }
+
+  async reportProblems(): Promise<string[]> {
+    const problems = await this.problems();
+    for (const problem of problems) log().warn(`A data contract needs mending. ${problem}`);
+    if (!problems.length || !this.backstage.isOpen) return [];
+    return [`Data contracts need mending: ${listed(problems.map((rule) => ({ rule: rule.replace(/\.$/, "") })))}.`];
   }
 
   async verifyKey(table: TableName, columns: readonly string[], when: When = {}): Promise<KeyVerdict | undefined> {

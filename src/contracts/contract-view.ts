@@ -67,6 +67,8 @@ export interface ContractView {
   tables(): Promise<readonly TableName[]>;
   /** Malformed files and contracts whose table does not exist, each with its place. For the operator, never for a tool. */
   problems(): Promise<readonly string[]>;
+  /** Logs the problems, and words them for the caller where the lake hides nothing from anyone. */
+  reportProblems(): Promise<readonly string[]>;
   /**
    * Whether the columns identify a row in the snapshot that a query at this point reads, with or without a contract.
    * Undefined for a restricted caller, since the answer covers rows that they may not see.

@@ -13,7 +13,7 @@ export const UNREADABLE_CONTRACT =
 
 const commit = ({ id, timestampMs }: Snapshot): string => `snapshot ${id} of ${new Date(timestampMs).toISOString()}`;
 
-export function listed(outcomes: readonly RuleOutcome[]): string {
+export function listed(outcomes: readonly Pick<RuleOutcome, "rule" | "detail">[]): string {
   const named = outcomes.slice(0, MAX_RULES_NAMED).map(({ rule, detail }) => {
     const words = rule.length > MAX_RULE_LENGTH ? `${rule.slice(0, MAX_RULE_LENGTH)}…` : rule;
     return detail ? `${words} (${detail})` : words;

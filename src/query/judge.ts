@@ -38,6 +38,8 @@ export interface Backstage {
   readonly unguarded: Session;
   readonly analyzer: Analyzer;
   readonly clock: Clock;
+  /** Neither access rules nor a catalog's grants keep anything from any caller. */
+  readonly isOpen: boolean;
   mention(table: TableName, when: When): Promise<Mention>;
   /**
    * Unguarded too, and still under the caller's identity at the catalog, but free to outlive the call. Its queries wait in

@@ -1,7 +1,7 @@
 import { identify } from "../access/identity.js";
 import type { Call } from "../caller.js";
 import type { Catalog } from "../catalog/catalog.js";
-import type { Config } from "../config/config.js";
+import { type Config, hasSharedIdentity } from "../config/config.js";
 import { joinName, splitName } from "../config/names.js";
 import type { Engine } from "../engine/engine.js";
 import type { Exporter } from "../engine/exporter.js";
@@ -43,7 +43,7 @@ const JUDGING_SLOTS = 2;
 const JUDGING_LIMITS = { maxRows: 100, maxResultBytes: 10_000_000 };
 
 export interface LakeParts {
-  readonly config: Pick<Config, "access" | "secret" | "limits" | "timeZone" | "cache">;
+  readonly config: Pick<Config, "access" | "secret" | "limits" | "timeZone" | "cache" | "catalogs">;
   readonly catalogs: readonly Catalog[];
   readonly engine: Engine & Exporter & Analyzer;
   readonly cluster?: Cluster;
@@ -102,6 +102,7 @@ export class Lake {
       unguarded: unguarded(call.signal, footing.directory),
       analyzer: this.parts.engine,
       clock: footing.clock,
+      isOpen: !rules.access && this.parts.config.catalogs.every(hasSharedIdentity),
       async mention({ parts }, when) {
         const table = await context.table(parts);
         return mentionOf(table, await versionWhen(table, when, context));

@@ -1,5 +1,5 @@
 import type { Call } from "../caller.js";
-import type { Config } from "../config/config.js";
+import { type Config, hasSharedIdentity } from "../config/config.js";
 import { formatBytes } from "../config/units.js";
 import type { Engine, PlannedQuery } from "../engine/engine.js";
 import { hasCode, LakehouseError } from "../errors.js";
@@ -63,6 +63,6 @@ function embedded({ readings, cost }: Prepared, { engine, limits }: QueryContext
 function obstacleAt({ table }: PlannedReading, { catalogs }: Cluster): string | undefined {
   if (table.restricted) return `${table.name}, on which a policy binds you`;
   const catalog = catalogs.find(({ name }) => name === table.parts[0]);
-  const shared = catalog && (catalog.type !== "rest" || catalog.identity === "shared");
+  const shared = catalog && hasSharedIdentity(catalog);
   return shared ? undefined : `${table.name}, which is read with your own identity`;
 }

@@ -87,6 +87,33 @@ test("a contract whose table does not exist is a problem", async () => {
   ]);
 });
 
+test("check-health tells of a contract that protects nothing, unless tables may be hidden from the caller", async () => {
+  const lake = await failingLake();
+  lake.agree(TEXT.replace("test.payments", "test.paymnts"));
+  expect(await lake.start().call("check-health", {})).toContain("payments.yaml:6: there is no table test.paymnts");
+  const guarded = lake.start({ access: { principals: { ana: {} } } }).as("ana");
+  expect(await guarded.call("check-health", {})).toMatch(/^(?!.*paymnts).*2 no-contract/s);
+});
+
+test.each([
+  ["value: pin", "value: PIN"],
+  ["required: true", "required: yes"],
+  ["required: true", "required: On"],
+  ["mustBe: 0", "mustBe: 0.0"],
+  ["{ metric", "{ type: Library, metric"],
+])("%j may be written as %j", (usual, other) => {
+  expect(readContract(TEXT.replace(usual, other), "c.yaml")).toEqual(readContract(TEXT, "c.yaml"));
+});
+
+test("a listed value keeps the zeros that it is written with", async () => {
+  const lake = contractLake();
+  await lake.load(["(1, '01234', 10), (2, '1.10', 20)"]);
+  lake.agree(`${TEXT}        enum: [010, 20.0]
+        logicalTypeOptions: { minimum: .5, multipleOf: 5.0 }
+      - { name: tenant, enum: [01234, 1.10], logicalTypeOptions: { maxLength: 05 } }`);
+  expect(await lake.start().query()).toMatchObject({ rows: [[30]], notices: [] });
+});
+
 test("a bare name binds every namesake, unless the contract's servers say which is meant", async () => {
   const lake = await failingLake();
   const twin = { type: "folder", warehouse: lake.warehouse };

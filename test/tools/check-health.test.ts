@@ -155,6 +155,7 @@ describe("the whole lake", () => {
       statusOf: ({ name }) => (name === "lake.test.calm" ? new Promise(() => {}) : Promise.resolve(undefined)),
       tables: async () => [],
       problems: async () => [],
+      reportProblems: async () => [],
       verifyKey: async () => undefined,
       duplicatesOf: async () => undefined,
     };
@@ -163,4 +164,16 @@ describe("the whole lake", () => {
     expect(tables).toHaveLength(6);
     expect(notices).toEqual([expect.stringMatching(/^1 of 7 tables could not be checked.*lake.test.calm/)]);
   });
+});
+
+test("a delete does not make a stalled table look fresh", async () => {
+  const stalled = temporaryFolder();
+  const deletes = Array.from({ length: 4 }, () => ({ rows: 1, operation: "delete" }));
+  await writeLoads(stalled, "events", [...STEADY, ...deletes]);
+  const slaProperties = [{ property: "latency", value: 2, unit: "d" }];
+  const contracts = folderOf({ "events.yaml": { ...requiring("test.events", "id", "warn"), slaProperties } });
+  const settings = { catalogs: { lake: { type: "folder", warehouse: stalled } }, contracts };
+  const [table] = (await health({ table: "events" }, await connect(["--config", writeConfig(settings)]))).data.tables;
+  expect(table?.notices).toEqual([expect.stringMatching(/is stale.*4 days old/)]);
+  expect(table?.signals).toContainEqual({ kind: "freshness", message: expect.stringMatching(/^No load for 4 days/) });
 });

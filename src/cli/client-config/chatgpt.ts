@@ -1,3 +1,4 @@
+import { hasSharedIdentity } from "../../config/config.js";
 import { loadConfig } from "../../config/load.js";
 import { IDENTITY } from "../../server/identity.js";
 import type { LakeFlags } from "../lake.js";
@@ -13,7 +14,7 @@ export function chatGptConnector({ as, ...source }: LakeFlags): { url: string; s
   const { http, file, access, catalogs } = loadConfig(source);
   if (as !== undefined) throw new Error("ChatGPT's caller is whoever signs in. Leave out --as.");
   const url = http?.publicUrl;
-  const isShared = catalogs.some((catalog) => catalog.type !== "rest" || catalog.identity === "shared");
+  const isShared = catalogs.some(hasSharedIdentity);
   const lacks = [
     !/^https:/i.test(url ?? "") && "http.public-url, as an https:// address",
     !http?.auth?.includes("oidc") && "oidc in http.auth",

@@ -12,6 +12,10 @@ export interface Load {
   readonly commits: readonly Snapshot[];
 }
 
+/** A compaction or a delete brings no news, so a clean-up job cannot make a stalled table look fresh. */
+export const mayBringRows = ({ operation }: { readonly operation?: string }): boolean =>
+  operation !== "replace" && operation !== "delete";
+
 /** Newest first. A compaction (`replace`) moves rows between files and changes none, so it is no load. */
 export function loadsOf(metadata: TableMetadata): Load[] {
   const line = metadata.currentSnapshot ? ancestors(metadata, metadata.currentSnapshot) : [];

@@ -16,7 +16,11 @@ export interface Survey {
 
 /** The health of as many visible tables as can be checked before `timeUp`, those with a contract first. */
 export async function surveyLake(session: Session, contracts: ContractView, timeUp: Promise<unknown>): Promise<Survey> {
-  const [listing, guarded] = await Promise.all([session.tables(), contracts.tables()]);
+  const [listing, guarded, problems] = await Promise.all([
+    session.tables(),
+    contracts.tables(),
+    contracts.reportProblems(),
+  ]);
   const hasContract = new Set(guarded.map(({ name }) => name));
   const all = [...guarded, ...listing.tables.filter(({ name }) => !hasContract.has(name))];
   const moment = { nowMs: Date.now(), signal: session.call.signal };
@@ -55,7 +59,7 @@ export async function surveyLake(session: Session, contracts: ContractView, time
     "Nothing is known of them: ask for one with table.";
   return {
     tables: [...checked.values()].sort(worstFirst),
-    notices: [...listing.notices, ...(missed.length ? [incomplete] : [])],
+    notices: [...listing.notices, ...problems, ...(missed.length ? [incomplete] : [])],
   };
 }
 

@@ -4,7 +4,7 @@ import type { ContractStatus, ContractView } from "../contract-view.js";
 import { type ContractSummary, summaryOf } from "./contract-summary.js";
 import type { Downstream } from "./downstream.js";
 import { freshnessSignals } from "./freshness.js";
-import { loadsOf } from "./loads.js";
+import { loadsOf, mayBringRows } from "./loads.js";
 import { nullRateSignals } from "./null-rates.js";
 import { schemaSignals } from "./schema-drift.js";
 import type { Signal } from "./signal.js";
@@ -16,7 +16,7 @@ export interface TableHealth {
   readonly status: ContractStatus["status"] | "no-contract";
   /** Why the table, or a part of its metadata, could not be read. */
   readonly error?: string;
-  /** When its rows last changed. */
+  /** When it last took in rows. */
   readonly loaded_at?: string;
   readonly contract?: ContractSummary;
   readonly signals: readonly Signal[];
@@ -32,7 +32,7 @@ export async function healthOf(
   // From the history that any caller may read, so freshness tells a restricted one nothing new.
   const loadTimes = table
     .history()
-    .entries.filter(({ in_main, operation }) => in_main && operation !== "replace")
+    .entries.filter((entry) => entry.in_main && mayBringRows(entry))
     .map(({ committed_at }) => committed_at);
   const [status, measured] = await Promise.all([contracts.statusOf(table), measure(table, nowMs, signal)]);
   return {

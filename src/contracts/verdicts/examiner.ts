@@ -11,6 +11,7 @@ import { columnDefinitions } from "../../sql/column-types.js";
 import { quoteName } from "../../sql/quote.js";
 import type { Rule } from "../contract.js";
 import type { Coverage } from "../coverage.js";
+import { mayBringRows } from "../health/loads.js";
 import { broken, type Result, resultOf } from "../rules/outcome.js";
 import { type Probe, probeFor, ROW_COUNT, tableSql } from "../rules/probe.js";
 import { refusesPattern } from "../rules/re2.js";
@@ -171,9 +172,8 @@ function identityOf({ table, metadata, version: { snapshot, schema } }: Subject)
   ];
 }
 
-/** A compaction brings no news. */
 function lastLoadMs({ metadata, version: { snapshot } }: Subject): number | null {
   if (!snapshot) return null;
   const line = ancestors(metadata, snapshot);
-  return (line.find(({ operation }) => operation !== "replace") ?? line.at(-1) ?? snapshot).timestampMs;
+  return (line.find(mayBringRows) ?? line.at(-1) ?? snapshot).timestampMs;
 }

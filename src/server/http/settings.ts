@@ -1,4 +1,4 @@
-import type { Config, HttpConfig } from "../../config/config.js";
+import { type Config, type HttpConfig, hasSharedIdentity } from "../../config/config.js";
 import { LakehouseError } from "../../errors.js";
 import type { AuthMethods } from "../auth/authenticate.js";
 import { type Address, hostOf, isLoopback, originOf } from "./address.js";
@@ -37,7 +37,7 @@ export function accessFault({ http, access, catalogs }: Config): string | undefi
   if (http?.auth?.length === 0 && access) {
     return "http.auth is none, but the access block needs callers to be named. Use oidc or api-key.";
   }
-  const shared = catalogs.find((catalog) => catalog.type !== "rest" || catalog.identity === "shared");
+  const shared = catalogs.find(hasSharedIdentity);
   if (http?.auth?.includes("oidc") && shared && !access?.grants) {
     return (
       `http.auth has oidc and the catalog "${shared.name}" has one shared identity, so access.grants is required: ` +

@@ -9,6 +9,7 @@ export interface DailyLoad {
   readonly rows: number;
   /** Of `amount`. */
   readonly nulls?: number;
+  readonly operation?: string;
 }
 
 export const STEADY: readonly DailyLoad[] = Array.from({ length: 6 }, () => ({ rows: 100 }));
@@ -36,10 +37,10 @@ export async function writeLoads(warehouse: string, name: string, loads: readonl
   });
   const file = join(warehouse, "test", name, "metadata", "v1.metadata.json");
   const metadata = JSON.parse(readFileSync(file, "utf8"));
-  for (const [day, { rows }] of loads.entries()) {
+  for (const [day, { rows, operation = "append" }] of loads.entries()) {
     Object.assign(metadata.snapshots[day], {
       "timestamp-ms": Date.now() - (loads.length - 1 - day + (shape.ageDays ?? 0)) * DAY_MS,
-      summary: { operation: "append", "added-records": `${rows}` },
+      summary: { operation, "added-records": `${rows}` },
     });
   }
   if (shape.branch) {
