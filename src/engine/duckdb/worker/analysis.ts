@@ -5,26 +5,32 @@ import { lock, openDatabase, runPreamble, undoPreamble } from "./instance.js";
 import type { Operations, WorkerSettings } from "./protocol.js";
 import { asMissingColumn, withdrawSessionValues } from "./session-values.js";
 
-/** These move filters and column lists down to the tables. The others would fold a plan over empty tables away. */
-const PLANNING_OPTIMIZERS = [
+/** These move filters down to the tables. Most others would fold a plan over empty tables away. */
+const FILTER_MOVERS = [
   "expression_rewriter",
   "filter_pushdown",
   "filter_pullup",
   "cte_inlining",
   "cte_filter_pusher",
-  "unused_columns",
   "deliminator",
 ];
-/** Most plans can be serialized only if this one has not run, and a few only after it has. */
-const SIDE_CHOOSER = "build_side_probe_side";
+const PLANNING_OPTIMIZERS = [...FILTER_MOVERS, "unused_columns"];
+/**
+ * The serializer fails on a plan whose operators have stale types. Each of these ends with an optimizer that renews them.
+ * The first may then swap a join's sides, which leaves them stale again. The second keeps columns that nothing uses.
+ */
+const SECOND_CHANCES = [
+  [...PLANNING_OPTIMIZERS, "build_side_probe_side"],
+  [...FILTER_MOVERS, "aggregate_reuse"],
+];
 
 /** Parses and binds in one long-lived instance that holds no data and can open no file. */
 export async function openAnalysis(settings: WorkerSettings): Promise<Omit<Operations, "run" | "export">> {
   const { connection } = await openDatabase(settings, { threads: "1" });
   const optimizers = (await connection.runAndReadAll("FROM duckdb_optimizers()")).getRows().map(([name]) => `${name}`);
-  const others = optimizers.filter((name) => !PLANNING_OPTIMIZERS.includes(name));
-  const disable = (names: readonly string[]) => connection.run(`SET disabled_optimizers = ${quoteText(names.join())}`);
-  await disable(others);
+  const enableOnly = (names: readonly string[]) =>
+    connection.run(`SET disabled_optimizers = ${quoteText(optimizers.filter((name) => !names.includes(name)).join())}`);
+  await enableOnly(PLANNING_OPTIMIZERS);
   await withdrawSessionValues(connection);
   // A plan in which a correlated subquery became a CTE cannot be serialized.
   await connection.run("SET delim_join_as_cte = false; SET allowed_configs = ['disabled_optimizers']");
@@ -37,10 +43,13 @@ export async function openAnalysis(settings: WorkerSettings): Promise<Omit<Opera
     "json_serialize_plan($1::VARCHAR, optimize := true, skip_null := true)",
   );
   const planOf = async (sql: string): Promise<string> => {
-    const plan = await serializePlan(sql);
-    if (!plan.startsWith('{"error":true')) return plan;
-    await disable(others.filter((name) => name !== SIDE_CHOOSER));
-    return serializePlan(sql).finally(() => disable(others));
+    let plan = await serializePlan(sql);
+    for (const names of SECOND_CHANCES) {
+      if (!plan.startsWith('{"error":true')) break;
+      await enableOnly(names);
+      plan = await serializePlan(sql).finally(() => enableOnly(PLANNING_OPTIMIZERS));
+    }
+    return plan;
   };
 
   return {
