@@ -1,9 +1,12 @@
 import type { PlannedQuery } from "../engine/engine.js";
 import { hasCode, LakehouseError } from "../errors.js";
+import { allOf, EVERY_ROW } from "../iceberg/filter.js";
 import { parseInstant } from "../iceberg/instant.js";
 import type { Point } from "../iceberg/point.js";
+import type { BindFailure, Binding, Demand } from "../sql/analyzer.js";
+import { withConstantsInlined } from "../sql/constants.js";
 import { columnNarrower } from "../sql/named-columns.js";
-import { parseQuery } from "../sql/parse.js";
+import { type ParsedQuery, parseQuery } from "../sql/parse.js";
 import { hasOpenPivot, nextOpenPivot, PIVOT_VALUES_TEMPLATE } from "../sql/pivot.js";
 import { printQuery, printRewritten } from "../sql/print.js";
 import { rewriteReferences, standInName } from "../sql/rewrite.js";
@@ -77,9 +80,9 @@ export async function prepare(request: QueryRequest, context: QueryContext): Pro
     readings.map(({ reference }) => reference),
   );
   const printed = await printRewritten(original.query, analyzer, signal);
-  const bind = (over: readonly Reading[]) => {
+  const bind = (over: readonly Reading[], { sql } = printed) => {
     const standIns = over.map(({ fields }, index) => ({ name: standInName(index), fields }));
-    return analyzer.bind({ sql: printed.sql, standIns, nowMs }, signal);
+    return analyzer.bind({ sql, standIns, nowMs }, signal);
   };
   const narrow = columnNarrower(placed);
   let bound = readings.map((each) =>
@@ -94,7 +97,8 @@ export async function prepare(request: QueryRequest, context: QueryContext): Pro
   if ("failure" in binding)
     throw bindError({ ...binding, failure: restore(binding.failure) }, { original, printed }, readings);
 
-  const { columns, demands } = binding;
+  const { columns } = binding;
+  const demands = await withConstants(binding.demands, printed.query, (copy) => bind(bound, copy), context);
   const planned = await inOrder(
     bound.flatMap((reading, index) => {
       const demand = demands[index];
@@ -110,6 +114,28 @@ export async function prepare(request: QueryRequest, context: QueryContext): Pro
     nowMs,
   };
   return { query, readings: planned, cost: costOf(planned), restore };
+}
+
+/** Adds the conditions that show once a query's named constants are written out. */
+async function withConstants(
+  demands: readonly Demand[],
+  query: Node,
+  bind: (copy: ParsedQuery) => Promise<Binding | BindFailure>,
+  { analyzer, signal }: QueryContext,
+): Promise<readonly Demand[]> {
+  const inlined = withConstantsInlined(query);
+  if (!inlined) return demands;
+  try {
+    const binding = await bind(await printRewritten(inlined, analyzer, signal));
+    if ("failure" in binding) return demands;
+    return demands.map((demand, index) => ({
+      ...demand,
+      filter: allOf([demand.filter, binding.demands[index]?.filter ?? EVERY_ROW]),
+    }));
+  } catch (error) {
+    if (hasCode(error, "INVALID_SQL", "UNSUPPORTED", "LIMIT_EXCEEDED")) return demands;
+    throw error;
+  }
 }
 
 /** The values of a PIVOT that lists none come from a query of their own, at the same snapshots. */

@@ -50,7 +50,7 @@ export function readsClock(root: Node): boolean {
   );
 }
 
-function isBeyondOneRow(node: Node): boolean {
+export function isBeyondOneRow(node: Node): boolean {
   if (["SUBQUERY", "WINDOW", "STAR", "POSITIONAL_REFERENCE"].includes(textAt(node, "class"))) return true;
   return isCall(node) && (AGGREGATE_FUNCTIONS.has(functionName(node)) || RANDOM_FUNCTIONS.has(functionName(node)));
 }

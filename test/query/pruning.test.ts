@@ -116,11 +116,51 @@ describe("only the files that can hold a wanted row are read", () => {
     [`WITH o AS MATERIALIZED (FROM orders) FROM o WHERE ${march} UNION ALL FROM o WHERE ordered_at >= '2026-06-01'`, 2],
     [`FROM orders JOIN range(9) r(id) USING (id) WHERE ${march}`, 1],
     [`FROM range(9) r(id) WHERE id IN (SELECT id FROM orders WHERE ${march})`, 1],
+    [`WITH a AS (SELECT 1 x, 2 y, 3 z), b AS (SELECT y FROM a) FROM orders, b WHERE ${march}`, 1],
     [`FROM (FROM orders LIMIT 5) WHERE ${march}`, 6],
     [`FROM orders LEFT JOIN range(9) r(n) ON id = n AND ${march}`, 6],
     ["DESCRIBE orders", 0],
   ])("%s", async (sql, files) => {
     expect((await sample.query(sql)).scan).toEqual({ engine: "duckdb", files_total: 6, files_read: files });
+  });
+
+  const params = "WITH p AS (SELECT TIMESTAMPTZ '2026-03-01' AS lo, lo + INTERVAL 30 DAY AS hi, 'web' AS way)";
+  const inMarch = "ordered_at BETWEEN lo AND hi";
+  test.each([
+    [`${params} FROM orders, p WHERE ${inMarch}`, 1],
+    [`${params} FROM orders o JOIN p q ON o.ordered_at >= Q.lo AND ordered_at < q.HI AND channel = way`, 1],
+    [`${params} FROM p LEFT JOIN orders ON ${inMarch}`, 1],
+    [`${params} FROM orders WHERE ordered_at >= (SELECT lo + INTERVAL 2 MONTH FROM p)`, 2],
+    [`${params}, q(a) AS (SELECT hi FROM p) FROM orders CROSS JOIN q r(b) WHERE ordered_at::DATE = b::DATE`, 1],
+    ["FROM orders, (SELECT 0 AS n) WHERE id < n", 0],
+    ["FROM orders o, (SELECT -1 AS total, total + 1 AS n) WHERE id < n", 0],
+    ["FROM orders, (SELECT current_date + 99999 AS a, current_timestamp b) WHERE ordered_at > greatest(a, b)", 0],
+    [`${params} FROM orders LEFT JOIN p ON ${inMarch}`, 6],
+    [`${params} FROM orders LEFT JOIN p ON id < 0 WHERE lo IS NULL OR ${inMarch}`, 6],
+    [`${params} FROM orders POSITIONAL JOIN p WHERE lo IS NULL OR ${inMarch}`, 6],
+    [`${params} FROM orders WHERE id < 0 OR (SELECT lo FROM p WHERE false) IS NULL`, 6],
+    [`${params} FROM orders, (SELECT lo FROM p GROUP BY ROLLUP (lo)) WHERE id < 0 OR lo IS NULL`, 6],
+    [`${params} FROM orders, p WHERE id < 0 OR list_transform(['x'], lambda way: way) = ['x']`, 6],
+    [`${params} FROM orders, p WHERE id < 0 OR (SELECT way FROM (VALUES ('x')) v(way)) = 'x'`, 6],
+    [`${params} FROM orders, p WHERE id < 0 OR alias(way) = 'way'`, 6],
+    ["FROM orders JOIN range(9999) r(id) USING (id), (SELECT -1 AS id) p WHERE id > 0", 6],
+    ["FROM orders, (SELECT 'WEB' COLLATE NOCASE AS way) WHERE channel = way", 6],
+    ["FROM orders, (SELECT unnest([0, 99999]) AS n) WHERE id < n", 6],
+    ["WITH p AS (SELECT 1 AS n, unnest([])) FROM orders WHERE id < 0 OR (SELECT n FROM p) IS NULL", 6],
+    ["WITH p AS (SELECT 0 AS n) FROM (WITH p AS (SELECT 99999 AS n) FROM orders, p WHERE id < n)", 6],
+  ])("named constants count as conditions: %s", async (sql, files) => {
+    const digest = "SELECT count(*), sum(hash(CAST(r AS VARCHAR))) FROM";
+    const { scan, rows } = await sample.query(`${digest} (${sql}) r`);
+    expect(scan.files_read).toBe(files);
+    // No condition passes a LIMIT, so this reads every file.
+    const whole = await sample.query(`WITH orders AS (FROM sales.orders LIMIT 99999) ${digest} (${sql}) r`);
+    expect(rows).toEqual(whole.rows);
+  });
+
+  test("constants that double at each step are left as they are", async () => {
+    const steps = Array.from({ length: 60 }, (_, i) => `, c${i + 1} AS (SELECT n - n AS n FROM c${i})`).join("");
+    const sql = `WITH c0 AS (SELECT 1 AS n)${steps} SELECT count(*) FROM orders, c60 WHERE id < n`;
+    expect(await sample.rows(sql)).toEqual([[0]]);
   });
 
   test("a dry run gives columns and cost, and runs nothing", async () => {
