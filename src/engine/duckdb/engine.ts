@@ -61,7 +61,10 @@ export class DuckDbEngine implements Engine, Exporter, Analyzer {
     const ask = () => this.pool.ask("bind", job, signal);
     const kept = nowMs === undefined && (isPolicy || this.keepsQueries);
     const reply = await (kept ? this.answers.reply("bind", job, ask) : ask());
-    if ("output" in reply) return { columns: reply.output.columns, demands: demandsIn(reply.output.plan, standIns) };
+    if ("output" in reply) {
+      const { columns, plan } = reply.output;
+      return { columns, demands: demandsIn(plan, standIns, this.config.timeZone) };
+    }
     if (!isCallersFault(reply.fault)) throw errorFor(reply.fault, this.config.limits);
     const { message, offset, missingColumn } = reply.fault;
     return { failure: message, offset, missingColumn };

@@ -1,4 +1,5 @@
-import { childNodes, type Node, nodeAt, nodesAt, nodesIn, textAt, textsAt } from "../../sql/tree.js";
+import { childNodes, type Node, nodeAt, nodesAt, nodesIn, textAt } from "../../sql/tree.js";
+import { planName } from "./plan-constant.js";
 
 const SAFE_KINDS = /^(BOUND_REF|VALUE_CONSTANT|CONJUNCTION_(AND|OR)|OPERATOR_(NOT|IS_NULL|IS_NOT_NULL)|COMPARE_\w+)$/;
 const SAFE_FUNCTIONS = new Set(["prefix", "suffix", "contains", "~~", "!~~"]);
@@ -29,8 +30,7 @@ function canFail(node: Node): boolean {
 
 function isSafe(expression: Node): boolean {
   if (SAFE_KINDS.test(textAt(expression, "type"))) return true;
-  if (expression.type !== "OPERATOR_CAST")
-    return SAFE_FUNCTIONS.has(textsAt(nodeAt(expression, "qname"), "path").at(-1) ?? "");
+  if (expression.type !== "OPERATOR_CAST") return SAFE_FUNCTIONS.has(planName(expression));
   const typeOf = (node: Node | undefined): string => textAt(nodeAt(node, "return_type"), "id");
   const [from, to] = [typeOf(nodesAt(expression, "children")[0]), typeOf(expression)];
   return (NUMBERS.has(from) && to === "DOUBLE") || (from === "INTEGER" && to === "BIGINT");

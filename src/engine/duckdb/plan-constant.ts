@@ -1,6 +1,9 @@
 import type { Field, Value } from "../../iceberg/types.js";
 import { sqlType } from "../../sql/column-types.js";
-import { type Node, nodeAt, textAt } from "../../sql/tree.js";
+import { type Node, nodeAt, textAt, textsAt } from "../../sql/tree.js";
+
+/** The name of a function in a serialized plan. */
+export const planName = (node: Node | undefined): string => textsAt(nodeAt(node, "qname"), "path").at(-1) ?? "";
 
 /** Whether a type in a serialized plan is exactly the one that the field is read as. */
 export function hasTypeOf(type: Node | undefined, field: Field): boolean {
