@@ -80,7 +80,7 @@ test("the cause of a refusal stays in the log", async () => {
   const cause = new Error("/secret/path");
   const { call } = await setUp(() => Promise.reject(new LakehouseError("UNAVAILABLE", "It is down.", { cause })));
   expect(await call()).toEqual({ ok: false, text: "UNAVAILABLE: It is down." });
-  expect(logged).toHaveBeenLastCalledWith(expect.objectContaining({ err: cause }), "It is down.");
+  expect(logged).toHaveBeenLastCalledWith(expect.objectContaining({ cause: "/secret/path" }), "It is down.");
 });
 
 test("an invalid call is recorded with the arguments that it had", async () => {
