@@ -4,7 +4,7 @@ export default defineConfig({
   test: {
     include: ["interop/**/*.test.ts"],
     // Each file may start a JVM or a database.
-    fileParallelism: false,
+    maxWorkers: 2,
     testTimeout: 600_000,
     hookTimeout: 600_000,
     env: { AWS_EC2_METADATA_DISABLED: "true" },
