@@ -165,7 +165,7 @@ function staged(
   let from = [`FROM ${rowsName} AS facts`];
   if (shift) {
     const { start, end } = intervalFor({ start: "periods.starts", end: "periods.ends" }, shift, periods.grain);
-    // With the periods on the right, DuckDB cannot serialize this join's plan, and no file is pruned.
+    // With the periods on the right, DuckDB can serialize this join's plan only with its unused columns kept.
     from = [
       `FROM ${periods.name === "periods" ? "" : `${periods.name} AS `}periods`,
       `JOIN ${rowsName} AS facts ON ${start ? `${time} >= ${start} AND ` : ""}${time} < ${end}`,
