@@ -137,7 +137,7 @@ describe("only the files that can hold a wanted row are read", () => {
     ["FROM orders, (SELECT current_date + 99999 AS a, current_timestamp b) WHERE ordered_at > greatest(a, b)", 0],
     [`${params} FROM orders LEFT JOIN p ON ${inMarch}`, 6],
     [`${params} FROM orders LEFT JOIN p ON id < 0 WHERE lo IS NULL OR ${inMarch}`, 6],
-    [`${params} FROM orders POSITIONAL JOIN p WHERE lo IS NULL OR ${inMarch}`, 6],
+    [`${params} SELECT lo FROM orders POSITIONAL JOIN p WHERE id < 0 OR lo IS NULL`, 6],
     [`${params} FROM orders WHERE id < 0 OR (SELECT lo FROM p WHERE false) IS NULL`, 6],
     [`${params} FROM orders, (SELECT lo FROM p GROUP BY ROLLUP (lo)) WHERE id < 0 OR lo IS NULL`, 6],
     [`${params} FROM orders, p WHERE id < 0 OR list_transform(['x'], lambda way: way) = ['x']`, 6],
