@@ -116,3 +116,26 @@ test("a table copied over another, file for file, is read afresh by a worker tha
     expect(await lake.rows("SELECT max(n) FROM test.t")).toEqual([[value]]);
   }
 });
+
+test("a process stays until its pool has closed, even when a worker is reaped along with another", () => {
+  const pool = new URL("../../dist/engine/duckdb/pool.js", import.meta.url).href;
+  const settings = { timeZone: "UTC", memoryBytes: 2e9, maxDepth: 100, cachePath: temporaryFolder(), maxIdle: 2 };
+  // The pauses put a cancelled worker's end, the closing and its replacement's end into one turn of the event loop.
+  const script = `
+    import { stat } from "node:fs/promises";
+    import { WorkerPool } from ${JSON.stringify(pool)};
+    const pause = () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 300);
+    const pool = new WorkerPool(${JSON.stringify(settings)});
+    const cancel = new AbortController();
+    pool.ask("parse", "SELECT 1", cancel.signal).catch(() => {});
+    cancel.abort();
+    const read = stat(".");
+    pause();
+    await read;
+    const closed = pool.close();
+    pause();
+    await closed;
+    console.log("closed");`;
+  const printed = execFileSync(process.execPath, ["--input-type=module", "--eval", script], { encoding: "utf8" });
+  expect(printed).toBe("closed\n");
+});

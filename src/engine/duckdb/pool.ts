@@ -35,7 +35,8 @@ export class WorkerPool {
   async close(): Promise<void> {
     this.closed = true;
     for (const worker of this.exits.keys()) {
-      worker.ref();
+      // A worker is closed only once its channel is, and the process must stay to see both.
+      hold(worker);
       worker.kill("SIGKILL");
     }
     await Promise.all(this.exits.values());
@@ -50,8 +51,7 @@ export class WorkerPool {
     signal.throwIfAborted();
     if (this.closed) throw new LakehouseError("UNAVAILABLE", "The server is stopping.");
     const worker = this.idle.pop() ?? this.spawn();
-    worker.ref();
-    worker.channel?.ref();
+    hold(worker);
     return new Promise((resolve, reject) => {
       const finish = (reusable: boolean): void => {
         worker.off("message", onReply).off("close", onClose);
@@ -117,6 +117,11 @@ export class WorkerPool {
     this.exits.set(worker, exit);
     return worker;
   }
+}
+
+function hold(worker: ChildProcess): void {
+  worker.ref();
+  worker.channel?.ref();
 }
 
 function stopped(): LakehouseError {
