@@ -95,7 +95,7 @@ export interface ContractFile {
   readonly problem?: string;
 }
 
-export const NUMERAL = /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i;
+export const NUMERAL = /^[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?$/i;
 
 export const pathName = (column: ColumnPath): string => column.join(".");
 export const pathNames = (columns: readonly ColumnPath[]): string => columns.map(pathName).join(", ");

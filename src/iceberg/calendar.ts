@@ -1,4 +1,5 @@
 export const MS_PER_DAY = 86_400_000;
+export const MICROS_PER_DAY = 86_400_000_000n;
 /** The Gregorian calendar repeats after 400 years, which lets `Date` serve for years far outside its own range. */
 const DAYS_PER_ERA = 146_097;
 

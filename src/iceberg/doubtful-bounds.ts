@@ -1,3 +1,4 @@
+import { MICROS_PER_DAY } from "./calendar.js";
 import type { Extent } from "./extent.js";
 import type { IcebergType } from "./types.js";
 
@@ -5,7 +6,6 @@ type Bounds = Pick<Extent, "lower" | "upper">;
 
 const YEAR_10000_MS = 253_402_300_800_000n;
 const YEAR_10000_MICROS = YEAR_10000_MS * 1000n;
-const MICROS_PER_DAY = 86_400_000_000n;
 
 /**
  * Importing a file copies its Parquet statistics unconverted, so the bounds of a time can be in another unit than the

@@ -1,4 +1,4 @@
-import { epochMonth, floorDivide } from "./calendar.js";
+import { epochMonth, floorDivide, MICROS_PER_DAY } from "./calendar.js";
 import { murmur3 } from "./murmur3.js";
 import type { IcebergType, Value } from "./types.js";
 
@@ -25,7 +25,7 @@ export function resultType(transform: Transform, source: IcebergType): IcebergTy
 /** How many of a type's units make a day; undefined unless it is a date or a timestamp. */
 export function unitsPerDay({ kind }: IcebergType): bigint | undefined {
   if (kind === "date") return 1n;
-  if (kind === "timestamp" || kind === "timestamptz") return 86_400_000_000n;
+  if (kind === "timestamp" || kind === "timestamptz") return MICROS_PER_DAY;
   return kind === "timestamp_ns" || kind === "timestamptz_ns" ? 86_400_000_000_000n : undefined;
 }
 

@@ -86,7 +86,7 @@ export function valueIn(node: Node, bindings: readonly Binding[]): Value | undef
 }
 
 export function columnsIn(node: Node | undefined, bindings: readonly Binding[]): Column[] {
-  return (node ? [node, ...descendants(node)] : [])
+  return (node ? descendants(node) : [])
     .filter((each) => each.class === "COLUMN_REF")
     .flatMap((each) => valueIn(each, bindings)?.reads ?? []);
 }

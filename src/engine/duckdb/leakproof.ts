@@ -1,5 +1,5 @@
-import { childNodes, type Node, nodeAt, nodesAt, nodesIn, textAt } from "../../sql/tree.js";
-import { planName } from "./plan-constant.js";
+import { childNodes, type Node, nodesAt, nodesIn, textAt } from "../../sql/tree.js";
+import { planName, planType } from "./plan-constant.js";
 
 const SAFE_KINDS = /^(BOUND_REF|VALUE_CONSTANT|CONJUNCTION_(AND|OR)|OPERATOR_(NOT|IS_NULL|IS_NOT_NULL)|COMPARE_\w+)$/;
 const SAFE_FUNCTIONS = new Set(["prefix", "suffix", "contains", "~~", "!~~"]);
@@ -31,7 +31,6 @@ function canFail(node: Node): boolean {
 function isSafe(expression: Node): boolean {
   if (SAFE_KINDS.test(textAt(expression, "type"))) return true;
   if (expression.type !== "OPERATOR_CAST") return SAFE_FUNCTIONS.has(planName(expression));
-  const typeOf = (node: Node | undefined): string => textAt(nodeAt(node, "return_type"), "id");
-  const [from, to] = [typeOf(nodesAt(expression, "children")[0]), typeOf(expression)];
+  const [from, to] = [planType(nodesAt(expression, "children")[0]), planType(expression)];
   return (NUMBERS.has(from) && to === "DOUBLE") || (from === "INTEGER" && to === "BIGINT");
 }

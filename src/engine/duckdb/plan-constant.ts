@@ -5,6 +5,9 @@ import { type Node, nodeAt, textAt, textsAt } from "../../sql/tree.js";
 /** The name of a function in a serialized plan. */
 export const planName = (node: Node | undefined): string => textsAt(nodeAt(node, "qname"), "path").at(-1) ?? "";
 
+/** The type of an expression there, without its parameters. */
+export const planType = (node: Node | undefined): string => textAt(nodeAt(node, "return_type"), "id");
+
 /** Whether a type in a serialized plan is exactly the one that the field is read as. */
 export function hasTypeOf(type: Node | undefined, field: Field): boolean {
   const info = nodeAt(type, "type_info");

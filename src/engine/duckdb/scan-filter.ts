@@ -31,8 +31,9 @@ export function scanFilter(scan: Node, above: Node | undefined, fields: readonly
       ...nodesAt(above, "expressions").map((expression) => condition(expression, output, setting)),
     ]);
   const isUtc = timeZone === "UTC";
-  // The second reading keeps every bound of the first, and can tell by them in which years a month falls.
-  return filterIn({ isUtc, known: filterIn({ isUtc, known: EVERY_ROW }) });
+  // The other conditions tell in which years a month falls, so only a month has them read a second time.
+  let others: Filter | undefined;
+  return filterIn({ isUtc, known: () => (others ??= filterIn({ isUtc, known: () => EVERY_ROW })) });
 }
 
 /** The field that a scan's column stands for, which is a struct's member when the scan extracts one. */

@@ -1,11 +1,9 @@
-import { epochDay, epochMonth, floorDivide } from "../../iceberg/calendar.js";
+import { MICROS_PER_DAY as DAY, epochDay, epochMonth, floorDivide } from "../../iceberg/calendar.js";
 import { allOf, anyOf, type Comparison, EVERY_ROW, type Filter } from "../../iceberg/filter.js";
 import type { Field } from "../../iceberg/types.js";
 import { type Node, nodeAt, nodesAt, textAt } from "../../sql/tree.js";
-import { planName } from "./plan-constant.js";
+import { planName, planType } from "./plan-constant.js";
 
-/** Times here are microseconds since 1970. */
-const DAY = 86_400_000_000n;
 const NANOSECONDS = ["TIMESTAMP_NS", "TIMESTAMPTZ_NS"];
 const ZONED = ["TIMESTAMP WITH TIME ZONE", "TIMESTAMPTZ_NS"];
 const TIMES = ["DATE", "TIMESTAMP", ...NANOSECONDS, ...ZONED];
@@ -24,7 +22,7 @@ export interface TimeSetting {
   /** Whether the session's time zone is UTC. Any other is allowed a day's difference. */
   readonly isUtc: boolean;
   /** Holds for every wanted row. A month means a few ranges only if this bounds its years. */
-  readonly known: Filter;
+  known(): Filter;
   fieldOf(node: Node | undefined): Field | undefined;
 }
 
@@ -35,7 +33,7 @@ interface Derived {
   readonly later: bigint;
 }
 
-/** From the first, up to but not including the second. */
+/** Microseconds since 1970: from the first, up to but not including the second. */
 type Period = readonly [bigint | undefined, bigint | undefined];
 
 /** A range of the column that holds every row in which `expression op constant` is true, as for `year(ts) = 2026`. */
@@ -60,13 +58,12 @@ export function timeCondition(
   if (name === "strftime") return within(time, spelled(text, textAt(nodeAt(format, "value"), "value")));
 
   const length = MONTHS_IN.get(name);
-  const years = length && yearsOf(time, setting.known);
+  const years = length && yearsOf(time, setting.known());
   if (!years) return EVERY_ROW;
   return anyOf(years.map((year) => within(time, months(year, (Number(text) - 1) * length + 1, length))));
 }
 
-const typeOf = (node: Node | undefined): string => textAt(nodeAt(node, "return_type"), "id");
-const isZoned = (node: Node | undefined): boolean => ZONED.includes(typeOf(node));
+const isZoned = (node: Node | undefined): boolean => ZONED.includes(planType(node));
 
 function moved({ field, earlier, later }: Derived, moreEarlier: bigint, moreLater = 0n): Derived {
   return { field, earlier: earlier + moreEarlier, later: later + moreLater };
@@ -75,7 +72,7 @@ function moved({ field, earlier, later }: Derived, moreEarlier: bigint, moreLate
 const inZone = (time: Derived, isUtc: boolean): Derived => (isUtc ? time : moved(time, DAY, DAY));
 
 function derived(node: Node | undefined, setting: TimeSetting): Derived | undefined {
-  if (!TIMES.includes(typeOf(node))) return undefined;
+  if (!TIMES.includes(planType(node))) return undefined;
   const field = setting.fieldOf(node);
   if (field) return { field, earlier: 0n, later: 0n };
 
@@ -84,10 +81,10 @@ function derived(node: Node | undefined, setting: TimeSetting): Derived | undefi
   const inner = rest.length ? undefined : derived(argument, setting);
   if (!inner) return undefined;
   // Nanoseconds may be rounded either way.
-  const time = NANOSECONDS.includes(typeOf(argument)) ? moved(inner, 1n, 1n) : inner;
+  const time = NANOSECONDS.includes(planType(argument)) ? moved(inner, 1n, 1n) : inner;
   if (node?.type === "OPERATOR_CAST") {
     const local = isZoned(node) === isZoned(argument) ? time : inZone(time, setting.isUtc);
-    return typeOf(node) === "DATE" ? moved(local, DAY - 1n) : local;
+    return planType(node) === "DATE" ? moved(local, DAY - 1n) : local;
   }
 
   if (first?.type !== "VALUE_CONSTANT" || textAt(nodeAt(nodeAt(first, "value"), "type"), "id") !== "VARCHAR") {

@@ -56,9 +56,9 @@ const isStar = ({ path }: Name): boolean => path.at(-1) === "*";
 async function targetsIn(aggregate: Aggregate, references: References): Promise<Map<Name, Target>> {
   const targets = new Map<Name, Target>();
   const fields = namesIn(aggregate.parts).filter((name) => !isStar(name));
+  const [starred] = startsOf(aggregate, new Map(), references);
   // Qualified names go first, so that bare ones beside them can mean the same dataset.
   for (const name of fields.toSorted((a, b) => b.path.length - a.path.length)) {
-    const [starred] = startsOf(aggregate, new Map(), references);
     const target = await references
       .modelTarget(name.path, starred ?? [...targets.values()][0]?.start)
       .catch((error: unknown) => {
