@@ -117,7 +117,7 @@ async function assemble(config: Config, live: LiveConfig) {
       wiki: new Wiki(wikiFolder.pages(), session),
       model: new ModelView(modelFolder.current(), session),
       contracts: judge,
-      exports: { folder: exportFolder, locator: () => (file) => ({ path: file.path }) },
+      exports: { folder: exportFolder, locator: () => async (file) => ({ path: file.path }) },
       limits: config.limits,
       timeZone: config.timeZone,
     };

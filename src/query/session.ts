@@ -95,6 +95,8 @@ export interface TableView extends TableName {
   /** Of the version that a query reads. It costs no engine work, unless a contract must first say which that is. */
   shape(when?: When): Promise<TableShape>;
   history(): History;
+  /** Text that differs whenever the policies would give the caller other rows or columns. DENIED if they may read none. */
+  readingTerms(): Promise<string>;
 }
 
 export interface QueryRequest extends When {

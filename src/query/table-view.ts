@@ -8,11 +8,11 @@ import { childrenOf, type Field, pathTo } from "../iceberg/types.js";
 import { withSqlNames } from "../sql/column-types.js";
 import { standInName } from "../sql/rewrite.js";
 import type { QueryContext } from "./context.js";
-import type { GovernedTable } from "./governed-table.js";
+import { filesOf, type GovernedTable } from "./governed-table.js";
 import { historyOf } from "./history.js";
 import { mentionOf } from "./judge.js";
 import { tableNotices } from "./notices.js";
-import { rowPolicyFor } from "./row-policy.js";
+import { rowFilterOf, rowPolicyFor } from "./row-policy.js";
 import type { ColumnFacts, TableFacts, TableShape, TableView, When } from "./session.js";
 import { entryFor, versionWhen } from "./versions.js";
 
@@ -32,7 +32,19 @@ export function viewOf(
     facts: (asOf) => admit(() => factsOf(table, asOf, context)),
     shape: (when = {}) => shapeOf(table, when, context),
     history: () => historyOf(table),
+    readingTerms: () => readingTermsOf(table, context),
   };
+}
+
+async function readingTermsOf(table: GovernedTable, { analyzer, caller, signal }: QueryContext): Promise<string> {
+  filesOf(table);
+  const terms: string[] = [];
+  for (const policy of table.policies) {
+    const filter = await rowFilterOf(policy, analyzer, signal);
+    const values = filter?.attributes.map((name) => caller.attributes[name]);
+    terms.push(JSON.stringify([filter?.sql, values, policy.columns]));
+  }
+  return JSON.stringify([table.name, ...terms.sort()]);
 }
 
 async function shapeOf(table: GovernedTable, when: When, context: QueryContext): Promise<TableShape> {

@@ -8,6 +8,7 @@ const KINDS = {
   forbidden_host: { status: 403, outcome: "DENIED" },
   forbidden_origin: { status: 403, outcome: "DENIED" },
   missing_role: { status: 403, outcome: "DENIED" },
+  access_changed: { status: 403, outcome: "DENIED" },
   not_found: { status: 404, outcome: "NOT_FOUND" },
   too_many_requests: { status: 429, outcome: "LIMIT_EXCEEDED" },
   temporarily_unavailable: { status: 503, outcome: "UNAVAILABLE" },

@@ -11,7 +11,7 @@ import type { ExportFolder, KeptExport } from "./export-folder.js";
 const CSV_NOTICE = "In CSV, text that a spreadsheet would run as a formula (=, +, -, @) has an apostrophe before it.";
 
 /** How a caller is told where an export is. */
-export type Locate = (file: KeptExport) => { readonly path: string } | { readonly url: string };
+export type Locate = (file: KeptExport) => Promise<{ readonly path: string } | { readonly url: string }>;
 
 export interface Exports {
   readonly folder: ExportFolder;
@@ -25,7 +25,8 @@ export interface ExportOrder extends When {
   readonly since?: string;
 }
 
-export type Export = ReturnType<Locate> & ExportResult & { readonly bytes: number; readonly expires_at: string };
+export type Export = Awaited<ReturnType<Locate>> &
+  ExportResult & { readonly bytes: number; readonly expires_at: string };
 
 export async function exportRows(
   session: Session,
@@ -41,7 +42,7 @@ export async function exportRows(
   const { rows, columns, notices, ...facts } = written;
   const hasText = format === "csv" && columns.some(({ type }) => type === "VARCHAR");
   const reply = {
-    ...locate(file),
+    ...(await locate(file)),
     rows,
     bytes: file.bytes,
     expires_at: new Date(file.expiresAtMs).toISOString(),

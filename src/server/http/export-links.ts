@@ -1,41 +1,79 @@
 import { createHmac, hkdfSync, timingSafeEqual } from "node:crypto";
 import type { Locate } from "../../analysis/export/export.js";
 import type { Caller } from "../../caller.js";
-import { LakehouseError } from "../../errors.js";
+import { hasCode, LakehouseError } from "../../errors.js";
+import type { Session } from "../../query/session.js";
 
 export const EXPORTS_PATH = "/exports/";
 
+export interface Link {
+  readonly name: string;
+  /** Those that the export read. */
+  readonly tables: readonly string[];
+  /** Stands for the terms on which its creator read them. */
+  readonly access: string;
+  readonly expires: string;
+}
+
 /** Links beside the MCP endpoint. The caller is signed but not written in one, so it is of no use to anyone else. */
-export function linksFor(caller: Caller, resource: string, secret: string | undefined): Locate {
+export function linksFor(session: Session, resource: string, secret: string | undefined): Locate {
   if (!secret) {
     throw new LakehouseError(
       "UNAVAILABLE",
       "Over HTTP, export needs `secret` in the server's config to sign its links. Ask the operator to set one.",
     );
   }
-  return ({ name, expiresAtMs }) => {
+  return async ({ name, expiresAtMs }) => {
+    const tables = [...session.trail.tables];
+    const access = await accessTo(tables, session, secret);
     const expires = String(Math.floor(expiresAtMs));
     const url = new URL(`.${EXPORTS_PATH}${name}`, resource.replace(/\/$/, ""));
-    url.search = new URLSearchParams({ expires, signature: sign(secret, caller, name, expires) }).toString();
+    url.search = new URLSearchParams([
+      ...tables.map((table): [string, string] => ["table", table]),
+      ["access", access],
+      ["expires", expires],
+      ["signature", signatureOf({ name, tables, access, expires }, session.caller, secret)],
+    ]).toString();
     return { url: url.href };
   };
 }
 
-/** The export that a link names, if the link was made for this caller and has not expired. */
-export function linkedName(url: URL, caller: Caller, secret: string | undefined): string | undefined {
-  if (!secret) return undefined;
-  const name = url.pathname.slice(EXPORTS_PATH.length);
-  const expires = url.searchParams.get("expires") ?? "";
-  const given = Buffer.from(url.searchParams.get("signature") ?? "");
-  const expected = Buffer.from(sign(secret, caller, name, expires));
+/** Undefined unless the link was made for this caller and has not expired. */
+export function linkAt({ pathname, searchParams }: URL, caller: Caller, secret: string): Link | undefined {
+  const link = {
+    name: pathname.slice(EXPORTS_PATH.length),
+    tables: searchParams.getAll("table"),
+    access: searchParams.get("access") ?? "",
+    expires: searchParams.get("expires") ?? "",
+  };
+  const given = Buffer.from(searchParams.get("signature") ?? "");
+  const expected = Buffer.from(signatureOf(link, caller, secret));
   const isSigned = given.length === expected.length && timingSafeEqual(given, expected);
-  return isSigned && Date.now() < Number(expires) ? name : undefined;
+  return isSigned && Date.now() < Number(link.expires) ? link : undefined;
 }
 
-function sign(secret: string, { principal }: Caller, name: string, expires: string): string {
+/** Whether the access rules and the catalogs still let the caller read the link's tables, on the same terms. */
+export async function isStillAllowed(link: Link, session: Session, secret: string): Promise<boolean> {
+  try {
+    return (await accessTo(link.tables, session, secret)) === link.access;
+  } catch (error) {
+    if (hasCode(error, "DENIED", "NOT_FOUND")) return false;
+    throw error;
+  }
+}
+
+/** Keyed, so that a link gives no way to test a guess at a policy. */
+async function accessTo(tables: readonly string[], session: Session, secret: string): Promise<string> {
+  const terms = await Promise.all(tables.map(async (name) => (await session.table(name)).readingTerms()));
+  return sign(secret, ["access", terms]).slice(0, 16);
+}
+
+function signatureOf({ name, tables, access, expires }: Link, { principal }: Caller, secret: string): string {
+  return sign(secret, ["link", principal ?? null, name, tables, access, expires]);
+}
+
+function sign(secret: string, message: readonly unknown[]): string {
   // A key of its own: a caller can have `secret` hash values that they choose, through a masked column.
   const key = Buffer.from(hkdfSync("sha256", secret, "", "lakehouse-mcp export links", 32));
-  return createHmac("sha256", key)
-    .update(JSON.stringify([principal ?? null, name, expires]))
-    .digest("base64url");
+  return createHmac("sha256", key).update(JSON.stringify(message)).digest("base64url");
 }

@@ -12,7 +12,7 @@ export function remoteLakehouse(lakehouse: Lakehouse, metrics: Metrics, { resour
     },
     async enter(call) {
       const context = await lakehouse.enter(call);
-      const locator = () => linksFor(call.caller, resource, lakehouse.config.secret);
+      const locator = () => linksFor(context.session, resource, lakehouse.config.secret);
       return { ...context, exports: { ...context.exports, locator } };
     },
     audit(entry) {

@@ -1,10 +1,11 @@
 import { mkdirSync, readdirSync, rmSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { expect, test } from "vitest";
-import { linkedName, linksFor } from "../../../src/server/http/export-links.js";
+import { describe, expect, test, vi } from "vitest";
+import { linkAt } from "../../../src/server/http/export-links.js";
+import { type Answer, failure, mockCatalog, ORDERS, tableResult } from "../../catalog/rest-mock.js";
 import { asBearer, type HttpServer, startHttpServer } from "../../support/http-server.js";
 import { auditRecords } from "../../support/sample-lake.js";
-import { TENANTS, tenantConfig } from "./tenants.js";
+import { ACCESS, setAccess, TENANTS, tenantConfig } from "./tenants.js";
 
 const SECRET = "a secret of at least thirty-two characters";
 const config = tenantConfig({}, { secret: SECRET });
@@ -27,7 +28,8 @@ test("a link gives its creator the file on any replica, and each download is aud
     expect(await get(link, "key-of-ana")).toEqual({ status: 200, body: "tenant\nacme\n" });
   }
   const downloads = auditRecords(config).filter(({ tool }) => tool === "(download)");
-  expect(downloads).toMatchObject(Array(2).fill({ principal: "ana", outcome: "ok", arguments: { bytes: 12 } }));
+  const record = { principal: "ana", outcome: "ok", arguments: { bytes: 12 }, tables: ["lake.sales.orders"] };
+  expect(downloads).toMatchObject([record, record]);
   expect(JSON.stringify(auditRecords(config))).not.toContain(new URL(data.url).searchParams.get("signature"));
 });
 
@@ -43,17 +45,69 @@ test("a link that is another's or altered gets the answer for none", async () =>
   expect(await get(url, "key-of-gus")).toEqual(none);
   expect(auditRecords(config).at(-1)).toMatchObject({ principal: "gus", outcome: "NOT_FOUND" });
   expect(await get(url.replace("expires=", "expires=9"), "key-of-ana")).toEqual(none);
+  expect(await get(url.replace(/table=[^&]*&/, ""), "key-of-ana")).toEqual(none);
   expect(await get(url.replace(/\?.*/, ""), "key-of-ana")).toEqual(none);
   expect((await get(url)).status).toBe(401);
 });
 
-test("a link expires, even while its file is there", () => {
-  const ana = { principal: "ana", roles: [], attributes: {} };
-  const nameAfter = (ms: number) => {
-    const file = { name: "a.csv", path: "", bytes: 0, expiresAtMs: Date.now() + ms };
-    return linkedName(new URL(Object(linksFor(ana, server.url, SECRET)(file)).url), ana, SECRET);
+test("a link expires, even while its file is there", async () => {
+  const { url } = (await save(server)).data;
+  const expires = Number(new URL(url).searchParams.get("expires"));
+  const opensAt = (ms: number) => {
+    const clock = vi.spyOn(Date, "now").mockReturnValue(ms);
+    const link = linkAt(new URL(url), { principal: "ana", roles: [], attributes: {} }, SECRET);
+    clock.mockRestore();
+    return link !== undefined;
   };
-  expect([nameAfter(60_000), nameAfter(-1)]).toEqual(["a.csv", undefined]);
+  expect([opensAt(expires - 1), opensAt(expires)]).toEqual([true, false]);
+});
+
+describe("after an edit to the access rules", async () => {
+  const edited = tenantConfig({}, { secret: SECRET });
+  const sql = "SELECT DISTINCT o.tenant FROM sales.orders o JOIN sales.customers c ON c.id = customer_id";
+  const { url } = (await save(await startHttpServer(edited), sql)).data;
+  const { principals, grants, policies } = ACCESS;
+  const withAttributes = (attributes: object) => ({ ...principals, ana: { ...principals.ana, attributes } });
+
+  test.each([
+    ["the grant is gone", { grants: [] }],
+    ["one of the tables is no longer granted", { grants: [{ ...grants[0], on: "lake.sales.orders" }] }],
+    ["the grant only describes", { grants: [{ ...grants[0], privilege: "describe" }] }],
+    ["the caller has another tenant", { principals: withAttributes({ tenant: "globex" }) }],
+    ["the row filter differs", { policies: [{ ...policies[0], rows: "tenant <> principal('tenant')" }] }],
+    ["a mask is added", { policies: [...policies, { on: "lake.sales.customers", columns: { email: "hide" } }] }],
+  ])("a link is refused when %s, until that is undone", async (_, change) => {
+    setAccess(edited, { ...ACCESS, ...change });
+    const { status, body } = await get(url, "key-of-ana");
+    expect([status, JSON.parse(body).error]).toEqual([403, "access_changed"]);
+    expect(auditRecords(edited).at(-1)).toMatchObject({ principal: "ana", outcome: "DENIED" });
+    setAccess(edited, ACCESS);
+    expect(await get(url, "key-of-ana")).toEqual({ status: 200, body: "tenant\nacme\n" });
+  });
+
+  test("a link still works when the edit is about other tables and attributes", async () => {
+    setAccess(edited, {
+      principals: withAttributes({ tenant: "acme", region: "north" }),
+      grants: [{ role: "auditor", on: "lake", privilege: "read" }, ...grants],
+      policies: [{ on: "lake.sales.order_items", rows: "false" }, ...policies],
+    });
+    expect(await get(url, "key-of-ana")).toEqual({ status: 200, body: "tenant\nacme\n" });
+  });
+});
+
+test("a link follows the catalog's answer about its table", async () => {
+  const catalog = await mockCatalog({ "/v1/namespaces": { body: { namespaces: [["sales"]] } } });
+  const settings = { secret: SECRET, catalogs: { lake: { type: "rest", uri: catalog.uri } } };
+  const rules = { access: { principals: ACCESS.principals } };
+  const on = await startHttpServer(tenantConfig({}, { ...settings, ...rules }));
+  const { url } = (await save(on, "FROM sales.orders")).data;
+  const statusAfter = async (answer: Answer) => {
+    catalog.routes[ORDERS] = answer;
+    return (await get(url, "key-of-ana")).status;
+  };
+  expect(await statusAfter(failure(403))).toBe(403);
+  expect(await statusAfter({ body: "<html>" })).toBe(503);
+  expect(await statusAfter({ body: tableResult() })).toBe(200);
 });
 
 test("without a secret, export says what is missing and writes nothing", async () => {

@@ -1,13 +1,8 @@
-import { readFileSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { asBearer, PING, post, startHttpServer } from "../../support/http-server.js";
 import { startIssuer } from "../../support/issuer.js";
 import { sampleConfig } from "../../support/sample-lake.js";
-import { ACCESS, TENANTS, tenantConfig } from "./tenants.js";
-
-function setAccess(config: string, access: object): void {
-  writeFileSync(config, JSON.stringify({ ...JSON.parse(readFileSync(config, "utf8")), access }));
-}
+import { ACCESS, setAccess, TENANTS, tenantConfig } from "./tenants.js";
 
 test("a revoked key stops working on the next request", async () => {
   const config = tenantConfig();

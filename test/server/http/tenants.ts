@@ -1,3 +1,4 @@
+import { readFileSync, writeFileSync } from "node:fs";
 import { keyHash } from "../../support/http-server.js";
 import { sampleConfig } from "../../support/sample-lake.js";
 
@@ -16,4 +17,8 @@ export const ACCESS = {
 
 export function tenantConfig(http: object = {}, settings: object = {}): string {
   return sampleConfig({ http: { auth: "api-key", ...http }, access: ACCESS, ...settings });
+}
+
+export function setAccess(config: string, access: object): void {
+  writeFileSync(config, JSON.stringify({ ...JSON.parse(readFileSync(config, "utf8")), access }));
 }

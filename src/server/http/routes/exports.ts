@@ -1,9 +1,13 @@
 import { extname } from "node:path";
 import { Readable } from "node:stream";
+import type { Call } from "../../../caller.js";
+import { LakehouseError } from "../../../errors.js";
 import type { Lakehouse } from "../../../lakehouse.js";
 import { log } from "../../../log.js";
+import type { Session } from "../../../query/session.js";
+import { startDeadline } from "../../../tools/deadline.js";
 import { Refusal } from "../../refusal.js";
-import { EXPORTS_PATH, linkedName } from "../export-links.js";
+import { EXPORTS_PATH, isStillAllowed, type Link, linkAt } from "../export-links.js";
 import type { Route } from "../route.js";
 
 /** In the audit record's `tool`. No tool's name has brackets. */
@@ -23,18 +27,23 @@ export function exportsRoute(lakehouse: Lakehouse): Route {
     async handle(request, { caller }) {
       const startedAt = new Date();
       const { principal } = caller;
-      const name = linkedName(new URL(request.url), caller, lakehouse.config.secret);
-      const file = name && (await (await lakehouse.exports()).open(name));
-      if (!file) throw new Refusal("not_found", "There is no such export. It may have expired.", { principal });
+      const { secret } = lakehouse.config;
+      const none = new Refusal("not_found", "There is no such export. It may have expired.", { principal });
+      const link = secret && linkAt(new URL(request.url), caller, secret);
+      if (!link) throw none;
+      const session = await authorise(lakehouse, link, secret, { caller, signal: request.signal });
+      const { name } = link;
+      const file = await (await lakehouse.exports()).open(name);
+      if (!file) throw none;
       try {
         lakehouse.audit({
           startedAt,
-          caller,
+          caller: session.caller,
           tool: DOWNLOAD,
           arguments: { file: name, bytes: file.bytes },
-          tables: [],
+          tables: session.trail.tables,
           snapshots: [],
-          policies: [],
+          policies: session.trail.policies,
           outcome: "ok",
           durationMs: Date.now() - startedAt.getTime(),
         });
@@ -55,4 +64,26 @@ export function exportsRoute(lakehouse: Lakehouse): Route {
       });
     },
   };
+}
+
+/** The file is a copy of rows, so it takes the same rights as reading them now would. */
+async function authorise(
+  lakehouse: Lakehouse,
+  link: Link,
+  secret: string,
+  { caller, signal }: Pick<Call, "caller" | "signal">,
+): Promise<Session> {
+  const { principal } = caller;
+  const deadline = startDeadline(lakehouse.config.limits.timeoutMs, signal);
+  async function allowedSession(): Promise<Session | undefined> {
+    const { session } = await lakehouse.enter({ caller, signal: deadline.signal, progress() {} });
+    return (await isStillAllowed(link, session, secret)) ? session : undefined;
+  }
+  const session = await deadline.race(allowedSession()).catch((err) => {
+    if (!(err instanceof LakehouseError)) throw err;
+    log().error({ err }, "A download was refused because access to its tables could not be checked");
+    throw new Refusal("temporarily_unavailable", "Your access to its tables cannot be checked now.", { principal });
+  });
+  if (session) return session;
+  throw new Refusal("access_changed", "Your access to its tables has changed. Export again.", { principal });
 }
