@@ -31,6 +31,7 @@ await writeTable(lake.warehouse, "things", {
 });
 await lake.load(["(1, 'AB', 1), (2, 'AB', 1), (3, 'n/a', 1), (4, 'x', 9)"], {}, "parents");
 await lake.load(["(1, 'AB', 1), (2, 'zz', 1)"], {}, "few");
+await lake.load(["(150, '1', 1), (0, '2', 1), (0, '3', 1), (0, '4', 1), (0, 'none', 1)"], {}, "mixed");
 await writeTable(lake.warehouse, "times", {
   fields: [
     column(1, "local", "timestamp"),
@@ -166,6 +167,18 @@ const CASES: [kind: string, kept: object, broken: object, measured?: number][] =
     on("id", { relationships: [{ to: "parents.id" }] }),
     on("id", { relationships: [{ to: "test.few.id" }] }),
     2,
+  ],
+  [
+    "a relationship from a number to text",
+    on("id", { relationships: [{ to: "mixed.tenant" }] }),
+    on("id", { relationships: [{ to: "parents.tenant" }] }),
+    4,
+  ],
+  [
+    "a relationship from text to a number",
+    on("address.zip", { relationships: [{ to: "mixed.id" }] }),
+    on("code", { relationships: [{ to: "mixed.id" }] }),
+    3,
   ],
   ["a member named with a dot", on("address.city", { required: true }), on("address.zip", { required: true }), 1],
   ["a list's type", on("tags", { physicalType: "ARRAY<varchar(9)>" }), on("tags", { physicalType: "int[]" })],

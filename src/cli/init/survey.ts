@@ -1,6 +1,7 @@
 import { hasCode } from "../../errors.js";
 import type { Field } from "../../iceberg/types.js";
 import type { TableName } from "../../query/session.js";
+import { distinctKeys } from "../../sql/keys.js";
 import { quoteName } from "../../sql/quote.js";
 import { explained } from "../check/finding.js";
 import { type Operator, storedTable } from "../check/operator.js";
@@ -76,8 +77,7 @@ async function verifiedKey(table: TableName, declared: Field[], guesses: Field[]
   const others = guesses.filter((field) => declared.length !== 1 || field !== declared[0]).map((field) => [field]);
   for (const key of declared.length ? [declared, ...others] : others) {
     const columns = key.map(({ name }) => quoteName(name));
-    const whole = columns.map((column) => `${column} IS NOT NULL`).join(" AND ");
-    const sql = `SELECT count(*), count(DISTINCT (${columns.join(", ")})) FILTER (${whole}) FROM ${tableSql(table)}`;
+    const sql = `SELECT count(*), ${distinctKeys(columns)} FROM ${tableSql(table)}`;
     const subject = `(${key.map(({ name }) => name).join(", ")}) as the key of ${table.name}`;
     const counts = await countsOf(sql, subject, surveyor);
     if (!counts) break;

@@ -1,6 +1,7 @@
-import type { Field } from "../../iceberg/types.js";
+import type { Field, IcebergType } from "../../iceberg/types.js";
 import type { TableName } from "../../query/session.js";
-import { withSqlNames } from "../../sql/column-types.js";
+import { sqlType, withSqlNames } from "../../sql/column-types.js";
+import { distinctKeys, hasWholeKey, repeatedKeys } from "../../sql/keys.js";
 import { quoteName } from "../../sql/quote.js";
 import { type Check, type ColumnPath, pathName } from "../contract.js";
 import { anyValue, type Column, columnSql, findColumn } from "./column.js";
@@ -14,7 +15,11 @@ export type Probe =
   /** One of the aggregates of the scan that the table's rules share. */
   | { readonly kind: "aggregate"; readonly sql: string }
   | { readonly kind: "query"; readonly sql: string }
-  | { readonly kind: "reference"; readonly table: readonly string[]; sql(target: TableName): string }
+  | {
+      readonly kind: "reference";
+      readonly table: readonly string[];
+      sql(target: TableName, fields: readonly Field[]): string;
+    }
   /** Freshness, where there is no column to go by. */
   | { readonly kind: "commit-time" };
 
@@ -34,10 +39,10 @@ export function probeFor(check: Check, table: TableName, fields: readonly Field[
   };
   const withColumn = (path: ColumnPath, probe: (column: Column) => Probe): Probe =>
     withColumns([path], ([column]) => (column ? probe(column) : IN_A_LIST));
-  const withValues = (paths: readonly ColumnPath[], probe: (values: string[]) => Probe): Probe =>
+  const withValues = (paths: readonly ColumnPath[], probe: (values: string[], columns: Column[]) => Probe): Probe =>
     withColumns(paths, (columns) => {
       const values = columns.flatMap((column) => columnSql(column) ?? []);
-      return values.length === columns.length ? probe(values) : IN_A_LIST;
+      return values.length === columns.length ? probe(values, columns) : IN_A_LIST;
     });
 
   switch (check.kind) {
@@ -62,18 +67,26 @@ export function probeFor(check: Check, table: TableName, fields: readonly Field[
         return { kind: "aggregate", sql: `count(*) FILTER (WHERE ${broken})` };
       });
     case "duplicates":
-      return withValues(check.columns, (values) => ({ kind: "aggregate", sql: repeats(values) }));
+      return withValues(check.columns, (values) => ({ kind: "aggregate", sql: repeatedKeys(values) }));
     case "duplicate-rows": {
       const values = withSqlNames(fields).map(({ name }) => quoteName(name));
       return { kind: "aggregate", sql: `count(*) - count(DISTINCT row(${values.join(", ")}))` };
     }
     case "key":
-      return withValues(check.columns, (values) => ({ kind: "aggregate", sql: `count(*) - ${distinct(values)}` }));
+      return withValues(check.columns, (values) => ({ kind: "aggregate", sql: `count(*) - ${distinctKeys(values)}` }));
     case "reference":
-      return withValues(check.columns, (values) => ({
+      return withValues(check.columns, (values, columns) => ({
         kind: "reference",
         table: check.table,
-        sql: (target) => orphans(table, values, target, check.to),
+        sql: (target, targetFields) =>
+          orphans(
+            { table, values, types: columns.map(({ field }) => field.type) },
+            {
+              table: target,
+              values: check.to.map((path) => path.map(quoteName).join(".")),
+              types: check.to.map((path) => findColumn(path, targetFields, targetFields)?.field.type),
+            },
+          ),
       }));
     case "sql": {
       const filled = (column: readonly string[]): Probe => ({
@@ -102,21 +115,24 @@ function newest(column: Column): Probe {
   return of(`max(TRY_CAST(${value} AS TIMESTAMPTZ) + ${dayAfter})`);
 }
 
-const complete = (values: readonly string[]): string => values.map((value) => `${value} IS NOT NULL`).join(" AND ");
-
-function distinct(values: readonly string[]): string {
-  if (values.length === 1) return `count(DISTINCT ${values[0]})`;
-  return `count(DISTINCT (${values.join(", ")})) FILTER (WHERE ${complete(values)})`;
+/** One end of a relationship. A column that does not exist has no type. */
+interface End {
+  readonly table: TableName;
+  readonly values: readonly string[];
+  readonly types: readonly (IcebergType | undefined)[];
 }
 
-/** How many rows repeat an earlier one. As in SQL, a key with a NULL in it equals no other. */
-export function repeats(values: readonly string[]): string {
-  return `count(*) FILTER (WHERE ${complete(values)}) - ${distinct(values)}`;
-}
-
-function orphans(table: TableName, values: readonly string[], target: TableName, to: readonly ColumnPath[]): string {
-  const own = values.map((value) => `child.${value}`);
-  const matches = to.map((path, index) => `parent.${path.map(quoteName).join(".")} = ${own[index]}`);
-  const join = `${tableSql(table)} AS child ANTI JOIN ${tableSql(target)} AS parent ON ${matches.join(" AND ")}`;
-  return `SELECT count(*) FROM ${join} WHERE ${complete(own)}`;
+function orphans(child: End, parent: End): string {
+  // Text meets another type as that type. Text that is no such value matches nothing, where a plain join would fail.
+  const side = (alias: string, { values, types }: End, other: End, index: number): string => {
+    const [value, type] = [`${alias}.${values[index]}`, other.types[index]];
+    const isMixed = types[index]?.kind === "string" && type && type.kind !== "string";
+    return isMixed ? `TRY_CAST(${value} AS ${sqlType(type)})` : value;
+  };
+  const matches = child.values.map(
+    (_, index) => `${side("parent", parent, child, index)} = ${side("child", child, parent, index)}`,
+  );
+  const [from, to] = [tableSql(child.table), tableSql(parent.table)];
+  const own = hasWholeKey(child.values.map((value) => `child.${value}`));
+  return `SELECT count(*) FROM ${from} AS child ANTI JOIN ${to} AS parent ON ${matches.join(" AND ")} WHERE ${own}`;
 }

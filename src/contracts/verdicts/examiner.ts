@@ -70,7 +70,9 @@ export class Examiner {
           return this.tested(rule, await scan, shared.indexOf(probe.sql));
         case "reference": {
           const target = await this.coverage.target(probe.table, subject.table);
-          return this.queried(rule, target ? probe.sql(target) : "", subject, [target], effort);
+          const other = target && (target.name === subject.table.name ? subject : await this.beside(subject, target));
+          const sql = other ? probe.sql(other.table, other.version.schema.fields) : "";
+          return this.queried(rule, sql, subject, [target], effort);
         }
         case "query": {
           const inputs = await inputsOf(probe.sql, this.backstage.analyzer, this.backstage.session.call.signal);

@@ -1,5 +1,6 @@
 import { hasCode } from "../../errors.js";
 import type { Session, TableName, When } from "../../query/session.js";
+import { repeatedKeys } from "../../sql/keys.js";
 import { isQuery, type Relationship, sameName } from "../model/model.js";
 import type { RowValue } from "./fields.js";
 import { sqlName, sqlPath } from "./names.js";
@@ -94,9 +95,7 @@ async function duplicatesOf({ source, values }: Key, when: When, checker: KeyChe
   const parts = values.map(({ sql }, index) => `${sql} AS part_${index}`);
   const names = values.map((_, index) => `part_${index}`);
   const rows = source.sql(({ name, parts }) => then.get(name) ?? sqlPath(parts));
-  const sql =
-    `SELECT count(*) - count(DISTINCT (${names.join(", ")})) FROM (SELECT ${parts.join(", ")} FROM ${rows} AS ${sqlName(dataset.name)})` +
-    ` WHERE ${names.map((name) => `${name} IS NOT NULL`).join(" AND ")}`;
+  const sql = `SELECT ${repeatedKeys(names)} FROM (SELECT ${parts.join(", ")} FROM ${rows} AS ${sqlName(dataset.name)})`;
   try {
     const { asOf, snapshots } = when;
     return Number((await checker.session.aside().query({ sql, asOf, snapshots })).rows[0]?.[0]);
