@@ -112,7 +112,7 @@ export function isBadFilter(error: unknown): error is LakehouseError {
   return hasCode(error, "INVALID_SQL", "NOT_ALLOWED", "LIMIT_EXCEEDED");
 }
 
-function attributeOf({ attributes }: Caller, name: string): AttributeValue | undefined {
+export function attributeOf({ attributes }: Caller, name: string): AttributeValue | undefined {
   return Object.hasOwn(attributes, name) ? attributes[name] : undefined;
 }
 

@@ -12,7 +12,7 @@ import { filesOf, type GovernedTable } from "./governed-table.js";
 import { historyOf } from "./history.js";
 import { mentionOf } from "./judge.js";
 import { tableNotices } from "./notices.js";
-import { rowFilterOf, rowPolicyFor } from "./row-policy.js";
+import { attributeOf, rowFilterOf, rowPolicyFor } from "./row-policy.js";
 import type { ColumnFacts, TableFacts, TableShape, TableView, When } from "./session.js";
 import { entryFor, versionWhen } from "./versions.js";
 
@@ -41,7 +41,7 @@ async function readingTermsOf(table: GovernedTable, { analyzer, caller, signal }
   const terms: string[] = [];
   for (const policy of table.policies) {
     const filter = await rowFilterOf(policy, analyzer, signal);
-    const values = filter?.attributes.map((name) => caller.attributes[name]);
+    const values = filter?.attributes.map((name) => attributeOf(caller, name));
     terms.push(JSON.stringify([filter?.sql, values, policy.columns]));
   }
   return JSON.stringify([table.name, ...terms.sort()]);

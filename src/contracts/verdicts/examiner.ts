@@ -70,8 +70,8 @@ export class Examiner {
           return this.tested(rule, await scan, shared.indexOf(probe.sql));
         case "reference": {
           const target = await this.coverage.target(probe.table, subject.table);
-          const other = target && (target.name === subject.table.name ? subject : await this.beside(subject, target));
-          const sql = other ? probe.sql(other.table, other.version.schema.fields) : "";
+          // A table that refers to itself reads no other.
+          const sql = ([{ table, version } = subject]: readonly Subject[]) => probe.sql(table, version.schema.fields);
           return this.queried(rule, sql, subject, [target], effort);
         }
         case "query": {
@@ -79,7 +79,7 @@ export class Examiner {
           if ("refused" in inputs) return { outcome: "unknown", detail: `${rule.place}: ${inputs.refused}` };
           const tables = await Promise.all(inputs.tables.map((path) => this.tableFor(path, subject.table)));
           const sql = await this.withNeighbours(probe.sql, inputs.tables, subject.table);
-          return this.queried(rule, sql, subject, tables, effort, inputs.changesWithTime);
+          return this.queried(rule, () => sql, subject, tables, effort, inputs.changesWithTime);
         }
       }
     };
@@ -108,7 +108,7 @@ export class Examiner {
   /** Other tables are read whatever their own contracts say, so no verdict waits on another. */
   private async queried(
     rule: Rule,
-    sql: string,
+    sqlOver: (others: readonly Subject[]) => string,
     subject: Subject,
     tables: readonly (TableName | undefined)[],
     effort: Effort,
@@ -120,7 +120,7 @@ export class Examiner {
       return { outcome: "unknown", detail: "a table that it reads cannot be found or read", reads };
     }
     const step = changesWithTime ? Math.floor(this.backstage.clock.nowMs / CLOCK_STEP_MS) : undefined;
-    return { ...this.tested(rule, await this.measure(sql, [subject, ...others], effort, step), 0), reads };
+    return { ...this.tested(rule, await this.measure(sqlOver(others), [subject, ...others], effort, step), 0), reads };
   }
 
   /** A load that is staged on one branch of several tables is published as a whole, so it is judged as a whole. */
