@@ -54,3 +54,9 @@ export interface TableName {
 }
 
 export const tableNamed = (parts: readonly string[]): TableName => ({ name: joinName(parts), parts });
+
+/** `orderItems` and `ORDER_ITEMS` both give `order` and `items`. */
+export function wordsOf(name: string): string[] {
+  const spaced = name.replace(/(\p{Ll}|\d)(\p{Lu})/gu, "$1 $2").toLowerCase();
+  return spaced.match(/[\p{L}\p{N}]+/gu) ?? [];
+}

@@ -1,4 +1,4 @@
-import type { TableName } from "../../table/names.js";
+import { type TableName, wordsOf } from "../../table/names.js";
 import type { Field } from "../../table/types.js";
 
 // Guesses from column names and types. Keys and relationships are then tested against the data. Whether a column can
@@ -36,11 +36,6 @@ const NOT_THE_EVENT = set(
   "updated modified deleted loaded ingested inserted synced etl birth dob expires expiry end ended due to until last",
 );
 const TIME_KINDS = set("date timestamp timestamptz timestamp_ns timestamptz_ns");
-
-export function wordsOf(name: string): string[] {
-  const spaced = name.replace(/(\p{Ll}|\d)(\p{Lu})/gu, "$1 $2").toLowerCase();
-  return spaced.match(/[\p{L}\p{N}]+/gu) ?? [];
-}
 
 /** What one row might be called, in one word: `orderitem` for `fct_order_items`. */
 export function entitiesOf({ parts }: TableName): string[] {

@@ -1,9 +1,9 @@
 import { hasCode } from "../../errors.js";
 import { foldName } from "../../sql/quote.js";
-import { joinName, type TableName } from "../../table/names.js";
+import { joinName, type TableName, wordsOf } from "../../table/names.js";
 import type { Operator } from "../check/operator.js";
 import { yamlText } from "./files.js";
-import { isInRowCurrency, measures, wordsOf } from "./guesses.js";
+import { isInRowCurrency, measures } from "./guesses.js";
 import type { TableProfile } from "./profile.js";
 import type { ForeignKey } from "./relationships.js";
 
