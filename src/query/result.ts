@@ -16,7 +16,13 @@ const RESERVED_BYTES = 1200;
 const MIN_ROW_BYTES = 64;
 
 export interface QueryResult {
-  readonly columns: readonly { readonly name: string; readonly type: string }[];
+  /** Only a metric's column has a unit or a format. */
+  readonly columns: readonly {
+    readonly name: string;
+    readonly type: string;
+    readonly unit?: string;
+    readonly format?: string;
+  }[];
   readonly rows: readonly (readonly Json[])[];
   readonly truncated: boolean;
   readonly snapshots: readonly string[];

@@ -1,5 +1,6 @@
 import { hasCode } from "../errors.js";
 import { splitName, type TableName } from "../table/names.js";
+import { statusRank } from "./metric-labels.js";
 import { type Dataset, isQuery, type Metric, type ModelNote, named, type VerifiedQuery } from "./model/model.js";
 import type { ModelView, VisibleDataset, VisibleMetric, VisibleQuery, VisibleRelationship } from "./model-view.js";
 
@@ -41,7 +42,8 @@ export async function metricsOf(view: ModelView, datasets: readonly Dataset[]): 
     );
     return qualifiers.length > 0 && !refersToMetric && qualifiers.every((each) => each && !datasets.includes(each));
   };
-  const visible = await view.metrics(view.model.metrics.filter((metric) => !onlyAboutOthers(metric)));
+  const likely = view.model.metrics.filter((metric) => !onlyAboutOthers(metric));
+  const visible = await view.metrics(likely.sort((a, b) => statusRank(a) - statusRank(b)));
   return visible.filter(({ factDatasets }) => factDatasets.some((factDataset) => datasets.includes(factDataset)));
 }
 

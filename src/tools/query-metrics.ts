@@ -47,9 +47,9 @@ export const queryMetrics = defineTool({
     const result = await query(session, model, request, (...key) => contracts.duplicatesOf(...key));
     return wiki.withCautions(result);
   },
-  text(result) {
+  text(result, { dry_run }) {
     const before = result.snapshots_before ? [`snapshots_before: ${result.snapshots_before.join(", ")}`] : [];
-    return [resultText(result), ...footerLines([...before, `sql: ${result.sql}`])].join("\n");
+    return [resultText(result), ...footerLines([...before, ...(dry_run ? [`sql: ${result.sql}`] : [])])].join("\n");
   },
   rows: (result) => result.rows.length,
 });

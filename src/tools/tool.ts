@@ -40,7 +40,7 @@ export interface ToolDefinition<Input extends z.ZodObject, Output extends object
   /** Imports the tool's logic on first use, so that the server can list its tools without loading any of it. */
   handle(args: z.output<Input>, context: CallContext): Promise<Output | Illustrated<Output>>;
   /** Must stand alone, notices included: a client may show the model only this, or only the structured result. */
-  text(output: Output): string;
+  text(output: Output, args: z.output<Input>): string;
   /** How many rows of table data left the server, for the audit record. */
   rows?(output: Output): number | undefined;
 }
@@ -68,10 +68,11 @@ export function defineTool<Input extends z.ZodObject, Output extends object>(
     ...listing,
     inputSchema,
     async answer(args, context) {
-      const handled = await handle(parseArguments(args, input, inputSchema), context);
+      const parsed = parseArguments(args, input, inputSchema);
+      const handled = await handle(parsed, context);
       const { output: whole, ...picture } = handled instanceof Illustrated ? handled : { output: handled };
       const data = hasNotices(whole) ? fitCautions(whole, context.wiki, context.limits.maxResultBytes) : whole;
-      return { data, text: text(data), rows: rows?.(data), ...picture };
+      return { data, text: text(data, parsed), rows: rows?.(data), ...picture };
     },
   };
 }

@@ -2,6 +2,7 @@ import { hasCode, LakehouseError } from "../../errors.js";
 import type { QueryResult } from "../../query/result.js";
 import type { Session } from "../../query/session.js";
 import { messageWithoutPosition } from "../../sql/position.js";
+import { labelColumns, statusNotices } from "../metric-labels.js";
 import { isQuery } from "../model/model.js";
 import type { ModelView } from "../model-view.js";
 import type { CountDuplicates } from "./check/keys.js";
@@ -24,7 +25,8 @@ export async function queryMetrics(
   // A dry run's SQL may be run later, so its keys are tested too. `check` only compiles, and gives no `countDuplicates`.
   const checker = dryRun && !countDuplicates ? undefined : { session, countDuplicates };
   const compiled = await compile(request, model, checker).catch((error) => model.explain(error));
-  const { sql, sources, notices, snapshotsBefore } = compiled;
+  const { sql, sources, snapshotsBefore } = compiled;
+  const notices = [...(await statusNotices(request, model)), ...compiled.notices];
   const extra = { sql, ...(snapshotsBefore && { snapshots_before: snapshotsBefore }) };
   // The compiler sees the masks on a table's columns, but not inside a dataset that is a query.
   const refuseRedacted = sources.some(({ dataset }) => isQuery(dataset.source));
@@ -55,5 +57,6 @@ export async function queryMetrics(
   const current = result.snapshots.filter(
     (entry, index, all) => !snapshotsBefore || all.findIndex((other) => tableOf(other) === tableOf(entry)) === index,
   );
-  return { ...result, snapshots: current, notices: [...notices, ...result.notices], ...extra };
+  const columns = labelColumns(result.columns, request.metrics, model.model);
+  return { ...result, columns, snapshots: current, notices: [...notices, ...result.notices], ...extra };
 }

@@ -51,7 +51,18 @@ export interface Relationship extends Entry {
   readonly condition?: string;
 }
 
-export interface Metric extends Entry {
+export const STATUSES = ["certified", "draft", "deprecated"] as const;
+
+/** What people are told about a metric. None of it changes a value. */
+export interface MetricLabels {
+  readonly unit?: string;
+  /** As in a spreadsheet, such as `#,##0.00`. */
+  readonly format?: string;
+  readonly owner?: string;
+  readonly status?: (typeof STATUSES)[number];
+}
+
+export interface Metric extends Entry, MetricLabels {
   readonly expression: string;
   readonly filter?: string;
   readonly time?: string;

@@ -169,7 +169,19 @@ class Reader {
 
   private metric(item: unknown, at: KeyPath): Metric {
     const { entry, value, filter: extended } = this.entry("metric", metricSchema, item, at);
-    const { expression = "", filter, time, offset, fill, over_time, per = [] } = value ?? {};
+    const {
+      expression = "",
+      filter,
+      time,
+      offset,
+      fill,
+      over_time,
+      per = [],
+      unit,
+      format,
+      owner,
+      status,
+    } = value ?? {};
     return {
       ...entry,
       expression,
@@ -183,6 +195,10 @@ class Reader {
       fill,
       overTime: over_time,
       per,
+      unit,
+      format,
+      owner,
+      status,
     };
   }
 

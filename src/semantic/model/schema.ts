@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { dependent, isRecord, listOf, refuse, text, yesOrNo } from "../../text-files/validation.js";
-import { GRAINS, type Grain, type Span, type Window } from "./model.js";
+import { GRAINS, type Grain, type Span, STATUSES, type Window } from "./model.js";
 
 // Apache Ossie's keys, with shorthand and our own few. A key that is not known is an error: a misspelt `filter`
 // would otherwise change a number.
@@ -8,6 +8,7 @@ import { GRAINS, type Grain, type Span, type Window } from "./model.js";
 const MAX_SPAN = 100_000;
 const prose = z.string().nullish();
 const names = listOf(text).default([]);
+const label = text.refine((value) => value.length <= 100, "must have at most 100 characters.").optional();
 
 const aiContext = dependent<{ instructions?: string | null; synonyms: string[] }>((value) =>
   isRecord(value)
@@ -105,6 +106,10 @@ export const metricSchema = z
     fill: z.number().optional(),
     over_time: z.enum(["first", "last"]).optional(),
     per: names,
+    unit: label,
+    format: label,
+    owner: label,
+    status: z.enum(STATUSES).optional(),
   })
   .superRefine((metric, context) => {
     if (metric.window && metric.to_date) refuse(context, "cannot stand beside window. Keep one.", ["to_date"]);

@@ -8,6 +8,7 @@ import { datasetsOf, metricsOf, queriesOf, relationshipsOf, visibleNotes } from 
 import type { VisibleField, VisibleRelationship } from "../../semantic/model-view.js";
 import { distinctProse } from "../../semantic/prose.js";
 import type { ColumnFacts, TableFacts, TableView } from "../../session/table-view.js";
+import { metricSummary } from "../knowledge/articles.js";
 import { abridged } from "../output/size.js";
 
 const MAX_QUERIES = 10;
@@ -70,10 +71,10 @@ export async function modelledTable(
     key: facts.key.length ? facts.key : (declaredKey ?? []),
     fields: formulas,
     joins: (await relationshipsOf(model, datasets)).map((each) => joinFrom(datasets, each)),
-    metrics: (await metricsOf(model, datasets)).map(({ metric: { name, description } }) => ({
-      name,
-      ...(description && { description: abridged(description, MAX_METRIC_BYTES) }),
-    })),
+    metrics: (await metricsOf(model, datasets)).map(({ metric }) => {
+      const summary = metricSummary(metric);
+      return { name: metric.name, ...(summary && { description: abridged(summary, MAX_METRIC_BYTES) }) };
+    }),
     verified_queries: (await queriesOf(model, table, MAX_QUERIES)).map(({ question, sql }) => ({
       question,
       sql: sql.trim(),

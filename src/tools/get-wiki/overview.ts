@@ -1,6 +1,7 @@
 import type { CallContext } from "../../lakehouse/lakehouse.js";
+import { statusRank } from "../../semantic/metric-labels.js";
 import { leadingQueries, visibleNotes } from "../../semantic/model-lookup.js";
-import { pageArticle, paragraphs } from "../knowledge/articles.js";
+import { metricSummary, pageArticle, paragraphs } from "../knowledge/articles.js";
 import { abridged, boundedMarkdown, jsonBytes } from "../output/size.js";
 import { oneLine } from "../output/text.js";
 
@@ -20,10 +21,11 @@ export async function overview({ wiki, model }: CallContext, room: number): Prom
   const front = pages.find(({ path }) => OVERVIEW_FILE.test(path));
   const notes = (await visibleNotes(model)).map(({ description }) => description);
   const introduction = paragraphs([front && pageArticle(front).text, ...notes]);
-  const metrics = (await model.metrics()).map(({ metric }) => ({
+  const ranked = model.model.metrics.toSorted((a, b) => statusRank(a) - statusRank(b));
+  const metrics = (await model.metrics(ranked)).map(({ metric }) => ({
     title: metric.name,
     synonyms: metric.synonyms,
-    summary: metric.description,
+    summary: metricSummary(metric),
   }));
   const queries = await leadingQueries(model, model.model.verifiedQueries, MAX_QUESTIONS);
   const sections = Object.entries<readonly Topic[]>({

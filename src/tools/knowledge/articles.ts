@@ -1,4 +1,5 @@
-import type { Span, Window } from "../../semantic/model/model.js";
+import { labelsOf } from "../../semantic/metric-labels.js";
+import type { Metric, Span, Window } from "../../semantic/model/model.js";
 import type {
   ModelView,
   VisibleDataset,
@@ -20,9 +21,19 @@ export function pageArticle({ title, markdown, tables, caution }: VisiblePage): 
   return { title, text: paragraphs([markdown, caution && `Caution: ${caution}`, tableLine(tables)]) };
 }
 
+/** A metric's description for a list, where a deprecated one must not pass for current. */
+export function metricSummary({ status, description }: Metric): string | undefined {
+  return status ? `[${status}] ${description ?? ""}`.trim() : description;
+}
+
 export async function metricArticle(model: ModelView, visible: VisibleMetric): Promise<Article> {
   const { name, description, synonyms, expression, filter, time, window, offset, fill, overTime, per } = visible.metric;
+  const { status, owner, unit, format } = labelsOf(visible.metric, model.model);
   const facts = Object.entries({
+    Status: status,
+    Owner: owner,
+    Unit: unit,
+    Format: format,
     "Also called": synonyms.join(", "),
     Expression: expression,
     Filter: filter,

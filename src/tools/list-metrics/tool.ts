@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { cursor, pattern } from "../common-arguments.js";
-import { footerLines, oneLine, pageFacts } from "../output/text.js";
+import { footerLines, meaning, oneLine, pageFacts } from "../output/text.js";
 import { defineTool, READ_ONLY } from "../tool.js";
 import type { MetricList } from "./metric-list.js";
 
@@ -21,9 +21,11 @@ export const listMetrics = defineTool({
 function metricLines({ metrics }: MetricList): string[] {
   if (!metrics.length) return ["No metrics. Use describe and run-sql."];
   const byDimensions = new Map<string, string[]>();
-  for (const { name, description, dimensions } of metrics) {
+  for (const { name, description, dimensions, status, unit, format, owner } of metrics) {
     const key = oneLine(dimensions.join(", "));
-    byDimensions.set(key, [...(byDimensions.get(key) ?? []), oneLine(description ? `${name}: ${description}` : name)]);
+    const labels = [status, unit, format && `format ${format}`, owner && `owner: ${owner}`].filter(Boolean).join("; ");
+    const line = oneLine(`${name}${labels && ` (${labels})`}${meaning({ description })}`);
+    byDimensions.set(key, [...(byDimensions.get(key) ?? []), line]);
   }
   return [...byDimensions].flatMap(([dimensions, lines]) => [
     ...lines,

@@ -20,11 +20,13 @@ export function csvText(header: readonly string[], rows: readonly (readonly Json
 export function resultFacts(result: PagedResult): string[] {
   const { columns, rows, truncated, snapshots, scan, range } = result;
   const count = `${rows.length} ${rows.length === 1 ? "row" : "rows"}${truncated ? " (truncated)" : ""}`;
+  const units = columns.flatMap(({ name, unit }) => (unit ? `${name} in ${unit}` : []));
   const cost = [scan.engine];
   if (scan.files_total !== undefined) cost.push(`${scan.files_read} of ${scan.files_total} files`);
   if (scan.bytes !== undefined) cost.push(`${scan.bytes} bytes`);
   return [
     `${count}; types: ${columns.map(({ type }) => type).join(", ")}`,
+    ...(units.length ? [`units: ${units.join(", ")}`] : []),
     ...(snapshots.length ? [`snapshots: ${snapshots.join(", ")}`, `scan: ${cost.join(", ")}`] : []),
     ...(range ? [`range: since ${range.since}, as_of ${range.as_of}`] : []),
     ...pageFacts(result),

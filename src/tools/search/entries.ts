@@ -1,4 +1,5 @@
 import type { CallContext } from "../../lakehouse/lakehouse.js";
+import type { MetricLabels } from "../../semantic/model/model.js";
 import { leadingQueries } from "../../semantic/model-lookup.js";
 import type { ModelView } from "../../semantic/model-view.js";
 import { distinctProse } from "../../semantic/prose.js";
@@ -20,7 +21,7 @@ const MAX_OF_A_KIND = 2000;
 const MAX_QUERIES = 20;
 const MAX_TEXT_LENGTH = 50_000;
 
-export interface SearchEntry extends DocumentId {
+export interface SearchEntry extends DocumentId, Pick<MetricLabels, "status"> {
   readonly title: string;
   readonly name: string;
   readonly synonyms: string;
@@ -79,9 +80,14 @@ export async function searchEntries(
       }),
     ),
     ...best(columns.flat(), ownWords, MAX_OF_A_KIND),
-    ...metrics.map(({ metric: { name, synonyms, description, expression } }) =>
-      entry("metric", name, `Metric: ${name}`, { name, synonyms, text: [description ?? expression] }),
-    ),
+    ...metrics.map(({ metric: { name, synonyms, description, expression, status } }) => ({
+      ...entry("metric", name, `Metric: ${name}${status ? ` (${status})` : ""}`, {
+        name,
+        synonyms,
+        text: [description ?? expression],
+      }),
+      status,
+    })),
     ...best(pages, ownWords, MAX_OF_A_KIND),
     ...queries.map((query) =>
       entry("query", queryKey(query), `Verified query: ${query.question}`, {

@@ -11,6 +11,7 @@ const MAX_SNIPPET_BYTES = 240;
 const FIELD_WEIGHTS = { name: 4, synonyms: 3, text: 1, context: 0.7 };
 /** A defined metric is the safest answer, and a common column name should not crowd out the rest. */
 const KIND_WEIGHTS: Record<DocumentId["kind"], number> = { metric: 1.3, table: 1.3, query: 1.1, wiki: 1, column: 0.8 };
+const STATUS_WEIGHTS = { certified: 1.3, draft: 0.8, deprecated: 0.5 };
 const EXACT_NAME_WEIGHT = 3;
 const EXACT_SYNONYM_WEIGHT = 2;
 
@@ -58,14 +59,14 @@ export async function search(context: CallContext, query: string, maxBytes: numb
   return { results: leadingItems(results, maxBytes - jsonBytes({ results: [], ...rest })), ...rest };
 }
 
-function weightOf({ kind, name, title, synonyms }: SearchEntry, asked: string): number {
+function weightOf({ kind, name, title, synonyms, status }: SearchEntry, asked: string): number {
   const isAsked = (text: string) => queryWords(text).join(" ") === asked;
   const exact = [name, title].some(isAsked)
     ? EXACT_NAME_WEIGHT
     : synonyms.split(", ").some(isAsked)
       ? EXACT_SYNONYM_WEIGHT
       : 1;
-  return KIND_WEIGHTS[kind] * exact;
+  return KIND_WEIGHTS[kind] * exact * (status ? STATUS_WEIGHTS[status] : 1);
 }
 
 /** From the sentence that holds the most of the matched words. */
