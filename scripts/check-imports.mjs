@@ -23,6 +23,7 @@ const LAYERS = [
   ["table-formats"],
   ["storage"],
   ["file-formats"],
+  ["arguments"],
   ["config"],
   ["text-files"],
   ["table"],

@@ -1,7 +1,7 @@
 import type { z } from "zod";
+import { type InputSchema, portableSchema } from "../arguments/input-schema.js";
+import { parseArguments } from "../arguments/parse.js";
 import type { CallContext } from "../lakehouse/lakehouse.js";
-import { parseArguments } from "./arguments.js";
-import { type InputSchema, portableSchema } from "./input-schema.js";
 import { fitCautions } from "./output/size.js";
 
 export interface Annotations {

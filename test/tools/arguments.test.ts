@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { parseArguments } from "../../src/tools/arguments.js";
-import { asOf, maxRows, snapshots, sql } from "../../src/tools/common-arguments.js";
-import { portableSchema } from "../../src/tools/input-schema.js";
+import { asOf, maxRows, snapshots, sql } from "../../src/arguments/common.js";
+import { portableSchema } from "../../src/arguments/input-schema.js";
+import { parseArguments } from "../../src/arguments/parse.js";
 
 const input = z.object({ sql, max_rows: maxRows, as_of: asOf, snapshots, dry_run: z.boolean().optional() });
 const parse = (args: unknown) => parseArguments(args, input, portableSchema(input));

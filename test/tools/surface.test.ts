@@ -2,7 +2,7 @@ import { Client as V1Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport as V1Transport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
-import { portableSchema } from "../../src/tools/input-schema.js";
+import { portableSchema } from "../../src/arguments/input-schema.js";
 import { BIN, connect, isolatedEnv } from "../support/client.js";
 
 const server = await connect(["--demo"]);

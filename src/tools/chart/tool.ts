@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { point, snapshots, sql } from "../common-arguments.js";
+import { point, snapshots, sql } from "../../arguments/common.js";
 import { resultText } from "../output/text.js";
 import { defineTool, Illustrated, READ_ONLY } from "../tool.js";
 import { CHART_TYPES } from "./plot.js";

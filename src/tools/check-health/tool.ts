@@ -1,7 +1,7 @@
 import { z } from "zod";
+import { table } from "../../arguments/common.js";
 import { contractLines } from "../../contracts/health/contract-summary.js";
 import type { TableHealth } from "../../contracts/health/table-health.js";
-import { table } from "../common-arguments.js";
 import { footerLines, oneLine } from "../output/text.js";
 import { defineTool, READ_ONLY } from "../tool.js";
 import type { HealthReport } from "./report.js";

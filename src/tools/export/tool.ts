@@ -1,6 +1,6 @@
 import { z } from "zod";
+import { asOf, point, snapshots, sql } from "../../arguments/common.js";
 import { EXPORT_FORMATS } from "../../engine/engine.js";
-import { asOf, point, snapshots, sql } from "../common-arguments.js";
 import { footerLines } from "../output/text.js";
 import { defineTool, READ_ONLY } from "../tool.js";
 import type { Export } from "./export.js";

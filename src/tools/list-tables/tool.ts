@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { cursor, pattern } from "../common-arguments.js";
+import { cursor, pattern } from "../../arguments/common.js";
 import { footerLines, oneLine, pageFacts } from "../output/text.js";
 import { defineTool, READ_ONLY } from "../tool.js";
 

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { asOf, table } from "../common-arguments.js";
+import { asOf, table } from "../../arguments/common.js";
 import { footerLines, oneLine } from "../output/text.js";
 import { defineTool, READ_ONLY } from "../tool.js";
 import type { ColumnProfile, Profile, ValueCount } from "./profile.js";

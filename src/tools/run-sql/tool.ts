@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { asOf, maxRows, snapshots, sql } from "../common-arguments.js";
+import { asOf, maxRows, snapshots, sql } from "../../arguments/common.js";
 import { resultText } from "../output/text.js";
 import { defineTool, READ_ONLY } from "../tool.js";
 

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { asOf, cursor, maxRows, point, sql, table } from "../common-arguments.js";
+import { asOf, cursor, maxRows, point, sql, table } from "../../arguments/common.js";
 import { csvText, footerLines, pageFacts, resultText } from "../output/text.js";
 import { defineTool, READ_ONLY } from "../tool.js";
 import type { HistoryPage } from "./time-travel.js";

@@ -1,0 +1,39 @@
+import { z } from "zod";
+import { asOf, maxRows, point, snapshots } from "../../arguments/common.js";
+
+const names = z.array(z.string().trim().min(1).max(500)).max(50).optional();
+const condition = z.string().max(20_000).optional();
+const date = z.string().trim().max(100).optional();
+
+/** What `query-metrics` takes, and so also `metrics('…')` in SQL. */
+export const metricArguments = z.object({
+  metrics: names,
+  by: names.describe("dataset.field, dataset.field:month, or time:month (hour, day, week, month, quarter, year)"),
+  where: condition.describe("SQL over fields, e.g. orders.status = 'shipped'"),
+  having: condition.describe("SQL over metrics"),
+  from: date.describe("First date, YYYY-MM-DD"),
+  to: date.describe("Last date, included"),
+  order_by: names.describe("name [asc|desc]"),
+  max_rows: maxRows,
+  as_of: asOf,
+  snapshots,
+  compare_as_of: point.describe("Like as_of; adds each metric's _before and _change"),
+  dry_run: z.boolean().optional(),
+});
+
+export function requestOf(args: z.output<typeof metricArguments>) {
+  return {
+    metrics: args.metrics ?? [],
+    by: args.by ?? [],
+    where: args.where?.trim() || undefined,
+    having: args.having?.trim() || undefined,
+    from: args.from || undefined,
+    to: args.to || undefined,
+    orderBy: args.order_by ?? [],
+    maxRows: args.max_rows,
+    asOf: args.as_of,
+    snapshots: args.snapshots,
+    compareAsOf: args.compare_as_of,
+    dryRun: args.dry_run,
+  };
+}
