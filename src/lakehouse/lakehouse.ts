@@ -6,7 +6,7 @@ import type { ContractView } from "../contracts/contract-view.js";
 import { LakehouseError } from "../errors.js";
 import type { ExportFolder, Exports } from "../exports/export-folder.js";
 import { log } from "../log.js";
-import type { Cluster } from "../query/context.js";
+import type { Cluster, MetricsTable } from "../query/context.js";
 import type { Session } from "../query/session.js";
 import type { ModelView } from "../semantic/model-view.js";
 import type { Wiki } from "../semantic/wiki.js";
@@ -128,12 +128,17 @@ async function assemble(config: Config, live: LiveConfig) {
 
   async function enter(call: Call): Promise<CallContext> {
     const rules = live.current;
-    const { session, gate } = lake.gated(call, rules, (context) => contracts.forCall(context));
+    const metrics: MetricsTable = async (json, when) => {
+      const { metricsTable } = await import("../semantic/metrics-table.js");
+      return metricsTable(json, when, session, model, (...key) => gate.duplicatesOf(...key));
+    };
+    const { session, gate } = lake.gated(call, rules, (context) => contracts.forCall(context), metrics);
+    const model = new ModelView(modelFolder.current(), session);
     await coverage?.forCall(session.call, rules.access?.policies)?.refresh();
     return {
       session,
       wiki: new Wiki(wikiFolder.pages(), session),
-      model: new ModelView(modelFolder.current(), session),
+      model,
       contracts: gate,
       exports: { folder: exportFolder, locator: () => async (file) => ({ path: file.path }) },
       limits: config.limits,

@@ -28,6 +28,12 @@ export interface QueryRequest extends When {
   readonly sample?: string;
 }
 
+/** Gives the SQL that `metrics('JSON')` stands for, in a query that reads the lake at `when`. */
+export type MetricsTable = (
+  json: string,
+  when: When & Pick<QueryRequest, "dryRun">,
+) => Promise<{ readonly sql: string; readonly notices: readonly string[] }>;
+
 export type PruningStep = "join-keys" | "metadata" | "limits" | "row-groups";
 
 /** What the stages of a query share. */
@@ -38,6 +44,7 @@ export interface QueryContext extends SessionContext {
   readonly engine: Engine & Exporter;
   readonly cluster?: Cluster;
   readonly results: ResultCache;
+  readonly metrics?: MetricsTable;
   /** The steps of pruning to leave out, for tests that compare each with reading everything. */
   readonly withoutSteps?: readonly PruningStep[];
 }

@@ -17,7 +17,7 @@ import { versionWhen, type When } from "../session/versions.js";
 import type { Analyzer } from "../sql/analyzer.js";
 import type { Clock } from "../table/instant.js";
 import type { TableName } from "../table/names.js";
-import type { Cluster, PruningStep, QueryContext } from "./context.js";
+import type { Cluster, MetricsTable, PruningStep, QueryContext } from "./context.js";
 import { FairQueue, Lease } from "./fair-queue.js";
 import { contextOf, Session, type SessionParts } from "./session.js";
 
@@ -80,11 +80,12 @@ export class Lake {
     call: Call,
     rules: AccessRules,
     openGate: (context: ContractContext) => G,
+    metrics?: MetricsTable,
   ): { session: Session; gate: G } {
     const parts = this.sessionParts(call, rules);
     const names = new Names(parts.directory, parts.permissions);
     const gate = openGate(this.contractContext(parts, names, rules));
-    return { session: new Session({ ...parts, gate }, names), gate };
+    return { session: new Session({ ...parts, gate, metrics }, names), gate };
   }
 
   private sessionParts(asked: Call, { access, secret }: AccessRules): SessionParts {

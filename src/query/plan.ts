@@ -16,6 +16,8 @@ export interface Prepared extends Pick<BoundQuery, "restore"> {
   readonly cost: Cost;
   /** It is a dry run, and the real one would first read a few rows to learn what else it can skip. */
   readonly mayReadLess: boolean;
+  /** Those of the metrics that it reads. */
+  readonly notices?: readonly string[];
 }
 
 /** Asks each table which of its files the query's filters leave, and then prunes those further. */

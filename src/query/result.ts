@@ -42,7 +42,7 @@ export interface QueryResult {
 
 /** All of a result but its rows. */
 export function emptyResult(
-  { query, scans, cost, restore }: Prepared,
+  { query, scans, cost, restore, notices = [] }: Prepared,
   request: QueryRequest,
   engine: string,
 ): QueryResult {
@@ -66,7 +66,7 @@ export function emptyResult(
     truncated: false,
     snapshots: [...new Set(plainFirst.map(({ table, version }) => entryFor(table, version)))],
     scan: { engine, ...(!scans.some(({ table }) => table.restricted) && counts) },
-    notices: [...new Set([...contractNotices(scans), ...scans.flatMap(noticesFor)])],
+    notices: [...new Set([...notices, ...contractNotices(scans), ...scans.flatMap(noticesFor)])],
     ...(changes?.since && { range: { since: idOf(changes.since), as_of: idOf(changes.version) } }),
   };
 }

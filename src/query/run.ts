@@ -1,14 +1,17 @@
 import { hasCode, LakehouseError } from "../errors.js";
-import { type ParsedQuery, parseQuery } from "../sql/parse.js";
+import { type ParsedQuery, parseCallerQuery, parseQuery } from "../sql/parse.js";
 import { scopedNodes } from "../sql/scope.js";
 import { bind } from "./bind.js";
 import type { QueryContext, QueryRequest } from "./context.js";
 import { expand } from "./expand.js";
+import { expandMetrics } from "./expand-metrics.js";
 import { type Prepared, plan, requireUnredacted } from "./plan.js";
 import type { Goal } from "./prune/planner.js";
 import { resolve } from "./resolve.js";
 import { emptyResult, maxRowsOf, pageFor, type QueryResult, withRows } from "./result.js";
 import { detourOf, type Route, routeOf } from "./route.js";
+
+type ExpandedQuery = ParsedQuery & Pick<Prepared, "notices">;
 
 /** Every row that leaves the server is read here, or by `exportQuery`. */
 export async function runQuery(request: QueryRequest, context: QueryContext): Promise<QueryResult> {
@@ -16,27 +19,28 @@ export async function runQuery(request: QueryRequest, context: QueryContext): Pr
 }
 
 /** The helper queries that expanding needs are themselves expanded already, so they skip that stage. */
-export async function parseAndExpand(request: QueryRequest, context: QueryContext): Promise<ParsedQuery> {
+export async function parseAndExpand(request: QueryRequest, context: QueryContext): Promise<ExpandedQuery> {
   const parse = (sql: string) => parseQuery(sql, context.analyzer, context.signal);
-  const parsed = await parse(request.sql);
+  const parsed = await parseCallerQuery(request.sql, context.analyzer, context.signal);
+  const notices = await expandMetrics(parsed.query, request, context);
   await expand(parsed.query, request, context, async (helper, limits) =>
     runParsed(await parse(helper.sql), helper, { ...context, limits }),
   );
-  return parsed;
+  return { ...parsed, notices };
 }
 
 export async function prepare(
-  parsed: ParsedQuery,
+  parsed: ExpandedQuery,
   request: QueryRequest,
   goal: Goal,
   context: QueryContext,
 ): Promise<Prepared> {
   const placed = scopedNodes(parsed.query);
   const scans = await resolve(placed, request, context);
-  return plan(await bind(parsed, placed, scans, context), goal, context);
+  return { ...(await plan(await bind(parsed, placed, scans, context), goal, context)), notices: parsed.notices };
 }
 
-async function runParsed(parsed: ParsedQuery, request: QueryRequest, context: QueryContext): Promise<QueryResult> {
+async function runParsed(parsed: ExpandedQuery, request: QueryRequest, context: QueryContext): Promise<QueryResult> {
   const { offset, dryRun, sample } = request;
   // One row more than the page tells whether there are others.
   const goal = {

@@ -27,7 +27,10 @@ export interface ColumnHistory extends TableName {
 
 /** What a session is made of. Sessions of one call share the directory, and so see the same version of each table. */
 export interface SessionParts
-  extends Pick<QueryContext, "call" | "clock" | "gate" | "limits" | "secret" | "cluster" | "results" | "withoutSteps"> {
+  extends Pick<
+    QueryContext,
+    "call" | "clock" | "gate" | "limits" | "secret" | "cluster" | "results" | "metrics" | "withoutSteps"
+  > {
   readonly engine: Engine & Exporter & Analyzer;
   readonly directory: Directory;
   readonly permissions: Permissions;

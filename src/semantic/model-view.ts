@@ -1,6 +1,7 @@
 import { hasCode, LakehouseError } from "../errors.js";
 import { log } from "../log.js";
 import type { Session } from "../query/session.js";
+import { parseCallerQuery } from "../sql/parse.js";
 import { SqlError } from "../sql/position.js";
 import { didYouMean } from "../suggest.js";
 import type { TableName } from "../table/names.js";
@@ -187,7 +188,7 @@ export class ModelView {
   private async verifiedQuery(query: VerifiedQuery): Promise<VisibleQuery> {
     const session = this.session.aside();
     try {
-      await queryTables(query.sql, session);
+      await queryTables(query.sql, session, parseCallerQuery);
       await session.query({ sql: query.sql, dryRun: true });
     } catch (error) {
       if (!hasCode(error, "INVALID_ARGUMENT", "INVALID_SQL", "NOT_ALLOWED", "NOT_FOUND", "DENIED", "UNSUPPORTED"))

@@ -40,7 +40,7 @@ export function isCall(node: Node): boolean {
 }
 
 /** Refuses a query unless every node and function in it, at any depth, is known to read nothing but its tables. */
-export function checkAllowed(query: Node, sql: string): void {
+export function checkAllowed(query: Node, sql: string, { metrics = false } = {}): void {
   const tableFunctions = new Set<Node | undefined>();
   for (const node of descendants(query)) {
     if (node.type === "TABLE_FUNCTION") tableFunctions.add(nodeAt(node, "function"));
@@ -48,7 +48,7 @@ export function checkAllowed(query: Node, sql: string): void {
     else if (node.class === "PARAMETER")
       throw notAllowed("Parameters are not supported. Write the value in the query.");
     else if (!ALLOWED_EXPRESSIONS.has(textAt(node, "class"))) throw notAllowed(ONLY_QUERIES);
-    else if (tableFunctions.has(node)) checkTableFunction(node);
+    else if (tableFunctions.has(node)) checkTableFunction(node, metrics);
     else if (isCall(node)) checkFunction(node, sql);
   }
 }
@@ -63,12 +63,14 @@ function checkStructure(node: Node): void {
   }
 }
 
-function checkTableFunction(node: Node): void {
+function checkTableFunction(node: Node, metrics: boolean): void {
   const name = functionName(node);
-  if (ALLOWED_TABLE_FUNCTIONS.has(name)) return;
+  if (ALLOWED_TABLE_FUNCTIONS.has(name) || (name === "metrics" && metrics)) return;
+  if (name === "metrics")
+    throw notAllowed("metrics() is for queries. A dataset's source, a view or a rule cannot use it.");
   throw notAllowed(
     `The table function ${name}() is not available. A query reads the lake's tables by name (see list-tables), ` +
-      `and may use ${[...ALLOWED_TABLE_FUNCTIONS].join(", ")}.`,
+      `and may use metrics, ${[...ALLOWED_TABLE_FUNCTIONS].join(", ")}.`,
   );
 }
 

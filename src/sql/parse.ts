@@ -35,6 +35,13 @@ export async function parseQuery(text: string, analyzer: Analyzer, signal: Abort
   return parsed;
 }
 
+/** The same for a whole query as a caller writes it, which may also read `metrics('…')`. */
+export async function parseCallerQuery(text: string, analyzer: Analyzer, signal: AbortSignal): Promise<ParsedQuery> {
+  const parsed = await parseUnchecked(text, analyzer, signal);
+  checkAllowed(parsed.query, parsed.sql, { metrics: true });
+  return parsed;
+}
+
 /** For SQL with functions of our own, such as `principal()`. Replace those, then call `checkAllowed`. */
 export async function parseUnchecked(text: string, analyzer: Analyzer, signal: AbortSignal): Promise<ParsedQuery> {
   if (text.length > MAX_SQL_LENGTH) {

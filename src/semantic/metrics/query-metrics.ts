@@ -36,7 +36,7 @@ export async function queryMetrics(
       asOf,
       snapshots,
       maxRows,
-      dryRun,
+      dryRun: dryRun || request.asTable !== undefined,
       refuseRedacted,
       reservedBytes: Buffer.byteLength(JSON.stringify([extra, notices])),
     })
@@ -53,6 +53,7 @@ export async function queryMetrics(
         `The request does not fit the tables${asOf || snapshotsBefore ? " at that point in their history" : ""}. ${cause}`,
       );
     });
+  if (request.asTable) return { ...result, notices, sql };
   const tableOf = (entry: string): string => entry.slice(0, entry.lastIndexOf("@"));
   const current = result.snapshots.filter(
     (entry, index, all) => !snapshotsBefore || all.findIndex((other) => tableOf(other) === tableOf(entry)) === index,

@@ -15,6 +15,8 @@ export interface MetricRequest extends When, DateRange {
   readonly orderBy: readonly string[];
   readonly compareAsOf?: string;
   readonly dryRun?: boolean;
+  /** Another query will run its SQL, so it reads no rows. With `ownPoint`, the SQL names each table's snapshot. */
+  readonly asTable?: { readonly ownPoint: boolean };
 }
 
 /** An entry of `by`. With no path it is each metric's own time field. */

@@ -63,9 +63,9 @@ export function conditionTemplates(text: string, session: SqlParser): Promise<re
 }
 
 /** A query with a placeholder for each of the lake's tables. One that is read AT a point of its own is left as it is. */
-export async function queryTemplate(sql: string, session: SqlParser): Promise<Template> {
-  const [template] = await cached("query", sql, session, async (analyzer, signal) => {
-    const { query } = await parseQuery(sql, analyzer, signal).catch((error: unknown) => {
+export async function queryTemplate(sql: string, session: SqlParser, parse = parseQuery): Promise<Template> {
+  const [template] = await cached(parse.name, sql, session, async (analyzer, signal) => {
+    const { query } = await parse(sql, analyzer, signal).catch((error: unknown) => {
       throw restateSyntaxError(sql, error, 0);
     });
     const placeholders: (Identifier | AggregateCall)[] = [];

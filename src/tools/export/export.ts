@@ -5,7 +5,7 @@ import type { CallContext } from "../../lakehouse/lakehouse.js";
 import type { ExportResult } from "../../query/export.js";
 import type { Session } from "../../query/session.js";
 import type { When } from "../../session/versions.js";
-import { parseQuery } from "../../sql/parse.js";
+import { parseCallerQuery } from "../../sql/parse.js";
 import { scopedNodes, tableReferences } from "../../sql/scope.js";
 import { joinName } from "../../table/names.js";
 import { jsonBytes, leadingItems } from "../output/size.js";
@@ -56,7 +56,7 @@ export async function exportRows(
 
 /** With several tables, nothing says whose changes are meant, and a join of changes is not the change of a join. */
 async function onlyTable(session: Session, sql: string): Promise<string> {
-  const { query } = await session.analyze((analyzer, signal) => parseQuery(sql, analyzer, signal));
+  const { query } = await session.analyze((analyzer, signal) => parseCallerQuery(sql, analyzer, signal));
   const names = new Set<string>();
   for (const written of new Set(tableReferences(scopedNodes(query)).map(({ path }) => joinName(path)))) {
     if (names.size < 2) names.add((await session.table(written)).name);

@@ -81,7 +81,7 @@ export async function planQuery(
     ...[...joins, ...dated.flatMap(({ time }) => time.joins)].flatMap(({ sources }) => [sources.from, sources.to]),
   ]);
   for (const table of [...sources].flatMap(({ tables }) => tables)) {
-    now.tables.set(table.name, await tableAt(table, request, false));
+    now.tables.set(table.name, await tableAt(table, request, request.asTable?.ownPoint ?? false));
     before?.tables.set(table.name, await tableAt(table, { asOf: request.compareAsOf }, true));
   }
   return {

@@ -2,6 +2,7 @@ import { hasCode, LakehouseError } from "../../../errors.js";
 import type { Session } from "../../../query/session.js";
 import type { TableShape, TableView } from "../../../session/table-view.js";
 import type { When } from "../../../session/versions.js";
+import type { parseQuery } from "../../../sql/parse.js";
 import { SqlError } from "../../../sql/position.js";
 import { joinName } from "../../../table/names.js";
 import type { Field } from "../../../table/types.js";
@@ -67,8 +68,9 @@ async function querySource(dataset: Dataset, session: Session): Promise<DatasetS
 export async function queryTables(
   sql: string,
   session: Session,
+  parse?: typeof parseQuery,
 ): Promise<{ template: Template; tables: Map<Identifier, TableView> }> {
-  const template = await queryTemplate(sql, session);
+  const template = await queryTemplate(sql, session, parse);
   const tables = new Map<Identifier, TableView>();
   for (const name of namesIn(template)) tables.set(name, await sharedTable(joinName(name.path), session));
   return { template, tables };

@@ -8,7 +8,7 @@ import { named, type Relationship } from "../../../semantic/model/model.js";
 import { datasetsOf, metricsOf } from "../../../semantic/model-lookup.js";
 import type { ModelView } from "../../../semantic/model-view.js";
 import type { TableView } from "../../../session/table-view.js";
-import { parseQuery } from "../../../sql/parse.js";
+import { parseCallerQuery } from "../../../sql/parse.js";
 import { foldName } from "../../../sql/quote.js";
 import { type Cte, cteNamedBy, scopedNodes, tableReferences } from "../../../sql/scope.js";
 import type { Node } from "../../../sql/tree.js";
@@ -79,7 +79,7 @@ async function findNotices(
   mayProbe: () => boolean,
 ): Promise<void> {
   const aside = session.aside();
-  const { query } = await aside.analyze((analyzer, signal) => parseQuery(sql, analyzer, signal));
+  const { query } = await aside.analyze((analyzer, signal) => parseCallerQuery(sql, analyzer, signal));
   const placed = scopedNodes(query);
   const views = new Map<string, TableView>();
   const tables = new Map<Node, { name: string; columns: string[] }>();
