@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { LRUCache } from "lru-cache";
 import { functionName, isCall } from "../sql/allow-list.js";
 import { RANDOM_FUNCTIONS } from "../sql/functions.js";
-import { descendants } from "../sql/tree.js";
+import { descendants, type Node } from "../sql/tree.js";
 import type { Page, PlannedQuery, Relation, Rows } from "./engine.js";
 import { jsonBytes } from "./row-size.js";
 
@@ -26,36 +26,35 @@ export class ResultCache {
     });
   }
 
-  async rows(
-    engine: string,
-    query: PlannedQuery,
-    page: Page,
-    run: () => Promise<Rows>,
-    isProbe = false,
-  ): Promise<Rows> {
-    if (!this.entries || isVolatile(query)) return run();
-    const { statement, relations, variables, hashSecret } = query;
+  async rows(engine: string, query: PlannedQuery, page: Page, run: () => Promise<Rows>): Promise<Rows> {
+    if (!this.entries || isRandom(query.statement.query)) return run();
+    const { rows, wasKept } = await this.lookUp(engine, query, page, run);
+    if (wasKept) this.hits++;
+    return rows;
+  }
+
+  /** A probe is never random. */
+  async probeRows(query: PlannedQuery, page: Page, run: () => Promise<Rows>): Promise<Rows> {
+    return (await this.lookUp("probe", query, page, run)).rows;
+  }
+
+  private async lookUp(engine: string, query: PlannedQuery, page: Page, run: () => Promise<Rows>) {
+    const { statement, relations, variables, hashSecret, nowMs } = query;
+    if (!this.entries || nowMs !== undefined) return { rows: await run(), wasKept: false };
     const key = createHash("sha256")
       .update(
         JSON.stringify([engine, statement.sql, page, [...variables], hashSecret, relations.map(identityOf)], spellOut),
       )
       .digest("base64");
     const known = this.entries.get(key);
-    if (known && !isProbe) this.hits++;
     const rows = known ?? (await run());
     if (!known) this.entries.set(key, rows);
-    return rows;
+    return { rows, wasKept: known !== undefined };
   }
 }
 
-function isVolatile({ statement, nowMs }: PlannedQuery): boolean {
-  return (
-    nowMs !== undefined ||
-    descendants(statement.query).some(
-      (node) => node.sample || (isCall(node) && RANDOM_FUNCTIONS.has(functionName(node))),
-    )
-  );
-}
+const isRandom = (query: Node): boolean =>
+  descendants(query).some((node) => node.sample || (isCall(node) && RANDOM_FUNCTIONS.has(functionName(node))));
 
 function identityOf(relation: Relation): unknown {
   const { table, metadata, source, version, snapshotBefore, fields, masks, rowCondition } = relation;

@@ -25,10 +25,15 @@ const EXPRESSIONS = [
     (name) => `${name}(a)`,
   ),
   ...["prefix", "suffix", "contains", "starts_with", "coalesce"].map((name) => `${name}(a, b)`),
+  ...["a LIKE '%x_\\'", "a NOT LIKE 'x%y%'", "a * 1e308", "a * 9.9", "a + 1", "substring(a, length(b) << 40)"],
+  ...["1, 2", "-2147483647, 2147483647", "2147483647, -2147483647", "1, 9999999999"].map(
+    (range) => `substring(a, ${range})`,
+  ),
 ];
 
 test("nothing that counts as unable to fail does fail, on the extreme values of its type", async () => {
   const duckdb = await bareDuckDb();
+  await duckdb.run("SET disabled_optimizers = 'statistics_propagation'");
   const [wrong, safe] = [[] as string[], [] as string[]];
   for (const [type, values] of Object.entries(EXTREMES)) {
     await duckdb.run(`CREATE OR REPLACE TABLE t AS WITH v AS (SELECT CAST(unnest(['0001-01-01'[1:if('${type}' = 'DATE', 10, 1)]] ||
@@ -36,7 +41,11 @@ test("nothing that counts as unable to fail does fail, on the extreme values of 
     for (const expression of EXPRESSIONS) {
       const sql = `SELECT ${expression} FROM t`;
       const plan = JSON.parse(
-        String((await duckdb.runAndReadAll("SELECT json_serialize_plan($1::VARCHAR)", [sql])).getRows()[0][0]),
+        String(
+          (
+            await duckdb.runAndReadAll("SELECT json_serialize_plan($1::VARCHAR, optimize := true)", [sql])
+          ).getRows()[0][0],
+        ),
       );
       if (plan.error || descendants(plan).some((node) => /^LOGICAL_/.test(`${node.type}`) && operatorCanFail(node)))
         continue;
@@ -46,6 +55,13 @@ test("nothing that counts as unable to fail does fail, on the extreme values of 
   }
   expect(wrong).toEqual([]);
   expect(safe).toEqual(
-    expect.arrayContaining(["sum(a) of BIGINT", "a * b of DOUBLE", "CAST(a AS DECIMAL(38,0)) of BIGINT"]),
+    expect.arrayContaining([
+      "sum(a) of BIGINT",
+      "a * b of DOUBLE",
+      "CAST(a AS DECIMAL(38,0)) of BIGINT",
+      "a NOT LIKE 'x%y%' of VARCHAR",
+      "a * 1e308 of DOUBLE",
+      "substring(a, 1, 2) of VARCHAR",
+    ]),
   );
 });

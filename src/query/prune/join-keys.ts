@@ -26,37 +26,39 @@ export async function pruneByJoinKeys(
   pruneProbe: (probe: Probe) => Promise<Probe>,
 ): Promise<readonly PlannedScan[]> {
   let all = scans;
-  const sidesOf = ({ side }: JoinKey) => all.filter(({ relation }) => side.standIns.has(relation.standIn));
   const bytesOf = (some: readonly PlannedScan[]) =>
-    sum(some.filter(({ rowPolicy }) => !(planner.strict && rowPolicy)).map(plannedBytes));
-  // The cheapest side goes first, since its keys may make another side cheap, as along a chain of dimensions.
-  const priceOf = (key: JoinKey) => (key.narrowedBy === "aggregate" ? 0 : bytesOf(sidesOf(key)));
+    sum(some.filter((scan) => !planner.isGuarded(scan)).map(plannedBytes));
+  const roomBeside = (target: PlannedScan): number =>
+    planner.isGuarded(target)
+      ? STRICTLY_SMALL_BYTES
+      : Math.max(plannedBytes(target) / SMALLER_BY, Math.min(plannedBytes(target), SMALL_BYTES));
 
-  function isPromising(key: JoinKey, target: PlannedScan): boolean {
-    const sides = sidesOf(key);
-    if (key.fieldId !== undefined && !isUnmasked(target, key.fieldId)) return false;
-    if (planner.strict && sides.some(({ rowPolicy }) => rowPolicy) && key.narrowedBy !== "aggregate") return false;
+  /** What it costs to find a key's values. Undefined where they would hardly prune the target. */
+  function priceOf(key: JoinKey, target: PlannedScan, isTooLarge: boolean): number | undefined {
+    if (key.fieldId !== undefined && !isUnmasked(target, key.fieldId)) return undefined;
+    const mayPrune =
+      isTooLarge || planner.isGuarded(target) || (planner.isWorthProbing(target) && isClustered(target, key.fieldId));
+    if (!mayPrune) return undefined;
+    if (key.narrowedBy === "aggregate") return 0;
+    const sides = all.filter(({ relation }) => key.side.standIns.has(relation.standIn));
+    if (sides.some((side) => planner.isGuarded(side))) return undefined;
     const isNarrow =
       key.narrowedBy ||
       sides.some(({ relation }) => relation.derivedFilter || relation.rowCondition) ||
       sum(sides.flatMap(({ charged }) => charged.map(({ file }) => file.recordCount))) <= MAX_KEYS;
-    if (!isNarrow || priceOf(key) > roomBeside(target)) return false;
-    return (
-      planner.strict ||
-      (planner.isWorthProbing(target, all) && (planner.isTooLarge(all) || isClustered(target, key.fieldId)))
-    );
+    const price = bytesOf(sides);
+    return isNarrow && price <= roomBeside(target) ? price : undefined;
   }
-  const roomBeside = (target: PlannedScan): number =>
-    planner.strict
-      ? STRICTLY_SMALL_BYTES
-      : Math.max(plannedBytes(target) / SMALLER_BY, Math.min(plannedBytes(target), SMALL_BYTES));
 
   const pending = new Set(planner.shortcuts.joinKeys);
-  for (let probes = 0; probes < MAX_PROBES; probes++) {
+  for (let probes = 0; pending.size && probes < MAX_PROBES; probes++) {
+    const isTooLarge = planner.isTooLarge(all);
     const candidates = [...pending].flatMap((key) => {
       const target = scanOf(all, key.standIn);
-      return target && isPromising(key, target) ? [{ key, target, price: priceOf(key) }] : [];
+      const price = target && priceOf(key, target, isTooLarge);
+      return target && price !== undefined ? [{ key, target, price }] : [];
     });
+    // The cheapest side goes first, since its keys may make another side cheap, as along a chain of dimensions.
     const [best] = candidates.sort((a, b) => a.price - b.price);
     if (!best) break;
     const { key, target } = best;
@@ -64,7 +66,7 @@ export async function pruneByJoinKeys(
     const condition = await conditionFrom(key, async (select, maxRows) => {
       const whole = await planner.probe(select, key.side, all);
       const probe = whole && (await pruneProbe(whole));
-      const isCheap = probe && (planner.isTooLarge(all) || bytesOf(probe.scans) <= roomBeside(target));
+      const isCheap = probe && (isTooLarge || bytesOf(probe.scans) <= roomBeside(target));
       const rows = isCheap ? await planner.rowsOf(probe, maxRows) : undefined;
       const [column] = probe?.binding.columns ?? [];
       const values = column && rows?.flat().map((value) => literalOf(value, column));

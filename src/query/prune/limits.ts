@@ -1,10 +1,10 @@
 import type { RowLimit } from "../../sql/shortcuts.js";
 import { predicatesIn } from "../../table/filter.js";
 import type { ScanTask } from "../../table/scan-task.js";
-import { type PlannedScan, sum } from "../cost.js";
+import type { PlannedScan } from "../cost.js";
 import { isUnmasked } from "../plan-scan.js";
 import { inOrder } from "../resolve.js";
-import { type Planner, type Probe, replaced, scanOf, within } from "./planner.js";
+import { FEW_FILES, type Planner, type Probe, replaced, scanOf, within } from "./planner.js";
 import { GROWTH, leading, rowsIn } from "./row-groups.js";
 import { topRows } from "./top-rows.js";
 
@@ -28,8 +28,7 @@ async function firstRows(
   planner: Planner,
 ): Promise<readonly PlannedScan[]> {
   const { rows, of, filter } = limit;
-  const isGuarded =
-    planner.strict && scans.some(({ relation, rowPolicy }) => rowPolicy && of.standIns.has(relation.standIn));
+  const isGuarded = scans.some((scan) => planner.isGuarded(scan) && of.standIns.has(scan.relation.standIn));
   const all = isGuarded ? await withCutCopy(limit, scans, planner) : scans;
   const reducible = limit.reducible.flatMap((standIn) => (all && scanOf(all, standIn)) ?? []);
   if (!all || !reducible.length) return scans;
@@ -39,10 +38,19 @@ async function firstRows(
     filter &&
     !predicatesIn(filter).length &&
     reducible.every(({ relation }) => !relation.rowCondition && !relation.derivedFilter);
-  const mayProbe = reducible.some((scan) => planner.isWorthProbing(scan, all));
+  const isTooLarge = planner.isTooLarge(all);
+  const mayProbe = isTooLarge || reducible.some((scan) => planner.isWorthProbing(scan));
   if (!mayProbe && !(isWholeTable && reducible.some(({ charged }) => charged.length > 1))) return all;
-  const total = sum(reducible.map(({ charged }) => rowsIn(charged)));
-  const mostWorthTrying = planner.isTooLarge(all) ? total - 1 : total / 2;
+  // Where a filter leaves a few files, their footers often leave so little that a probe would read all of it.
+  const left = await inOrder(
+    reducible.map(async (scan) =>
+      mayProbe && !isWholeTable && scan.charged.length <= FEW_FILES
+        ? leading(scan, scan.charged, { rows: Number.POSITIVE_INFINITY }, planner)
+        : scan.charged,
+    ),
+  );
+  const total = rowsIn(left.flat());
+  const mostWorthTrying = isTooLarge ? total - 1 : total / 2;
   const maxBytes = planner.maxBytes / reducible.length;
 
   let probe: Probe | undefined;

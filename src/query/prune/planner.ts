@@ -33,7 +33,7 @@ export interface Probe {
 
 const PROBE_BYTES = 2 ** 20;
 /** Below these, reading everything takes less time than a probe does. */
-const FEW_FILES = 4;
+export const FEW_FILES = 4;
 const FEW_REMOTE_BYTES = 2 ** 20;
 
 /** What the steps of pruning share for one query. Its probes read as the caller, at the query's own snapshots. */
@@ -78,9 +78,14 @@ export class Planner {
     return sum(scans.map(plannedBytes)) > this.maxBytes;
   }
 
-  /** Whether skipping a part of this scan could repay a probe. */
-  isWorthProbing(scan: PlannedScan, all: readonly PlannedScan[]): boolean {
-    if ((this.strict && scan.rowPolicy) || this.isTooLarge(all) || scan.charged.length > FEW_FILES) return true;
+  /** Whether nothing about this scan's files may decide a step. */
+  isGuarded({ rowPolicy }: PlannedScan): boolean {
+    return this.strict && rowPolicy !== undefined;
+  }
+
+  /** Whether skipping a part of this scan could repay a probe, in a query that is not too large as it is. */
+  isWorthProbing(scan: PlannedScan): boolean {
+    if (this.isGuarded(scan) || scan.charged.length > FEW_FILES) return true;
     return scan.relation.source.files.isRemote && plannedBytes(scan) > FEW_REMOTE_BYTES;
   }
 
@@ -106,17 +111,11 @@ export class Planner {
       this.skippedProbe = true;
       return undefined;
     }
-    // It is printed from a plan of checked SQL, and the tree serves only to tell whether a result may be kept.
+    // Only the embedded engine runs a probe, and that needs no tree.
     const query = this.queryOf({ sql, query: {} }, binding.columns, scans);
     const page = { maxRows, maxBytes: PROBE_BYTES, offset: 0, stableOrder: false };
     try {
-      const read = await results.rows(
-        engine.name,
-        query,
-        page,
-        () => admit(() => engine.run(query, page, signal)),
-        true,
-      );
+      const read = await results.probeRows(query, page, () => admit(() => engine.run(query, page, signal)));
       return read.cutBy === "bytes" || read.shortened.length ? undefined : read.rows;
     } catch (error) {
       if (hasCode(error, "QUERY_FAILED", "LIMIT_EXCEEDED") && !signal.aborted) return undefined;

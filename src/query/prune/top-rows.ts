@@ -13,10 +13,11 @@ export async function topRows(
   planner: Planner,
 ): Promise<readonly PlannedScan[]> {
   const scan = scanOf(all, limit.keys[0]?.standIn ?? "");
-  if (!scan || !limit.rows || !planner.isWorthProbing(scan, all)) return all;
+  const isTooLarge = planner.isTooLarge(all);
+  if (!scan || !limit.rows || !(isTooLarge || planner.isWorthProbing(scan))) return all;
   const conditions: string[] = [];
   for (const key of limit.keys) {
-    const isPromising = planner.strict || planner.isTooLarge(all) || isClustered(scan, key.fieldId);
+    const isPromising = isTooLarge || planner.isGuarded(scan) || isClustered(scan, key.fieldId);
     const condition = isUnmasked(scan, key.fieldId) && isPromising && (await reachOf(key, limit, scan, all, planner));
     if (!condition) return all;
     conditions.push(`(${condition})`);

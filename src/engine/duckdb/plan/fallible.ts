@@ -41,18 +41,29 @@ function isSafe(expression: Node): boolean {
   // A window's frame can fail whatever its function is.
   if (expression.expression_class === "BOUND_WINDOW") return false;
   const name = planName(expression);
-  const takes = (...types: string[]): boolean => operands.every((operand) => types.includes(planType(operand)));
+  const takes = (...types: string[]): boolean => operands.every((operand) => types.includes(typeOf(operand).id));
   return (
     ON_ANY_VALUE.has(name) ||
     // A second argument is how many to keep, which may be out of range.
     ((name === "min" || name === "max") && operands.length === 1) ||
     (ON_TEXT.has(name) && takes("VARCHAR")) ||
+    // A position past 32 bits is an error.
+    (name === "substring" && typeOf(operands[0]).id === "VARCHAR" && operands.slice(1).every(isSmallConstant)) ||
     (ON_DATES.has(name) && takes("DATE")) ||
     (ON_DOUBLES.has(name) && takes("DOUBLE")) ||
     // Numbers of up to 64 bits are added up in 128.
     ((name === "sum" || name === "avg") && operands.every((operand) => digitsOf(operand).all <= 19))
   );
 }
+
+/** A constant has its type on its value. */
+function typeOf(expression: Node | undefined): { id: string; info?: Node } {
+  const type = nodeAt(expression, "return_type") ?? nodeAt(nodeAt(expression, "value"), "type");
+  return { id: textAt(type, "id"), info: nodeAt(type, "type_info") };
+}
+
+const isSmallConstant = (expression: Node): boolean =>
+  expression.type === "VALUE_CONSTANT" && Math.abs(Number(nodeAt(expression, "value")?.value)) < 2 ** 31;
 
 function isWidening(operand: Node | undefined, cast: Node): boolean {
   const [from, to] = [digitsOf(operand), digitsOf(cast)];
@@ -63,10 +74,10 @@ function isWidening(operand: Node | undefined, cast: Node): boolean {
 
 /** How many digits an exact number can have, and how many of them follow the point. Infinite for any other value. */
 function digitsOf(expression: Node | undefined): { all: number; scale: number } {
-  const decimal =
-    planType(expression) === "DECIMAL" ? nodeAt(nodeAt(expression, "return_type"), "type_info") : undefined;
+  const { id, info } = typeOf(expression);
+  const decimal = id === "DECIMAL" ? info : undefined;
   return {
-    all: numberAt(decimal, "width") ?? INTEGER_DIGITS[planType(expression)] ?? Number.POSITIVE_INFINITY,
+    all: numberAt(decimal, "width") ?? INTEGER_DIGITS[id] ?? Number.POSITIVE_INFINITY,
     scale: numberAt(decimal, "scale") ?? 0,
   };
 }
