@@ -9,7 +9,7 @@ import { slowStore } from "./slow-store.mjs";
 const DELAY_MS = 20;
 /** Lets a side finish starting, as it would while an agent writes its first query. */
 const SETTLE_MS = 500;
-const TABLES = ["visits", "calendar", "orders", "taps"];
+const TABLES = ["visits", "calendar", "orders", "taps", "more_visits"];
 const PEEK = "five rows";
 const QUESTIONS = {
   [PEEK]: "SELECT * FROM shop.visits LIMIT 5",
@@ -25,6 +25,9 @@ const QUESTIONS = {
     "SELECT sum(total) FROM shop.orders JOIN shop.calendar USING (day_key) WHERE period = 'FY26-03'",
   "2,000 small files": "SELECT button, count(*) FROM shop.taps GROUP BY button ORDER BY button",
 };
+
+/** They should fetch no more from a table with ten times the files. */
+const AT_TEN_TIMES = [PEEK, "a count", "the ten newest rows"];
 
 /** Any five rows answer a peek, and each side writes a time in its own way. */
 const comparable = (name, rows) =>
@@ -77,6 +80,11 @@ export async function remote({ runs, only, peers }) {
         ? [name, `the extension: ${cost(theirs)}`, `${ratio(ratios.at(-1))} (${cost(mine)})`]
         : [name, "", cost(mine)],
     );
+    if (!AT_TEN_TIMES.includes(name)) continue;
+    const onMore = sql.replace("shop.visits", "shop.more_visits");
+    const more = await cold(sides.ours, onMore);
+    requireSame(`${name}, ten times`, comparable(name, more.value), comparable(name, await local.query(onMore)));
+    rows.push(["the same on ten times the files", "", cost(more)]);
   }
   local.close();
   store.close();

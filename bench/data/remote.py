@@ -1,11 +1,12 @@
 """Writes the namespace shop, about 550 MB, in the shapes that make a remote lake slow to read.
 
 visits: two years in time order, a file a month and ten row groups a file. orders: a partition a day, by a key of the table
-calendar. taps: the 2,000 small files of a streaming writer.
+calendar. taps: the 2,000 small files of a streaming writer. more_visits: ten times the files of visits, as links to them.
 
 Usage: remote.py WAREHOUSE
 """
 
+import os
 import sys
 import uuid
 from collections.abc import Iterable
@@ -46,20 +47,26 @@ def parts(select: str, count: int, rows: int) -> Iterable[pa.Table]:
         yield connection.sql(sql.replace("$first", str(part * rows)).replace("$part", str(part))).to_arrow_table()
 
 
-def create(name: str, contents: Iterable[pa.Table], partition_by: str | None = None) -> None:
+def create(name: str, contents: Iterable[pa.Table | Path], partition_by: str | None = None) -> list[Path]:
     data = warehouse / "shop" / name / "data"
     data.mkdir(parents=True)
     files = []
     for rows in contents:
         files.append(data / f"{len(files):05}-{uuid.uuid4()}.parquet")
-        pq.write_table(rows, files[-1], row_group_size=GROUP_ROWS, compression="zstd")
+        if isinstance(rows, Path):
+            os.link(rows, files[-1])
+        else:
+            pq.write_table(rows, files[-1], row_group_size=GROUP_ROWS, compression="zstd")
     table = catalog.create_table(f"shop.{name}", pq.read_schema(files[0]), data.parent.as_uri())
     if partition_by:
         table.update_spec().add_identity(partition_by).commit()
     table.add_files([file.as_uri() for file in files])
+    return files
 
 
-create("visits", parts(VISITS, MONTHS, VISITS_A_MONTH))
+visits = create("visits", parts(VISITS, MONTHS, VISITS_A_MONTH))
+# The newest month stays one file, so that the newest rows are the same in both tables.
+create("more_visits", [visits[number % (MONTHS - 1)] for number in range(10 * MONTHS - 1)] + visits[-1:])
 create("calendar", parts(CALENDAR, 1, DAYS))
 create("orders", parts(ORDERS, DAYS, ORDERS_A_DAY), "day_key")
 create("taps", parts(TAPS, SMALL_FILES, TAPS_A_FILE))

@@ -22,6 +22,8 @@ export class DuckDbEngine implements Engine, Exporter, Analyzer {
   readonly name = "duckdb";
   private readonly pool: WorkerPool;
   private readonly replies = new ReplyCache();
+  /** A call's first SQL is its caller's, which the check of its joins reads again. */
+  private readonly firstParsed = new WeakMap<AbortSignal, { readonly sql: string; readonly tree: string }>();
 
   constructor(private readonly config: Pick<Config, "limits" | "timeZone" | "cache">) {
     this.pool = new WorkerPool({
@@ -41,8 +43,12 @@ export class DuckDbEngine implements Engine, Exporter, Analyzer {
     return this.pool.close();
   }
 
-  parse(sql: string, signal: AbortSignal): Promise<string> {
-    return this.ask("parse", sql, signal);
+  async parse(sql: string, signal: AbortSignal): Promise<string> {
+    const first = this.firstParsed.get(signal);
+    if (first?.sql === sql) return first.tree;
+    const tree = await this.ask("parse", sql, signal);
+    if (!first) this.firstParsed.set(signal, { sql, tree });
+    return tree;
   }
 
   print(treeJson: string, signal: AbortSignal): Promise<{ sql: string; treeJson: string }> {

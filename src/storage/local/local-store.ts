@@ -1,5 +1,5 @@
-import { constants, type Dirent, realpathSync, type Stats, statSync } from "node:fs";
-import { type FileHandle, open, readdir, stat } from "node:fs/promises";
+import { constants, type Dirent, readdirSync, realpathSync, type Stats, statSync } from "node:fs";
+import { type FileHandle, open, stat } from "node:fs/promises";
 import { pacer } from "../../async/pacer.js";
 import { footerFrom, tailOf } from "../../file-formats/parquet/splice.js";
 import type { ByteRange } from "../../table/table-files.js";
@@ -32,13 +32,13 @@ export const localStore: Store = {
     return WINDOWS ? real?.replaceAll("\\", "/") : real;
   },
 
-  async list(folder) {
-    const found = await readdir(folder, { withFileTypes: true }).catch(unlessAbsent);
+  async list(folder, signal) {
+    const found = await lookUp(() => readdirSync(folder, { withFileTypes: true }), signal).catch(unlessAbsent);
     return found && Promise.all(found.map((entry) => describe(folder, entry)));
   },
 
-  async status(path) {
-    const stats = regularFile(path, await stat(path).catch(fail));
+  async status(path, signal) {
+    const stats = regularFile(path, await lookUp(() => statSync(path), signal).catch(fail));
     return { size: stats.size, version: versionOf(stats) };
   },
 
