@@ -25,6 +25,7 @@ export interface ColumnFacts {
 
 /** What one caller may know of a table at one point. */
 export interface TableFacts {
+  readonly format: TableMetadata["format"]["name"];
   readonly columns: readonly ColumnFacts[];
   /** The table's identifier fields. */
   readonly key: readonly string[];
@@ -123,6 +124,7 @@ async function factsOf(table: GovernedTable, asOf: string | undefined, context: 
   const count = table.restricted ? {} : await context.admit(() => rowCount(table, version, context));
 
   return {
+    format: table.metadata.format.name,
     columns: withSqlNames(fields).map((field, index): ColumnFacts => {
       const mask = masked.get(fields[index]?.name ?? "");
       const description = [field.doc, ...memberComments(field, field.name)].filter(Boolean).join("; ");

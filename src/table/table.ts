@@ -78,7 +78,7 @@ export type NullCounts = ReadonlyMap<number, { readonly values: number; readonly
 
 /** All that can be known of a table without a way to its rows. */
 export interface TableMetadata {
-  readonly format: { readonly name: "iceberg"; readonly version: number };
+  readonly format: { readonly name: "iceberg" | "delta"; readonly version: number };
   /** What stays the same when the table is renamed, then anything by which it may have been known before. */
   readonly identities: readonly [string, ...string[]];
   readonly comment?: string;

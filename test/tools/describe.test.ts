@@ -14,6 +14,7 @@ test("one call gives the columns, the wiki and the cautions, in both forms", asy
     snapshot: expect.stringMatching(/^\d+$/),
     row_count: expect.any(Number),
     updated_at: expect.stringMatching(/^2026-07-01/),
+    format: "iceberg",
     partitioning: ["month(ordered_at)"],
     contract: null,
     notices: [expect.stringContaining("Cancelled orders")],

@@ -1,6 +1,7 @@
 import { briefOf, type ContractBrief } from "../../contracts/health/contract-summary.js";
 import type { CallContext } from "../../lakehouse/lakehouse.js";
 import { distinctProse } from "../../semantic/prose.js";
+import type { TableFacts } from "../../session/table-view.js";
 import { abridged, fitCautions, jsonBytes, leadingItems } from "../output/size.js";
 import { type ModelledTable, modelledTable } from "./model.js";
 
@@ -8,6 +9,7 @@ const MAX_COMMENT_BYTES = 2000;
 
 export interface TableDescription extends ModelledTable {
   readonly name: string;
+  readonly format: TableFacts["format"];
   readonly snapshot?: string;
   readonly row_count?: number;
   readonly updated_at?: string;
@@ -33,6 +35,7 @@ export async function describeTable(
   const cautioned = await wiki.withCautions({ notices });
   const whole: TableDescription = {
     name: table.name,
+    format: facts.format,
     ...modelled,
     description: description && abridged(description, Math.min(MAX_COMMENT_BYTES, maxBytes / 8)),
     snapshot: facts.snapshot,

@@ -7,6 +7,7 @@ import type { DescribedColumn, TableJoin } from "./model.js";
 export function descriptionText(table: TableDescription): string {
   const facts = Object.entries({
     Table: table.name,
+    Format: table.format,
     Description: table.description,
     "Also called": table.synonyms?.join(", "),
     Snapshot: table.snapshot,

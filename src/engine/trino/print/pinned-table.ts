@@ -40,6 +40,7 @@ export function pinnedTable(relation: Relation, catalogs: ReadonlyMap<string, st
   if (path.length !== 2 || path.some((part) => part !== part.toLowerCase() || /[$@.]/.test(part))) {
     refuse(`${table}, whose name Trino would read differently`);
   }
+  if (metadata.format.name !== "iceberg") refuse(`${table}, which is not an Iceberg table`);
   if (metadata.format.version > 2) refuse(`${table}, which is in format version ${metadata.format.version}`);
 
   const { snapshot } = version;
