@@ -2,9 +2,10 @@ import { execFile } from "node:child_process";
 import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { connect, writeConfig } from "../test/support/client.js";
 import { temporaryFolder } from "../test/support/warehouse.js";
+import { installed } from "./servers/server-process.js";
 
 const here = (path: string) => fileURLToPath(new URL(path, import.meta.url));
 const PYTHON = join(resolve(process.env.LAKEHOUSE_INTEROP_HOME || here("../.interop")), "venv/bin/python");
@@ -35,4 +36,27 @@ test("PyArrow reads back ten million rows equal to their source", async () => {
   const { path, rows } = await exported(warehouse, "FROM bulk.rows", "arrow");
   expect(rows).toBe(10_000_000);
   await python("readers/exports.py", "rows", path, warehouse);
+});
+
+describe("a workbook", async () => {
+  const catalogs = { lake: { type: "folder", warehouse: temporaryFolder() } };
+  const config = writeConfig({ catalogs, "time-zone": "Europe/Berlin", limits: { timeout: "5m" } });
+  const server = await connect(["--config", config]);
+  const save = (sql: string) => server.call<{ path: string; notices: string[] }>("export", { sql, format: "xlsx" });
+  const openpyxl = async (...args: string[]) =>
+    (await promisify(execFile)(installed("openpyxl", "python"), ["-B", here("readers/workbook.py"), ...args])).stdout;
+
+  test("gives openpyxl real numbers and dates, text for what they cannot hold, and no formula", async () => {
+    const { data, error } = await save(await openpyxl("query"));
+    expect(error).toBeUndefined();
+    await openpyxl("types", data.path);
+    expect(data.notices).toEqual([expect.stringMatching(/written as text/), expect.stringMatching(/Europe\/Berlin/)]);
+  });
+
+  test("holds the last row of a sheet, and refuses one more", async () => {
+    const { data } = await save("SELECT i FROM range(1048575) t(i)");
+    expect(data.notices).toEqual([]);
+    await openpyxl("rows", data.path, "1048575");
+    expect((await save("FROM range(1048576)")).error).toMatch(/^LIMIT_EXCEEDED: A sheet holds 1048575 rows/);
+  });
 });

@@ -102,7 +102,7 @@ export interface Engine {
   run(query: PlannedQuery, page: Page, signal: AbortSignal): Promise<Rows>;
 }
 
-export const EXPORT_FORMATS = ["arrow", "parquet", "csv"] as const;
+export const EXPORT_FORMATS = ["arrow", "parquet", "csv", "xlsx"] as const;
 export type ExportFormat = (typeof EXPORT_FORMATS)[number];
 
 export interface ExportFile {
@@ -115,7 +115,7 @@ export interface ExportFile {
 
 export interface Written {
   readonly rows: number;
-  /** Indexes of the columns that hold, at any depth, values written as text because the format lacks their type. */
+  /** Indexes of the columns that hold, at any depth, values written as text because the format cannot hold them. */
   readonly asText: readonly number[];
 }
 

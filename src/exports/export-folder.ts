@@ -10,7 +10,7 @@ import { log } from "../log.js";
 import { formatBytes } from "../units.js";
 
 /** `owner-id.format`. Nothing else in the folder is ever served or removed. */
-const OUR_NAME = /^[\da-f]{16}-[\da-f]{24}\.(arrow|parquet|csv|partial)$/;
+const OUR_NAME = /^[\da-f]{16}-[\da-f]{24}\.(arrow|parquet|csv|xlsx|partial)$/;
 const PARTIAL = ".partial";
 const MAX_KEPT_FILES = 200;
 /** How many exports of the largest size one caller may keep. */

@@ -40,9 +40,16 @@ export async function exportQuery(request: ExportRequest, context: QueryContext)
     notices: [
       ...result.notices,
       ...(renamed.length ? [`Columns that repeat an earlier name were renamed: ${listed(renamed)}.`] : []),
-      ...(texts.length ? [`Values of a type that the format lacks were written as text, in ${listed(texts)}.`] : []),
+      ...(texts.length ? [asTextNotice(request.file.format, listed(texts))] : []),
     ],
   };
+}
+
+function asTextNotice(format: ExportFile["format"], columns: string): string {
+  return format === "xlsx"
+    ? `Values that a cell cannot hold exactly were written as text, which SUM and date filters skip, in ${columns}. ` +
+        "To get numbers and dates, round to 15 digits and to milliseconds."
+    : `Values of a type that the format lacks were written as text, in ${columns}.`;
 }
 
 /** Most readers refuse a file in which two columns share a name, or drop one of them. */

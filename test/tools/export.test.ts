@@ -103,10 +103,20 @@ describe("the file", () => {
     );
   });
 
+  test.each([
+    ["SELECT repeat('🧊', 16384) AS v", /^LIMIT_EXCEEDED: A cell holds 32767 characters, and the column "v" has more/],
+    ["SELECT if(i < 500000, i, error('late')) FROM range(600000) t(i) WHERE i % 100 = 0", /^QUERY_FAILED: late/],
+  ])("is no workbook at all when a row fails: %s", async (sql, error) => {
+    const before = lake.files();
+    expect((await lake.save(sql, "xlsx")).error).toMatch(error);
+    expect(lake.files()).toEqual(before);
+  });
+
   test.each(["NULL", "[]", "MAP {}", "1::VARIANT", "'{}'::JSON", "'2026-01-01'::TIMESTAMP_S", "{a: (1, [NULL])}"])(
     "can hold %s in every format",
     async (value) => {
-      for (const format of FORMATS) expect((await lake.save(`SELECT ${value}`, format)).error).toBeUndefined();
+      for (const format of [...FORMATS, "xlsx"])
+        expect((await lake.save(`SELECT ${value}`, format)).error).toBeUndefined();
     },
   );
 });

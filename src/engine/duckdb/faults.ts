@@ -5,6 +5,7 @@ import { formatBytes } from "../../units.js";
 import { escapeGlob } from "./scan/parquet-source.js";
 import {
   DAMAGED_VECTOR,
+  EXPORT_LIMIT,
   EXPORT_WRITE,
   type Fault,
   OUT_OF_MEMORY,
@@ -68,6 +69,7 @@ export function errorFor(
     );
   }
   if (type === DAMAGED_VECTOR) return new LakehouseError("UNAVAILABLE", message);
+  if (type === EXPORT_LIMIT) return new LakehouseError("LIMIT_EXCEEDED", message);
   if (type === EXPORT_WRITE) {
     const why = message === "disk full" ? "The server's disk is full." : "The server's log has the cause.";
     return new LakehouseError("UNAVAILABLE", `The export could not be written. ${why}`, options);

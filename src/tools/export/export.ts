@@ -8,6 +8,7 @@ import type { When } from "../../session/versions.js";
 import { parseCallerQuery } from "../../sql/parse.js";
 import { scopedNodes, tableReferences } from "../../sql/scope.js";
 import { joinName } from "../../table/names.js";
+import { isTemporal, isZoned } from "../chart/values.js";
 import { jsonBytes, leadingItems } from "../output/size.js";
 import { withFanOutCheck } from "../run-sql/fan-out/check.js";
 
@@ -23,7 +24,7 @@ export type Export = Awaited<ReturnType<Locate>> &
   ExportResult & { readonly bytes: number; readonly expires_at: string };
 
 export async function exportRows(
-  context: Pick<CallContext, "session" | "model">,
+  context: Pick<CallContext, "session" | "model" | "timeZone">,
   exports: Exports,
   { format, since, ...request }: ExportArguments,
   maxBytes: number,
@@ -39,6 +40,8 @@ export async function exportRows(
     return { file, ...written };
   });
   const hasText = format === "csv" && columns.some(({ type }) => type === "VARCHAR");
+  const hasZones = format === "xlsx" && columns.some(({ type }) => isTemporal(type) && isZoned(type));
+  const zoneNotice = `A cell has no time zone, so times are as the clocks showed them in ${context.timeZone}.`;
   const reply = {
     ...(await locate(file)),
     rows,
@@ -46,7 +49,7 @@ export async function exportRows(
     expires_at: new Date(file.expiresAtMs).toISOString(),
     columns,
     ...facts,
-    notices: [...notices, ...(hasText ? [CSV_NOTICE] : [])],
+    notices: [...notices, ...(hasText ? [CSV_NOTICE] : []), ...(hasZones ? [zoneNotice] : [])],
   };
   if (jsonBytes(reply) <= maxBytes) return reply;
   const cut = [...reply.notices, `The file has ${columns.length} columns, more than can be listed here.`];

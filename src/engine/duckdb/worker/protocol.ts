@@ -87,6 +87,7 @@ export const PLAN_TOO_LARGE = "Plan Too Large";
 export const SPILL_WRITE = "Spill Write";
 export const SCAN_SETUP = "Scan Setup";
 export const DAMAGED_VECTOR = "Damaged Vector";
+export const EXPORT_LIMIT = "Export Limit";
 export const EXPORT_WRITE = "Export Write";
 
 /** A row is known by its file's number in the high bits and its position in the low ones. */

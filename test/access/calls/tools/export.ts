@@ -8,7 +8,7 @@ import { point, sometimes } from "../words.js";
 export default {
   arguments: fc.record({
     sql: query,
-    format: fc.constantFrom("arrow", "parquet", "csv"),
+    format: fc.constantFrom("arrow", "parquet", "csv", "xlsx"),
     as_of: sometimes(sometimes(point)),
     since: sometimes(sometimes(point)),
   }),

@@ -23,9 +23,20 @@ export async function tuneForExport(connection: DuckDBConnection, job: ExportJob
 }
 
 export async function writeFile(connection: DuckDBConnection, job: ExportJob): Promise<Written> {
+  return write(connection, job).catch((error) => {
+    // Left as it is, DuckDB's IO error would be taken for damage to a table.
+    const ours = (error instanceof Error && "syscall" in error) || messageOf(error).includes(inJson(job.file.path));
+    if (!ours) throw error;
+    return raise(EXPORT_WRITE, DISK_FULL.test(messageOf(error)) ? "disk full" : messageOf(error));
+  });
+}
+
+async function write(connection: DuckDBConnection, job: ExportJob): Promise<Written> {
   const { sql, file } = job;
   const { format, path, names } = file;
-  const columns = (await columnTypes(connection, sql)).map((type, index) => {
+  const types = await columnTypes(connection, sql);
+  if (format === "xlsx") return (await import("./xlsx-file.js")).writeXlsx(connection, job, types);
+  const columns = types.map((type, index) => {
     const [value, name] = [`c${index}`, names[index] ?? ""];
     return format === "csv"
       ? { sql: csvCell(value, type), asText: false, name: csvHeader(name) }
@@ -33,20 +44,14 @@ export async function writeFile(connection: DuckDBConnection, job: ExportJob): P
   });
   const select = `SELECT ${columns.map((column) => `${column.sql} AS ${quoteName(column.name)}`).join(", ")}
     FROM (${sql}) AS q(${columns.map((_, index) => `c${index}`).join(", ")})`;
-
-  async function write(): Promise<number> {
-    if (format === "arrow") return (await import("./arrow-file.js")).writeArrow(await connection.stream(select), file);
-    const source = isRepacked(job) ? await repacked(connection, select) : select;
-    const options = `${COPY_OPTIONS[format]}, USE_TMP_FILE false`;
-    return (await connection.run(`COPY (${source}) TO ${quoteText(path)} (${options})`)).rowsChanged;
+  const asText = columns.flatMap((column, index) => (column.asText ? [index] : []));
+  if (format === "arrow") {
+    const { writeArrow } = await import("./arrow-file.js");
+    return { rows: await writeArrow(await connection.stream(select), file), asText };
   }
-  const rows = await write().catch((error) => {
-    // Left as it is, DuckDB's IO error would be taken for damage to a table.
-    const ours = (error instanceof Error && "syscall" in error) || messageOf(error).includes(inJson(path));
-    if (!ours) throw error;
-    return raise(EXPORT_WRITE, DISK_FULL.test(messageOf(error)) ? "disk full" : messageOf(error));
-  });
-  return { rows, asText: columns.flatMap(({ asText }, index) => (asText ? [index] : [])) };
+  const source = isRepacked(job) ? await repacked(connection, select) : select;
+  const options = `${COPY_OPTIONS[format]}, USE_TMP_FILE false`;
+  return { rows: (await connection.run(`COPY (${source}) TO ${quoteText(path)} (${options})`)).rowsChanged, asText };
 }
 
 /**
