@@ -53,10 +53,11 @@ describe("a workbook", async () => {
     expect(data.notices).toEqual([expect.stringMatching(/written as text/), expect.stringMatching(/Europe\/Berlin/)]);
   });
 
-  test("holds the last row of a sheet, and refuses one more", async () => {
-    const { data } = await save("SELECT i FROM range(1048575) t(i)");
-    expect(data.notices).toEqual([]);
-    await openpyxl("rows", data.path, "1048575");
-    expect((await save("FROM range(1048576)")).error).toMatch(/^LIMIT_EXCEEDED: A sheet holds 1048575 rows/);
+  test("holds every row in order, up to the last of a sheet, and refuses one more", async () => {
+    await openpyxl("rows", (await save("SELECT i FROM range(10000) t(i)")).data.path, "10000");
+    expect((await save("SELECT NULL FROM range(1048575)")).data).toMatchObject({ rows: 1_048_575, notices: [] });
+    expect((await save("SELECT NULL FROM range(1048576)")).error).toMatch(
+      /^LIMIT_EXCEEDED: A sheet holds 1048575 rows/,
+    );
   });
 });

@@ -59,6 +59,51 @@ describe("values", () => {
   });
 });
 
+describe("parts of a whole, and grids", () => {
+  const sparse = "FROM (VALUES (2, 5, 'b'), (2, 3, 'a'), (1, -4, 'c'), (1, 7, 'b'), (1, -2, 'a')) t(x, y, c)";
+  const extents = ({ points }: Plot) => points.map(({ base, y }) => [base, base + y]);
+
+  test("a stack piles each sign away from zero, in the legend's order", async () => {
+    const { plot } = await plotted(sparse, { color: "c", stack: true });
+    expect(extents(plot)).toEqual([
+      [3, 8],
+      [0, 3],
+      [-2, -6],
+      [0, 7],
+      [0, -2],
+    ]);
+    expect(await textsOf(plot)).toEqual(expect.arrayContaining(["−6", "8"]));
+  });
+
+  test("a stacked area closes its gaps with zero, and says so", async () => {
+    const { plot, notices } = await plotted(`${sparse} WHERE y > 0`, { type: "area", color: "c", stack: true });
+    expect(extents(plot)).toEqual([
+      [3, 8],
+      [0, 3],
+      [0, 7],
+      [0, 0],
+    ]);
+    expect(notices).toEqual([expect.stringContaining("drawn as zero")]);
+  });
+
+  test("a pie names every share, and rounds none away", async () => {
+    const sql = "FROM (VALUES ('<a>', 7500), ('b', 2499), ('c', 1), ('d', 0), ('e', NULL)) t(x, y)";
+    expect(await textsOf((await plotted(sql, { type: "pie" })).plot)).toEqual(
+      expect.arrayContaining(["&lt;a&gt;: 75.0%", "b: 25.0%", "c: &lt;0.1%", "d: 0.0%", "e: no value"]),
+    );
+  });
+
+  test.each([
+    { y: "c", color: "y" },
+    { y: "y", color: "c" },
+  ])("a heat map has a cell for each row, and its numbers ascend: %o", async (request) => {
+    const { plot } = await plotted(sparse, { type: "heatmap", ...request });
+    expect(plot).toMatchObject({ x: { labels: ["1", "2"] }, series: { labels: ["b", "a", "c"] }, yTitle: "y" });
+    expect(plot.points[2]).toEqual({ x: 0, y: -4, series: 2 });
+    expect((await svgOf(plot)).match(/stroke="white"/g)).toHaveLength(5);
+  });
+});
+
 describe("the picture", () => {
   test("bars keep the query's order, for dates too", async () => {
     const days = "SELECT DATE '2026-01-01' + i::INT AS x, 1 AS y FROM range(3) t(i) ORDER BY x";
@@ -67,7 +112,7 @@ describe("the picture", () => {
     expect((await plotted(days)).plot.x.kind).toBe("time");
   });
 
-  test.each(CHART_TYPES)("names and labels stay text in a %s chart", async (type) => {
+  test.each(CHART_TYPES.filter((type) => type !== "pie"))("names and labels stay text in a %s chart", async (type) => {
     const name = `a.b[0]'\\ + datum`;
     const sql = `SELECT x AS "${name}", 1 AS "__proto__" FROM (VALUES ('<image href="a.png"/>&'), ('x' || chr(0) || chr(65535))) t(x)`;
     const { plot } = await plotted(sql, { type, x: name, y: "__proto__", color: name, title: "{{1}} </text>" });
@@ -111,6 +156,16 @@ test.each<[string, string, Partial<PlotRequest>, RegExp]>([
   ["two bars in one place", "SELECT 'a' AS x, i AS y FROM range(2) t(i)", {}, /^INVALID_ARGUMENT.*GROUP BY/],
   ["too many categories", "SELECT 'c' || i AS x, i AS y FROM range(61) t(i)", {}, /^LIMIT_EXCEEDED.*60 categories/],
   ["too many series", "SELECT i AS x, i AS y FROM range(11) t(i)", { color: "x" }, /^LIMIT_EXCEEDED.*10 series/],
+  ["a negative slice", "SELECT i AS x, i - 1 AS y FROM range(3) t(i)", { type: "pie" }, /^INVALID_ARGUMENT.*value -1/],
+  ["an infinite slice", "FROM (VALUES (1, 1e0), (2, 'inf')) t(x, y)", { type: "pie" }, /^INVALID_ARGUMENT.*value inf/],
+  ["a pie of nothing", "SELECT 'a' AS x, 0 AS y", { type: "pie" }, /^INVALID_ARGUMENT.*adds up to zero/],
+  ["a slice twice", "SELECT 'a' AS x, 1 AS y FROM range(2)", { type: "pie" }, /^INVALID_ARGUMENT.*GROUP BY\.$/],
+  ["too many slices", "SELECT i AS x, i AS y FROM range(11) t(i)", { type: "pie" }, /^LIMIT_EXCEEDED.*10 slices/],
+  ["a pie of series", "SELECT 1 AS x, 2 AS y", { type: "pie", color: "y" }, /^INVALID_ARGUMENT.*no color/],
+  ["a cell twice", "SELECT 1 AS x, 1 AS y, i FROM range(2) t(i)", { type: "heatmap", color: "i" }, /GROUP BY\.$/],
+  ["a heat map with no number", "SELECT 1 AS x, 2 AS y", { type: "heatmap" }, /^INVALID_ARGUMENT.*needs color/],
+  ["stacked lines", "SELECT 1 AS x, 2 AS y", { type: "line", stack: true }, /^INVALID_ARGUMENT: stack is for/],
+  ["a negative band", "SELECT 1 AS x, -2 AS y", { type: "area", color: "x", stack: true }, /value -2/],
   [
     "bars too thin to see",
     "FROM (VALUES (DATE '2000-01-01', 1), ('2000-01-02', 1), ('2026-01-01', 1)) t(x, y)",

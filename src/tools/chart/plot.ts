@@ -1,4 +1,4 @@
-export const CHART_TYPES = ["bar", "line", "area", "scatter"] as const;
+export const CHART_TYPES = ["bar", "line", "area", "scatter", "pie", "heatmap"] as const;
 
 export type ChartType = (typeof CHART_TYPES)[number];
 
@@ -26,9 +26,14 @@ export interface DataPoint {
   /** Null leaves a gap. */
   readonly y: number | null;
   readonly series: number;
+  /** In a stack, where the mark starts. It ends at `base + y`. */
+  readonly base?: number;
 }
 
-/** All that a picture shows. Text from data is only ever a title or a label, never a field name or an expression. */
+/**
+ * All that a picture shows. Text from data is only ever a title or a label, never a field name or an expression.
+ * In a pie, `x` is the slice. In a heat map, `x` is the column, `series` the row and `y` the cell's value.
+ */
 export interface Plot {
   readonly type: ChartType;
   readonly title: string;
@@ -51,7 +56,30 @@ export function spacingOf(points: readonly DataPoint[]): { values: number[]; spa
   return { values, span: (values.at(-1) ?? 0) - (values[0] ?? 0), gap: Math.min(...gaps) };
 }
 
-/** Series stand side by side, unless no two of them share an x. */
+/** Series stand side by side, unless they are stacked or no two of them share an x. */
 export function barsPerGroup({ points, series }: Plot): number {
-  return series && new Set(points.map(({ x }) => x)).size < points.length ? series.labels.length : 1;
+  return series && points[0]?.base === undefined && new Set(points.map(({ x }) => x)).size < points.length
+    ? series.labels.length
+    : 1;
+}
+
+/** Each slice's part of a pie, as text. Rounding never makes a slice nothing, or the whole. */
+export function sharesOf(points: readonly DataPoint[]): string[] {
+  const total = points.reduce((sum, { y }) => sum + (y ?? 0), 0);
+  return points.map(({ y }) => {
+    if (y === null) return "no value";
+    const percent = (100 * y) / total;
+    return y > 0 && percent < 0.1 ? "<0.1%" : y < total && percent > 99.9 ? ">99.9%" : `${percent.toFixed(1)}%`;
+  });
+}
+
+/** What a heat map's colours span. With both signs, zero is in the middle. */
+export function heatRange(points: readonly DataPoint[]): { low: number; high: number; diverges: boolean } {
+  const values = points.flatMap(({ y }) => y ?? []);
+  const [low, high] = [Math.min(...values), Math.max(...values)];
+  const reach = Math.max(-low, high);
+  if (low < 0 && high > 0) return { low: -reach, high: reach, diverges: true };
+  return low < high
+    ? { low, high, diverges: false }
+    : { low: Math.min(low, 0), high: Math.max(high, 0) || (low ? 0 : 1), diverges: false };
 }

@@ -11,13 +11,15 @@ export const chart = defineTool({
   title: "Draw a chart",
   description:
     "Draw a query as a PNG, and give its rows. x, y (numeric) and color (series) name result columns. Aggregate in " +
-    "SQL to one row per x and color, except for scatter. Bars keep the query's order.",
+    "SQL to one row per x and color, except for scatter. Bars keep the query's order. A heatmap is x by y, with " +
+    "color numeric.",
   input: z.object({
     sql,
     type: z.enum(CHART_TYPES),
     x: column,
     y: column,
     color: column.optional(),
+    stack: z.boolean().optional().describe("For bar and area, if y adds up"),
     title: z.string().max(2000).optional(),
     as_of: point,
     snapshots,

@@ -70,7 +70,11 @@ export interface ChartColumn {
 }
 
 /** The column that an argument names. Letter case is forgiven where that is unambiguous. */
-export function columnNamed({ columns, rows }: QueryResult, argument: string, wanted: string): ChartColumn {
+export function columnNamed(
+  { columns, rows }: Pick<QueryResult, "columns" | "rows">,
+  argument: string,
+  wanted: string,
+): ChartColumn {
   const exact = columns.filter(({ name }) => name === wanted);
   const [column, twin] = exact.length
     ? exact

@@ -1,5 +1,14 @@
 import type { Config, TopLevelSpec } from "vega-lite";
-import { barsPerGroup, type Categories, type DataPoint, type Plot, spacingOf } from "../plot.js";
+import {
+  barsPerGroup,
+  type Categories,
+  type ChartType,
+  type DataPoint,
+  heatRange,
+  type Plot,
+  sharesOf,
+  spacingOf,
+} from "../plot.js";
 import { FONT_FAMILY, textWidth } from "./font.js";
 import { DAY, numberTicks, timeTicks } from "./ticks.js";
 
@@ -11,6 +20,8 @@ const LABEL_LIMIT = 520;
 const MAX_DOTS = 80;
 /** Of the room between two bars' centres. */
 const BAR_SHARE = 0.8;
+const HEAT = { negative: "#b3480b", least: "#e4e9f0", most: "#17477e" };
+const BASE = { field: "base" } as const;
 
 const text = { labelFontSize: LABEL_SIZE, labelLimit: LABEL_LIMIT, titleFontSize: 13, titleFontWeight: 400 } as const;
 
@@ -37,18 +48,29 @@ export function specOf(plot: Plot): TopLevelSpec {
       { name: "xLabels", value: x.kind === "categories" ? x.labels : [] },
       { name: "seriesLabels", value: series?.labels ?? [] },
     ],
-    ...(plot.type === "bar" ? bars(plot) : plot.type === "scatter" ? dots(plot) : paths(plot)),
+    ...MARKS[plot.type](plot),
   };
 }
 
+const MARKS = { bar: bars, line: paths, area: paths, scatter: dots, pie, heatmap } satisfies Record<ChartType, unknown>;
+
+/** A mark reaches from `base` to `y`. */
+function extentsOf({ points }: Plot) {
+  return points.map((point) => ({
+    ...point,
+    base: point.base ?? 0,
+    y: point.y === null ? null : point.y + (point.base ?? 0),
+  }));
+}
+
 function bars(plot: Plot) {
-  const { x, points } = plot;
+  const { x } = plot;
   const perGroup = barsPerGroup(plot);
   if (x.kind !== "categories") return barsInTime(plot, perGroup);
-  const common = { data: { values: [...points] }, mark: "bar" } as const;
+  const common = { data: { values: extentsOf(plot) }, mark: "bar" } as const;
   const offset = perGroup > 1 ? ({ field: "series", type: "ordinal" } as const) : undefined;
   if (labelsFitSideBySide(x)) {
-    const encoding = { ...encodingOf(plot), ...(offset && { xOffset: offset }) };
+    const encoding = { ...encodingOf(plot), y2: BASE, ...(offset && { xOffset: offset }) };
     return { ...common, width: Math.min(WIDTH, 200 * x.labels.length * perGroup), encoding };
   }
   // On their side, bars leave each label a line of its own.
@@ -60,6 +82,7 @@ function bars(plot: Plot) {
     encoding: {
       ...color,
       x: { ...amounts, axis: { ...amounts.axis, tickCount: 4 } },
+      x2: BASE,
       y: { ...names, axis: { ...names.axis, labelAngle: 0 } },
       ...(offset && { yOffset: offset }),
     },
@@ -70,11 +93,11 @@ function bars(plot: Plot) {
 function barsInTime(plot: Plot, perGroup: number) {
   const { gap, span } = spacingOf(plot.points);
   const group = (Number.isFinite(gap) ? gap : DAY) * BAR_SHARE;
-  const values = plot.points.map((point) => {
+  const values = extentsOf(plot).map((point) => {
     const start = point.x - group / 2 + (perGroup > 1 ? (point.series * group) / perGroup : 0);
     return { ...point, x: start, end: start + group / perGroup };
   });
-  const encoding = { ...encodingOf(plot), x2: { field: "end" }, y2: { datum: 0 } };
+  const encoding = { ...encodingOf(plot), x2: { field: "end" }, y2: BASE };
   const width = Math.min(WIDTH, 200 * (span / gap + 1) * perGroup);
   return { data: { values }, mark: "rect", width, encoding } as const;
 }
@@ -85,7 +108,80 @@ function dots(plot: Plot) {
   return { data: { values: [...plot.points] }, mark, encoding: encodingOf(plot) };
 }
 
+function pie({ x, points }: Plot) {
+  const labels = x.kind === "categories" ? x.labels : [];
+  const shares = sharesOf(points);
+  const total = points.reduce((sum, { y }) => sum + (y ?? 0), 0);
+  let end = 0;
+  const values = points.map(({ x, y }, index) => {
+    const start = end;
+    end += (2 * Math.PI * (y ?? 0)) / total;
+    // A thin slice has its share in the legend alone, where it cannot run into its neighbour's.
+    return { x, start, end, middle: (start + end) / 2, share: end - start > 0.25 ? shares[index] : "" };
+  });
+  const angle = (field: string) => ({ field, type: "quantitative", scale: null, stack: null }) as const;
+  const color = {
+    field: "x",
+    type: "nominal",
+    title: asTitle(x.title),
+    legend: { labelExpr: "xLabels[datum.value]" },
+  } as const;
+  const slices = { type: "arc", outerRadius: HEIGHT / 2 - 40, stroke: "white" } as const;
+  const texts = { type: "text", radius: HEIGHT / 2 - 14, fontSize: LABEL_SIZE } as const;
+  return {
+    width: HEIGHT + 40,
+    params: [{ name: "xLabels", value: labels.map((label, index) => `${label}: ${shares[index]}`) }],
+    data: { values },
+    layer: [
+      { mark: slices, encoding: { theta: angle("start"), theta2: { field: "end" }, color } },
+      { mark: texts, encoding: { theta: angle("middle"), text: { field: "share" } } },
+    ],
+  };
+}
+
+/** A cell with no value stays white, which no value's colour is. */
+function heatmap(plot: Plot) {
+  const { x, series, yTitle } = plot;
+  const values = plot.points.filter(({ y }) => y !== null);
+  const { low, high, diverges } = heatRange(values);
+  const [columns, rows] = [x.kind === "categories" ? x.labels.length : 0, series?.labels.length ?? 0];
+  const y = {
+    field: "series",
+    type: "ordinal",
+    title: asTitle(series?.title ?? ""),
+    scale: { domain: Array.from({ length: rows }, (_, place) => place) },
+    axis: { labelExpr: "seriesLabels[datum.value]" },
+  } as const;
+  const { format } = numberTicks(values.flatMap(({ y }) => y ?? []));
+  const color = {
+    field: "y",
+    type: "quantitative" as const,
+    title: asTitle(yTitle),
+    scale: {
+      domain: [low, high],
+      range: diverges ? [HEAT.negative, HEAT.least, HEAT.most] : [HEAT.least, HEAT.most],
+      interpolate: "rgb" as const,
+    },
+    legend: { format, tickCount: 5 },
+  };
+  return {
+    width: Math.min(WIDTH, 200 * columns),
+    height: Math.max(18 * rows, Math.min(HEIGHT, 60 * rows)),
+    data: { values },
+    mark: { type: "rect", stroke: "white", strokeWidth: 1 } as const,
+    encoding: { x: xOf(plot), y, color },
+  };
+}
+
 function paths(plot: Plot) {
+  if (plot.points[0]?.base !== undefined) {
+    // An area over one x has no width, so its stack is a bar.
+    const mark =
+      spacingOf(plot.points).values.length > 1
+        ? ({ type: "area", opacity: 0.85 } as const)
+        : ({ type: "bar", size: 40 } as const);
+    return { data: { values: extentsOf(plot) }, mark, encoding: { ...encodingOf(plot), y2: BASE } };
+  }
   const points = plot.points.toSorted((a, b) => a.series - b.series || a.x - b.x);
   const joins = (point: DataPoint, other?: DataPoint) => other?.series === point.series && other.y !== null;
   // A point between two gaps is part of no line, and would not be seen without its dot.
@@ -101,8 +197,8 @@ function paths(plot: Plot) {
 }
 
 function encodingOf(plot: Plot) {
-  const { type, yTitle, series, points } = plot;
-  const amounts = points.flatMap(({ y }) => y ?? []);
+  const { type, yTitle, series } = plot;
+  const amounts = extentsOf(plot).flatMap(({ y }) => y ?? []);
   // A length or an area that did not start at zero would exaggerate.
   const zero = type === "bar" || type === "area" || new Set(amounts).size === 1;
   return {

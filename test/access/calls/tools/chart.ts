@@ -19,6 +19,7 @@ export default {
     x: fc.oneof({ arbitrary: fc.constant("k"), weight: 6 }, secretColumn),
     y: fc.constant("n"),
     color: sometimes(fc.constant("k")),
+    stack: sometimes(sometimes(fc.constant(true))),
     as_of: sometimes(point),
   }),
   count: 16,
