@@ -76,6 +76,11 @@ export class Session {
     };
   }
 
+  /** The instant of the call, and the configured time zone. */
+  get clock(): SessionParts["clock"] {
+    return this.parts.clock;
+  }
+
   /** True once work that the answer can do without should no longer be started. */
   get isShortOfTime(): boolean {
     return this.parts.directory.shareLeft() < 1 / 3;

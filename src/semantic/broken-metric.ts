@@ -75,6 +75,11 @@ async function dependenciesOf(metric: Metric, model: Model, session: Session) {
     await add(named(model.datasets, name));
   }
   const ends = [...datasets.keys()];
+  const { table } = model.calendar ?? {};
+  if (table && [...metrics].some(({ window, offset }) => window || offset)) {
+    await add(named(model.datasets, table.dataset));
+    texts.push(table.date, ...table.grains.values());
+  }
   // A bare name that none of those datasets has is looked for in every other.
   const isPlaced = ([first = ""]: readonly string[]) =>
     named<{ name: string }>([...datasets.keys(), ...relationships], first) ??

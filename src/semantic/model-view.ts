@@ -7,6 +7,7 @@ import { didYouMean } from "../suggest.js";
 import type { TableName } from "../table/names.js";
 import { whyBroken } from "./broken-metric.js";
 import { ifResolves, ModelError, resolveEntry } from "./metrics/model-errors.js";
+import { calendarTable } from "./metrics/resolve/calendar.js";
 import { queryTables } from "./metrics/resolve/dataset-source.js";
 import { nearestEntries } from "./metrics/resolve/fields.js";
 import { type Formula, formulaOf, measuresOf, timeOf } from "./metrics/resolve/formula.js";
@@ -142,6 +143,7 @@ export class ModelView {
       }
       await test(timeOf(dataset, this.resolver));
     }
+    await test(calendarTable(this.resolver));
     for (const relationship of this.model.relationships) await test(this.relationship(relationship));
     for (const metric of this.model.metrics) await test(this.metric(metric));
     for (const query of this.model.verifiedQueries) await test(this.verifiedQuery(query));

@@ -16,6 +16,7 @@ test("the sample model passes, and the schema is published", () => {
 
 test.each([
   ["model", loader.modelSchema],
+  ["calendar", loader.calendarSchema],
   ["dataset", loader.datasetSchema],
   ["field", loader.fieldSchema],
   ["relationship", loader.relationshipSchema],
@@ -55,7 +56,10 @@ test.each([
   [true, { "x-shared": { fill: 0 }, ...metric({}) }],
   [false, metric({ "x-filter": "x" })],
   [false, metric({ filtre: "x" })],
-  [false, metric({ window: "3 fortnights" })],
+  [false, metric({ window: "three months" })],
+  [true, { calendar: { fiscal_year_starts: 2, week_starts: "Sunday" }, ...metric({ to_date: "fiscal_year" }) }],
+  [false, { calendar: { fiscal_year_starts: 13 } }],
+  [false, { calendar: { dataset: "dates", date: "day" } }],
   [false, metric({ offset: "0 days" })],
   [false, metric({ window: "all", to_date: "year" })],
   [false, metric({ per: ["a.id"] })],

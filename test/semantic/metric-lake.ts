@@ -24,6 +24,21 @@ export function relationship(name: string, from: string, to: string, more: objec
   return { name, from: many, to: one, from_columns: [foreign], to_columns: [key], ...more };
 }
 
+/** The weeks of each period of a 4-5-4 calendar, from 30 January 2022. Its 2023 has a 53rd week. */
+export const RETAIL_WEEKS = Array.from({ length: 36 }, (_, index) => (index % 3 === 1 || index === 23 ? 5 : 4));
+export const RETAIL_DATES = {
+  name: "dates",
+  source: `SELECT DATE '2022-01-30' + CAST(row_number() OVER (ORDER BY p, d) - 1 AS INTEGER) AS day,
+    p % 12 + 1 AS period, p // 3 AS quarter, 2022 + p // 12 AS fy
+    FROM range(36) AS periods(p), range(35) AS days(d) WHERE d < 7 * [${RETAIL_WEEKS}][p + 1]`,
+};
+export const RETAIL_CALENDAR = {
+  week_starts: "sunday",
+  dataset: "dates",
+  date: "day",
+  grains: { fiscal_period: "period", fiscal_quarter: "quarter", fiscal_year: "fy" },
+};
+
 export function writeModels(files: Record<string, string | Buffer | object>, folder = temporaryFolder()): string {
   for (const [name, content] of Object.entries(files)) {
     const isText = typeof content === "string" || Buffer.isBuffer(content);

@@ -8,16 +8,20 @@ const date = z.string().trim().max(100).optional();
 /** What `query-metrics` takes, and so also `metrics('…')` in SQL. */
 export const metricArguments = z.object({
   metrics: names,
-  by: names.describe("dataset.field, dataset.field:month, or time:month (hour, day, week, month, quarter, year)"),
+  by: names.describe(
+    "dataset.field, dataset.field:month, or time:month (hour, day, week, month, quarter, year, fiscal_quarter, fiscal_year, day_of_week, day_of_month, month_of_year)",
+  ),
   where: condition.describe("SQL over fields, e.g. orders.status = 'shipped'"),
   having: condition.describe("SQL over metrics"),
   from: date.describe("First date, YYYY-MM-DD"),
   to: date.describe("Last date, included"),
+  period: date.describe("In place of from and to: 2026-Q2, 2026-05, FY2026, last 7 days, last month, year to date"),
+  compare: date.describe("1 year, 4 weeks or previous period; adds each metric's _before and _change"),
   order_by: names.describe("name [asc|desc]"),
   max_rows: maxRows,
   as_of: asOf,
   snapshots,
-  compare_as_of: point.describe("Like as_of; adds each metric's _before and _change"),
+  compare_as_of: point.describe("Like compare, against an earlier as_of"),
   dry_run: z.boolean().optional(),
 });
 
@@ -29,6 +33,8 @@ export function requestOf(args: z.output<typeof metricArguments>) {
     having: args.having?.trim() || undefined,
     from: args.from || undefined,
     to: args.to || undefined,
+    period: args.period || undefined,
+    compare: args.compare || undefined,
     orderBy: args.order_by ?? [],
     maxRows: args.max_rows,
     asOf: args.as_of,

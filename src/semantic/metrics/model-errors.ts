@@ -20,7 +20,11 @@ export class UnknownNameError extends LakehouseError {
 }
 
 /** Resolves part of an entry, and reports any mistake in it with that entry's file and line. */
-export async function resolveEntry<T>(kind: string, entry: Entry, resolve: () => Promise<T>): Promise<T> {
+export async function resolveEntry<T>(
+  kind: string,
+  entry: Pick<Entry, "name" | "place" | "problem">,
+  resolve: () => Promise<T>,
+): Promise<T> {
   if (entry.problem) throw new ModelError(entry.problem);
   try {
     return await resolve();

@@ -43,10 +43,10 @@ export async function queryMetrics(
     .catch((error: unknown) => {
       if (!hasCode(error, "INVALID_SQL")) throw error;
       const cause = messageWithoutPosition(error).replace(/ Candidate functions:.*/s, "");
-      if (snapshotsBefore && /argument types '-\((\w+), \1\)'/.test(cause))
+      if ((snapshotsBefore || request.compare) && /argument types '-\((\w+), \1\)'/.test(cause))
         throw new LakehouseError(
           "INVALID_ARGUMENT",
-          `compare_as_of subtracts, so each metric must be a number or a time. ${cause}`,
+          `${request.compare ? "compare" : "compare_as_of"} subtracts, so each metric must be a number or a time. ${cause}`,
         );
       throw new LakehouseError(
         "INVALID_ARGUMENT",

@@ -1,13 +1,16 @@
 import type { When } from "../../session/versions.js";
 import { didYouMean, nearest } from "../../suggest.js";
 import { splitName } from "../../table/names.js";
-import { GRAINS, type Grain, type Model, named, sameName } from "../model/model.js";
+import { type Model, named, PART_NAMES, sameName } from "../model/model.js";
 import { invalid } from "./model-errors.js";
-import type { DateRange } from "./periods.js";
+import type { Calendar } from "./resolve/calendar.js";
 import { sqlName } from "./sql-text.js";
 import { expressionTemplate, hasAggregate, namesIn, type SqlParser, type Template } from "./template.js";
+import type { DateArguments } from "./time/date-range.js";
+import { PARTS, type TimeGrain, type TimePart } from "./time/grains.js";
+import type { Comparison } from "./time/periods.js";
 
-export interface MetricRequest extends When, DateRange {
+export interface MetricRequest extends When, DateArguments {
   readonly metrics: readonly string[];
   readonly by: readonly string[];
   readonly where?: string;
@@ -19,11 +22,17 @@ export interface MetricRequest extends When, DateRange {
   readonly asTable?: { readonly ownPoint: boolean };
 }
 
+/** A request with its `period` and `compare` turned into dates. */
+export interface DatedRequest extends MetricRequest {
+  readonly comparison?: Comparison;
+}
+
 /** An entry of `by`. With no path it is each metric's own time field. */
 export interface Dimension {
   readonly written: string;
   readonly path?: readonly string[];
-  readonly grain?: Grain;
+  readonly grain?: TimeGrain;
+  readonly part?: TimePart;
 }
 
 /** A request whose form has been checked. None of its names has been looked up yet. */
@@ -38,13 +47,21 @@ export interface ParsedRequest {
   readonly hidden: readonly string[];
 }
 
-export async function parseRequest(request: MetricRequest, model: Model, parser: SqlParser): Promise<ParsedRequest> {
-  checkRange(request);
-  const dimensions = request.by.map(dimensionOf);
+export async function parseRequest(
+  request: MetricRequest,
+  model: Model,
+  calendar: Calendar,
+  parser: SqlParser,
+): Promise<ParsedRequest> {
+  const dimensions: Dimension[] = [];
+  for (const written of request.by) dimensions.push(await dimensionOf(written, calendar));
   if (!request.metrics.length && !dimensions.length)
     throw invalid("Give metrics, by, or both. list-metrics shows what there is.");
-  const compared = request.compareAsOf !== undefined;
-  if (compared && !request.metrics.length) throw invalid("compare_as_of needs a metric.");
+  if (request.compare && request.compareAsOf !== undefined)
+    throw invalid("Give compare or compare_as_of, but not both.");
+  const compared = request.compare || request.compareAsOf !== undefined;
+  if (compared && !request.metrics.length)
+    throw invalid(`${request.compare ? "compare" : "compare_as_of"} needs a metric.`);
   const outputs = [
     ...request.by,
     ...request.metrics.flatMap((name) => (compared ? [name, `${name}_before`, `${name}_change`] : name)),
@@ -64,22 +81,13 @@ export async function parseRequest(request: MetricRequest, model: Model, parser:
   return { dimensions, outputs, having, tested, hidden };
 }
 
-function dimensionOf(written: string): Dimension {
+async function dimensionOf(written: string, calendar: Calendar): Promise<Dimension> {
   const [, field = written, suffix] = /^(.*):\s*([^:"]*)$/s.exec(written) ?? [];
-  const grain = GRAINS.find((each) => each === suffix?.trim().toLowerCase());
-  if (suffix !== undefined && !grain)
-    throw invalid(`"${suffix}" in "${written}" is no grain. The grains are ${GRAINS.join(", ")}.`);
-  if (!sameName(field.trim(), "time")) return { written, path: splitName(field), grain };
-  if (!grain) throw invalid('"time" needs a grain, such as time:day or time:month.');
-  return { written, grain };
-}
-
-function checkRange({ from, to }: DateRange): void {
-  for (const [name, date] of Object.entries({ from, to })) {
-    const valid = date === undefined || (/^\d{4}-\d\d-\d\d$/.test(date) && new Date(date).toJSON()?.startsWith(date));
-    if (!valid) throw invalid(`${name} must be a date such as 2026-03-01.`);
-  }
-  if (from && to && from > to) throw invalid(`from (${from}) is after to (${to}).`);
+  const part = PART_NAMES.find((name) => sameName(name, suffix?.trim() ?? ""));
+  const cut = part ? { part: PARTS[part] } : suffix !== undefined && { grain: await calendar.require(suffix, written) };
+  if (!sameName(field.trim(), "time")) return { written, path: splitName(field), ...cut };
+  if (!cut) throw invalid('"time" needs a grain, such as time:day or time:month.');
+  return { written, ...cut };
 }
 
 /** The order that was asked for, and then the groups, so that ties always come in the same order. */

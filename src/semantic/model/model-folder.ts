@@ -23,6 +23,7 @@ export class ModelFolder {
           const disabled = <T extends Entry>(entries: readonly T[]) => entries.map((each) => ({ ...each, problem }));
           return {
             ...combineModels([]),
+            calendar: previous.calendar && { place: previous.calendar.place, weekStarts: 1, problem },
             datasets: disabled(previous.datasets),
             relationships: disabled(previous.relationships),
             metrics: disabled(previous.metrics),

@@ -1,15 +1,51 @@
 export const GRAINS = ["hour", "day", "week", "month", "quarter", "year"] as const;
 export type Grain = (typeof GRAINS)[number];
 
-export interface Span {
-  readonly count: number;
-  readonly unit: Grain;
+export const FISCAL_GRAINS = ["fiscal_quarter", "fiscal_year"] as const;
+export const MONTH_NAMES =
+  "january february march april may june july august september october november december".split(" ");
+export const PART_NAMES = [
+  "hour_of_day",
+  "day_of_week",
+  "day_of_month",
+  "day_of_year",
+  "month_of_year",
+  "quarter_of_year",
+] as const;
+export type PartName = (typeof PART_NAMES)[number];
+
+/** The one of these grains that is written, in the singular or plural, with spaces or underscores. */
+export function grainCalled<Name extends string>(written: string, names: readonly Name[]): Name | undefined {
+  const word = written.trim().toLowerCase().replace(/\s+/g, "_");
+  return names.find((name) => name === word) ?? names.find((name) => `${name}s` === word);
 }
 
-export type Window =
+/** In the model, a unit is the name of one of `GRAINS`, or of a grain of the calendar. */
+export interface Span<Unit = string> {
+  readonly count: number;
+  readonly unit: Unit;
+}
+
+export type Window<Unit = string> =
   | { readonly kind: "all" }
-  | { readonly kind: "span"; readonly span: Span }
-  | { readonly kind: "to-date"; readonly grain: Grain };
+  | { readonly kind: "span"; readonly span: Span<Unit> }
+  | { readonly kind: "to-date"; readonly grain: Unit };
+
+/** The units that a window and offsets are counted in. */
+export const unitsOf = <Unit>(window: Window<Unit> | undefined, offsets: readonly Span<Unit>[]): Unit[] => [
+  ...(window?.kind === "span" ? [window.span.unit] : window?.kind === "to-date" ? [window.grain] : []),
+  ...offsets.map(({ unit }) => unit),
+];
+
+export interface ModelCalendar extends Pick<Entry, "place" | "problem"> {
+  /** Monday is 1. With a `problem`, weeks are refused. */
+  readonly weekStarts: number;
+  /** January is 1. */
+  readonly fiscalYearStarts?: number;
+  readonly fiscalYearNamedBy?: "start" | "end";
+  /** A dataset with a row for each `date`, and for each grain the field that tells its periods apart. */
+  readonly table?: { readonly dataset: string; readonly date: string; readonly grains: ReadonlyMap<string, string> };
+}
 
 export type PeriodValue = "first" | "last" | "average";
 
@@ -95,6 +131,7 @@ export interface ModelNote {
 /** All the files of the folder, as written: nothing here has been checked against a table or a caller. */
 export interface Model {
   readonly notes: readonly ModelNote[];
+  readonly calendar?: ModelCalendar;
   readonly datasets: readonly Dataset[];
   readonly relationships: readonly Relationship[];
   readonly metrics: readonly Metric[];

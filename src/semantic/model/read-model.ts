@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import type { z } from "zod";
 import { didYouMean, nearest } from "../../suggest.js";
 import { check, isRecord, type KeyPath } from "../../text-files/validation.js";
@@ -6,13 +7,19 @@ import { allOf, effectsOf, filteredSource, type Level, withFilter } from "./exte
 import {
   type Dataset,
   type Entry,
+  FISCAL_GRAINS,
+  GRAINS,
+  grainCalled,
   type Metric,
   type Model,
+  type ModelCalendar,
   type ModelField,
   named,
   type Relationship,
+  unitsOf,
 } from "./model.js";
 import {
+  calendarSchema,
   datasetSchema,
   fieldSchema,
   metricSchema,
@@ -73,17 +80,34 @@ export function combineModels(parts: readonly Model[]): Model {
     );
     return broken(each, `relationship "${each.name}" names no dataset "${unknown}".${suggestion}`);
   });
-  return { ...whole, datasets, relationships, metrics: distinct(whole.metrics, "metric"), problems };
+  const { calendar } = whole;
+  const units = [
+    ...GRAINS,
+    ...(calendar?.fiscalYearStarts ? FISCAL_GRAINS : []),
+    ...(calendar?.table?.grains.keys() ?? []),
+  ];
+  const metrics = distinct(whole.metrics, "metric").map((each) => {
+    const unknown = unitsOf(each.window, each.offset ? [each.offset] : []).find((unit) => !grainCalled(unit, units));
+    if (unknown === undefined) return each;
+    if (calendar?.problem) return { ...each, problem: each.problem ?? calendar.problem };
+    const advice = `The units are ${units.join(", ")}. A calendar can add others.`;
+    return broken(each, `metric "${each.name}" counts in "${unknown}", which is no unit. ${advice}`);
+  });
+  return { ...whole, datasets, relationships, metrics, problems };
 }
 
 function concatenate(parts: readonly Model[]): Model {
+  const [calendar, ...others] = parts.flatMap((part) => part.calendar ?? []);
+  const rival = others.find((other) => !isDeepStrictEqual({ ...other, place: calendar?.place }, calendar));
+  const problem = rival && `${rival.place}: another calendar is already defined at ${calendar?.place}.`;
   return {
+    calendar: calendar && problem ? { place: calendar.place, weekStarts: 1, problem } : calendar,
     notes: parts.flatMap((part) => part.notes),
     datasets: parts.flatMap((part) => part.datasets),
     relationships: parts.flatMap((part) => part.relationships),
     metrics: parts.flatMap((part) => part.metrics),
     verifiedQueries: parts.flatMap((part) => part.verifiedQueries),
-    problems: parts.flatMap((part) => part.problems),
+    problems: [...parts.flatMap((part) => part.problems), ...(problem ? [problem] : [])],
   };
 }
 
@@ -106,6 +130,7 @@ class Reader {
     const description = top && descriptionOf(top);
     const model = {
       notes: description ? [{ name: top.name, description, datasets: datasets.map(({ name }) => name) }] : [],
+      calendar: isRecord(value) && value.calendar ? this.calendar(value.calendar, [...at, "calendar"]) : undefined,
       datasets,
       relationships: each("relationships", (item, path) => this.relationship(item, path)),
       metrics: each("metrics", (item, path) => this.metric(item, path)),
@@ -128,6 +153,19 @@ class Reader {
     const cause = refusal ?? "Its extension has a filter, and no one dataset that the others are joined to.";
     const problem = this.refused("the model's metrics", cause, at);
     return { ...model, metrics: model.metrics.map((metric) => ({ ...metric, problem })) };
+  }
+
+  private calendar(item: unknown, at: KeyPath): ModelCalendar {
+    const { value, problem } = this.checked(calendarSchema, item, at);
+    const { dataset, date, grains } = value ?? {};
+    return {
+      place: this.yaml.placeOf(at),
+      problem,
+      weekStarts: value?.week_starts ?? 1,
+      fiscalYearStarts: value?.fiscal_year_starts,
+      fiscalYearNamedBy: value?.fiscal_year_named_by,
+      table: dataset && date && grains ? { dataset, date, grains } : undefined,
+    };
   }
 
   private dataset(item: unknown, at: KeyPath): Dataset {

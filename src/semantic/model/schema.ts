@@ -1,6 +1,15 @@
 import { z } from "zod";
-import { dependent, isRecord, listOf, refuse, text, yesOrNo } from "../../text-files/validation.js";
-import { GRAINS, type Grain, type Span, STATUSES, type Window } from "./model.js";
+import { dependent, isRecord, listOf, named, refuse, text, yesOrNo } from "../../text-files/validation.js";
+import {
+  FISCAL_GRAINS,
+  GRAINS,
+  grainCalled,
+  MONTH_NAMES,
+  PART_NAMES,
+  type Span,
+  STATUSES,
+  type Window,
+} from "./model.js";
 
 // Apache Ossie's keys, with shorthand and our own few. A key that is not known is an error: a misspelt `filter`
 // would otherwise change a number.
@@ -38,22 +47,22 @@ const words = {
   custom_extensions: z.unknown().optional(),
 };
 
-function grainIn(word: string): Grain | undefined {
-  return GRAINS.find((grain) => word.trim().toLowerCase().replace(/s$/, "") === grain);
-}
+/** Any word may be a grain of the calendar, which another file can hold. So units are checked once all files are read. */
+const unitIn = (word: string): string => grainCalled(word, GRAINS) ?? word.trim();
 
 function spanIn(written: string): Span | undefined {
-  const [, count, word = ""] = /^\s*(\d+)\s*([a-z]+)\s*$/i.exec(written) ?? [];
-  const unit = grainIn(word);
-  return unit && Number(count) > 0 && Number(count) <= MAX_SPAN ? { count: Number(count), unit } : undefined;
+  const [, count, word] = /^\s*(\d+)\s*([a-z][\w ]*?)\s*$/i.exec(written) ?? [];
+  return word && Number(count) > 0 && Number(count) <= MAX_SPAN
+    ? { count: Number(count), unit: unitIn(word) }
+    : undefined;
 }
 
-const UNITS = `The units are ${GRAINS.join(", ")}.`;
+const UNITS = `The units are ${GRAINS.join(", ")}, and the calendar's.`;
 const span = text.transform((value, context) => spanIn(value) ?? refuse(context, `must be like "1 month". ${UNITS}`));
 const grain = text.transform(
-  (value, context) => grainIn(value) ?? refuse(context, `must be one of ${GRAINS.join(", ")}.`),
+  (value, context) => grainCalled(value, GRAINS) ?? refuse(context, `must be one of ${GRAINS.join(", ")}.`),
 );
-const toDate = grain.transform((grain): Window => ({ kind: "to-date", grain }));
+const toDate = text.transform((word): Window => ({ kind: "to-date", grain: unitIn(word) }));
 const trailing = text.transform((value, context): Window => {
   if (value.trim().toLowerCase() === "all") return { kind: "all" };
   const length = spanIn(value);
@@ -118,6 +127,38 @@ export const metricSchema = z
     if (metric.per.length && !metric.over_time) refuse(context, "needs over_time: first or last.", ["per"]);
   });
 
+/** A name from the list, or its first three letters, as its place from 1. */
+const oneOf = (all: readonly string[], message: string, digits = false) =>
+  text.transform((value, context) => {
+    const word = value.trim().toLowerCase();
+    const forms = (name: string, index: number) => [name, name.slice(0, 3), ...(digits ? [String(index + 1)] : [])];
+    return (
+      all.findIndex((name, index) => forms(name, index).includes(word.replace(/^0/, ""))) + 1 ||
+      refuse(context, message)
+    );
+  });
+const WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split(" ");
+
+export const calendarSchema = z
+  .strictObject({
+    fiscal_year_starts: oneOf(MONTH_NAMES, "must be a month, from 1 to 12.", true).optional(),
+    fiscal_year_named_by: z.enum(["start", "end"]).optional(),
+    week_starts: oneOf(WEEKDAYS, "must be a day of the week, such as sunday.").optional(),
+    dataset: text.optional(),
+    date: text.optional(),
+    grains: named(text).optional(),
+  })
+  .superRefine(({ fiscal_year_starts, dataset, date, grains }, context) => {
+    const table = { dataset, date, grains: grains?.size };
+    for (const [key, value] of Object.entries(table))
+      if (!value && Object.values(table).some(Boolean)) refuse(context, "is required for a calendar table.", [key]);
+    for (const name of grains?.keys() ?? []) {
+      const taken = [...GRAINS, ...PART_NAMES, ...(fiscal_year_starts ? FISCAL_GRAINS : [])];
+      if (!/^[a-z][a-z\d_]*$/.test(name)) refuse(context, "must be a name like fiscal_period.", ["grains", name]);
+      else if (grainCalled(name, taken)) refuse(context, "is a grain already. Give it another name.", ["grains", name]);
+    }
+  });
+
 export const verifiedQuerySchema = z.strictObject({ question: text, sql: text, name: prose, description: prose });
 
 const entries = z.array(z.unknown()).nullish();
@@ -131,6 +172,7 @@ export const modelSchema = z.strictObject({
   vendors: z.unknown().optional(),
   $schema: z.unknown().optional(),
   semantic_model: z.unknown().optional(),
+  calendar: z.unknown().optional(),
   datasets: entries,
   relationships: entries,
   metrics: entries,

@@ -1,10 +1,10 @@
 import { joinName } from "../../../table/names.js";
 import { ifResolves } from "../../metrics/model-errors.js";
-import { truncated } from "../../metrics/periods.js";
 import { timeOf } from "../../metrics/resolve/formula.js";
 import type { Resolver } from "../../metrics/resolve/resolver.js";
 import { sqlName, sqlPath } from "../../metrics/sql-text.js";
 import { expressionTemplate, render } from "../../metrics/template.js";
+import { regularGrain, truncated } from "../../metrics/time/grains.js";
 import { type Entry, named } from "../../model/model.js";
 import type { VisibleDataset } from "../../model-view.js";
 import type { Warnings } from "../conversion.js";
@@ -50,7 +50,7 @@ export async function ossieDataset(
     const declared = named(dataset.fields, field.name);
     const template = field.expression && (await expressionTemplate(field.expression, resolver.session));
     const exact = template ? ansi(render(template, ({ path }) => sqlPath(path))) : sqlName(field.column ?? field.name);
-    const sql = declared?.grain ? truncated(exact, declared.grain) : exact;
+    const sql = declared?.grain ? truncated(exact, regularGrain(declared.grain, resolver.model.calendar)) : exact;
     if (declared) noteDialect("field", { ...declared, name: `${dataset.name}.${field.name}` }, sql, warnings);
     const dimension = named(times, field.name) && { is_time: true };
     fields.push({ name: field.name, expression: dialects(sql), dimension, ...ossieDocumentation(field) });

@@ -70,6 +70,9 @@ export async function exportOssie(view: ModelView): Promise<Conversion> {
   for (const { dataset } of await view.datasets()) {
     if (dataset.joinPaths) warnings.leftOut("join_paths of", dataset, "Ossie cannot choose among paths.");
   }
+  const { calendar } = view.model;
+  if (calendar && view.showsMistakes)
+    warnings.leftOut("the", { ...calendar, name: "calendar" }, "Ossie has no calendars.");
   noteNewPaths(await view.relationships(), again.model, warnings);
   for (const { question, place } of await view.verifiedQueries()) {
     warnings.leftOut("verified query", { name: question, place }, "Ossie has no verified queries.");

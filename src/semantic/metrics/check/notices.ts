@@ -1,16 +1,14 @@
 import type { Session } from "../../../query/session.js";
-import { type Grain, includesKey } from "../../model/model.js";
+import { includesKey } from "../../model/model.js";
 import { dataEndSql, dayGapsSql } from "../generate/aggregation-sql.js";
 import { ifRuns } from "../model-errors.js";
-import { finestGrain, movesEachDay } from "../periods.js";
 import { type Aggregation, conditionsOnTime, type DatedMetric, type DatedRows } from "../plan/aggregation.js";
 import type { MetricRequest } from "../request.js";
 import { boundSql } from "../resolve/resolver.js";
 import { isTime } from "../resolve/time-field.js";
 import { where } from "../sql-text.js";
-
-/** Only for telling which of two lengths is shorter. */
-const DAYS: Readonly<Record<Grain, number>> = { hour: 1 / 24, day: 1, week: 7, month: 30, quarter: 90, year: 360 };
+import { DAY, dateOf, dayOf, finestGrain, startsPeriod, usualDays } from "../time/grains.js";
+import { movesEachDay } from "../time/periods.js";
 
 /** What a reader must know about how an aggregation's groups add up. */
 export function aggregationNotices({ neededBy, groups, measures, shift, overTime, time }: Aggregation): string[] {
@@ -21,18 +19,18 @@ export function aggregationNotices({ neededBy, groups, measures, shift, overTime
   const names = overlapping.map(({ reference: { value } }) => `${value.source.dataset.name}.${value.name}`).join(", ");
   const grain = finestGrain(groups.flatMap((group) => (group.temporal && group.grain) || []));
   const moved =
-    shift && !shift.window ? shift.offsets.reduce((days, { count, unit }) => days + count * DAYS[unit], 0) : 0;
+    shift && !shift.window ? shift.offsets.reduce((days, { count, unit }) => days + count * usualDays(unit), 0) : 0;
   const across =
     overTime && !overTime.per.length && groups.some(({ temporal }) => !temporal)
       ? " That date is the same for all groups, so one with no row on it has no value."
       : "";
   return [
-    ...(grain && moved > 0 && moved < DAYS[grain]
+    ...(grain && moved > 0 && moved < usualDays(grain) && shift?.offsets.every(({ unit }) => !unit.unit === !grain.unit)
       ? [
-          `${neededBy} looks back less than a ${grain}, so its earlier period overlaps the ${grain} itself and is not the ${grain} before.`,
+          `${neededBy} looks back less than a ${grain.name}, so its earlier period overlaps the ${grain.name} itself and is not the ${grain.name} before.`,
         ]
       : []),
-    ...(shift && movesEachDay(shift, grain, time?.value.grain ?? "day")
+    ...(shift && movesEachDay(shift, grain, time?.value.grain ?? DAY)
       ? [
           `As in dbt, ${neededBy} moves each day back on its own, so the last days of a month can count several times or not at all. By month it is exact.`,
         ]
@@ -106,7 +104,8 @@ export async function checkDataEnds(
     const runsPast = to
       ? day < to
       : ((await admitsLaterDay(aggregation, rows, day, session)) ??
-        (from || ((grain || cut.has(column)) && (day !== newest(dated) || !endsPeriod(day, grain)))));
+        (from ||
+          ((grain || cut.has(column)) && (day !== newest(dated) || !startsPeriod(dayOf(day) + 1, grain ?? DAY)))));
     const subject = own.every((other) => other.rows.factSource === rows.factSource)
       ? column
       : `${column} in ${rows.factSource.dataset.name}`;
@@ -124,15 +123,7 @@ export async function checkDataEnds(
   };
 }
 
-const daysAfter = (date: string | number, days: number): string =>
-  new Date(new Date(date).getTime() + days * 86_400_000).toISOString().slice(0, 10);
-
-function endsPeriod(day: string, grain: Grain = "day"): boolean {
-  const next = daysAfter(day, 1);
-  if (grain === "week") return new Date(next).getUTCDay() === 1;
-  const first = { hour: /./, day: /./, month: /-01$/, quarter: /-(01|04|07|10)-01$/, year: /-01-01$/ };
-  return first[grain].test(next);
-}
+const daysAfter = (date: string, days: number): string => dateOf(dayOf(date) + days);
 
 /**
  * The last day of the data, or any day from `to` on if it goes so far. Null when there are no rows, and undefined when
@@ -140,7 +131,9 @@ function endsPeriod(day: string, grain: Grain = "day"): boolean {
  */
 async function lastDay(rows: DatedRows, request: MetricRequest, session: Session): Promise<string | null | undefined> {
   const { from, to, asOf, snapshots } = request;
-  const near = to ? { from: to, to: to < "9999" ? daysAfter(to, 7) : to } : { from: daysAfter(Date.now(), -31) };
+  const near = to
+    ? { from: to, to: to < "9999" ? daysAfter(to, 7) : to }
+    : { from: dateOf(session.clock.nowMs / 86_400_000 - 31) };
   for (const range of [near, ...(from || to ? [{ from: from ?? to }] : []), {}]) {
     const sql = `SELECT CAST(ends AS DATE) - 1 FROM (${dataEndSql([rows], range).join(" ")})`;
     const result = await ifRuns(session.aside().query({ sql, asOf, snapshots }));

@@ -1,21 +1,21 @@
 import { quoteText } from "../../../sql/quote.js";
-import type { Grain, Relationship } from "../../model/model.js";
-import {
-  type DateRange,
-  intervalFor,
-  intervalOf,
-  movesEachDay,
-  rangeConditions,
-  reducedSql,
-  STEP_COLUMNS,
-  stepsSql,
-  type TimeShift,
-  truncated,
-} from "../periods.js";
+import { type Relationship, unitsOf } from "../../model/model.js";
 import { type Aggregation, type DatedRows, type Group, referencesOf } from "../plan/aggregation.js";
 import { callOf, type Measure } from "../resolve/formula.js";
 import { boundSql, type FieldReference, fieldsOf, type Join } from "../resolve/resolver.js";
 import { groupBy, type NamedQuery, select, UniqueNames, where } from "../sql-text.js";
+import { DAY, HOUR, intervalOf, labelSql, type RegularGrain, startSql, type TimeGrain } from "../time/grains.js";
+import {
+  type DateRange,
+  intervalFor,
+  movesEachDay,
+  rangeConditions,
+  readsCalendar,
+  reducedSql,
+  STEP_COLUMNS,
+  stepsSql,
+  type TimeShift,
+} from "../time/periods.js";
 import { JoinTree } from "./join-tree.js";
 import { type Gaps, gapsOf, withoutFilledGaps } from "./unmatched-rows.js";
 
@@ -29,7 +29,7 @@ export interface AggregationSql {
 /** The time spine: the CTE with a row for each period, for an aggregation with a window or an offset. */
 export interface Periods {
   readonly name: string;
-  readonly grain?: Grain;
+  readonly grain?: TimeGrain;
 }
 
 /** How the partial results of an aggregate combine, for those where they do. */
@@ -112,10 +112,13 @@ function factRows(aggregation: Aggregation, join: FactJoin, periods: Periods): F
   const read = (reference: FieldReference): string => `facts.${columnOf(reference)}`;
 
   const groups = aggregation.groups.map((group) => {
-    const { reference, grain, temporal } = group;
-    if (!grain) return { ...group, sql: read(reference) };
-    if (shift && temporal) return { ...group, sql: truncated("periods.period", grain) };
-    return { ...group, sql: `facts.${column(groupSql(tree, group), `${reference.value.name}_${grain}`)}` };
+    const { reference, grain, part, ofPeriod } = group;
+    if (!grain && !part) return { ...group, sql: read(reference) };
+    if (ofPeriod) return { ...group, sql: labelSql("periods.period", group) };
+    return {
+      ...group,
+      sql: `facts.${column(groupSql(tree, group), `${reference.value.name}_${grain?.name ?? part?.sql}`)}`,
+    };
   });
   const per = (overTime?.per ?? []).map(read);
   // Summing each day first makes the join to the periods small, whatever the number of facts.
@@ -164,8 +167,8 @@ function aggregateFacts(
 ): string[] {
   const { shift, overTime, time } = aggregation;
   const { groups, rowNumber } = facts;
-  const step = time?.value.grain ?? (isHourly(aggregation, periods) ? "hour" : "day");
-  const periodAgg = periods.grain && periods.grain !== step ? shift?.periodAgg : undefined;
+  const step = time?.value.grain ?? (isHourly(aggregation, periods) ? HOUR : DAY);
+  const periodAgg = periods.grain && periods.grain.name !== step.name ? shift?.periodAgg : undefined;
   const stepColumns = periodAgg ? STEP_COLUMNS : [];
   const steps = stepColumns.map((name) => `periods.${name}`);
   let from = shift
@@ -186,10 +189,7 @@ function aggregateFacts(
     );
     from = [`FROM (${[head, ...from, ...(overTime ? [`QUALIFY ${FACT_TIME} = ${pick}`] : [])].join(" ")}) AS facts`];
     labels = groups
-      .map(
-        ({ sql, name, temporal, grain }) =>
-          `${period && temporal && grain ? truncated(`facts.${period}`, grain) : sql} AS ${name}`,
-      )
+      .map((group) => `${group.ofPeriod ? labelSql(`facts.${period}`, group) : group.sql} AS ${group.name}`)
       .concat(stepColumns);
   }
   const ambiguous = [...aggregation.measures.values()].find((measure) => fieldsOf(measure).some(isMany));
@@ -200,15 +200,26 @@ function aggregateFacts(
 }
 
 /** Joins each period of the time spine, or with `byStep` each day or other `step` of it, to the facts that count toward it. */
-function joinToPeriods(facts: string, shift: TimeShift, periods: Periods, step: Grain, byStep: boolean): string[] {
+function joinToPeriods(
+  facts: string,
+  shift: TimeShift,
+  periods: Periods,
+  step: RegularGrain,
+  byStep: boolean,
+): string[] {
   const period = { start: "periods.starts", end: "periods.ends" };
   const stepwise = byStep || movesEachDay(shift, periods.grain, step);
   const whole = stepwise ? shift.offsets.slice(0, shift.wholeOffsets ?? 0) : [];
   const moved = intervalFor(period, { offsets: whole }, periods.grain, step);
   const earlier = `(SELECT period, ${moved.start} AS starts, ${moved.end} AS ends FROM ${periods.name} AS periods)`;
   const rest = { ...shift, offsets: shift.offsets.slice(whole.length) };
-  const { start, end } = intervalFor(period, rest, stepwise ? step : periods.grain, step);
-  const source = stepwise ? stepsSql(whole.length ? earlier : periods.name, step) : periods.name;
+  let { start, end } = intervalFor(period, rest, stepwise ? step : periods.grain, step);
+  let source = stepwise ? stepsSql(whole.length ? earlier : periods.name, step) : periods.name;
+  if (readsCalendar(rest)) {
+    // A subquery in the join's condition would run for each pair of a period and a fact.
+    source = `(SELECT *, ${start ?? "NULL"} AS counts_from, ${end} AS counts_to FROM ${source} AS periods)`;
+    [start, end] = [start && "periods.counts_from", "periods.counts_to"];
+  }
   // The periods go on the left. On the right, DuckDB cannot serialize this join's plan unless it keeps unused columns.
   return [
     `FROM ${source === "periods" ? "" : `${source} AS `}periods`,
@@ -222,8 +233,8 @@ export function dataEndSql(data: readonly DatedRows[], range: DateRange): string
     const tree = new JoinTree(factSource, sourceSql);
     const conditions = [...filters.map((bound) => tree.bound(bound)), ...rangeConditions(tree.sql(time), range)];
     const newest = `CAST(max(${tree.sql(time)}) AS TIMESTAMP)`;
-    const unit = time.value.grain === "hour" ? "day" : (time.value.grain ?? "day");
-    const ends = `date_trunc('${unit}', ${newest}) + ${intervalOf({ count: 1, unit })}`;
+    const unit = time.value.grain?.unit === "hour" ? DAY : (time.value.grain ?? DAY);
+    const ends = `${startSql(newest, unit)} + ${intervalOf(1, unit)}`;
     const head = `${index ? "UNION ALL " : ""}SELECT ${newest} AS newest, ${ends} AS ends`;
     return [head, ...tree.from(), ...where(conditions)];
   });
@@ -246,13 +257,13 @@ function onceEach({ metric, factDataset }: Measure, rowNumber: string): string {
   return `HAVING CASE WHEN count(*) > count(DISTINCT facts.${rowNumber}) THEN error(${quoteText(message)}) ELSE true END`;
 }
 
-function isHourly({ shift, time }: Aggregation, { grain }: Periods): boolean {
-  const window = shift?.window;
-  const units = [grain, window?.kind === "span" && window.span.unit, window?.kind === "to-date" && window.grain];
-  return [time?.value.grain, ...units, ...(shift?.offsets.map(({ unit }) => unit) ?? [])].includes("hour");
-}
+const isHourly = ({ shift, time }: Aggregation, { grain }: Periods): boolean =>
+  [time?.value.grain, grain, ...unitsOf(shift?.window, shift?.offsets ?? [])].some((each) => each?.unit === "hour");
 
-const groupSql = (tree: JoinTree, { reference, grain }: Group): string =>
-  grain ? truncated(tree.sql(reference), grain) : tree.sql(reference);
+function groupSql(tree: JoinTree, group: Group): string {
+  const { reference, grain, part } = group;
+  if (grain && !grain.unit) return tree.periodOf(reference, grain);
+  return grain || part ? labelSql(tree.sql(reference), group) : tree.sql(reference);
+}
 
 const isOwn = ({ joins }: FieldReference): boolean => joins.length === 0;

@@ -4,6 +4,7 @@ import { pathKey } from "../resolve/join-paths.js";
 import { type BoundExpression, boundSql, type FieldReference, type Join } from "../resolve/resolver.js";
 import { sqlName, UniqueNames } from "../sql-text.js";
 import { render } from "../template.js";
+import type { TableGrain } from "../time/grains.js";
 
 /** One use of a dataset in a FROM clause. */
 interface JoinedDataset {
@@ -21,6 +22,7 @@ export class JoinTree {
   private readonly aliases = new UniqueNames();
   private readonly instances = new Map<string, JoinedDataset>();
   private readonly root: JoinedDataset;
+  private readonly calendars = new Map<string, { readonly alias: string; readonly join: string }>();
   /** The name of the column that `numberRows` adds. */
   readonly rowNumber: string;
   private numbered?: readonly string[];
@@ -41,6 +43,16 @@ export class JoinTree {
     return boundSql(bound, (reference) => this.sql(reference));
   }
 
+  /** The first day of the calendar table's period that holds a time. A join by day is far quicker than one by range. */
+  periodOf(reference: FieldReference, { name, cte }: TableGrain): string {
+    const day = `CAST(${this.sql(reference)} AS DATE)`;
+    const alias = this.calendars.get(cte + day)?.alias ?? this.aliases.take(name);
+    const days = "unnest(generate_series(first_day, next_day - INTERVAL '1 day', INTERVAL '1 day'))";
+    const join = `LEFT JOIN (SELECT first_day, ${days} AS day FROM ${cte}) AS ${alias} ON CAST(${alias}.day AS DATE) = ${day}`;
+    this.calendars.set(cte + day, { alias, join });
+    return `CAST(${alias}.first_day AS DATE)`;
+  }
+
   /** A number for each fact that meets `conditions`, which must be on the fact dataset alone. Call `from` next. */
   numberRows(conditions: readonly string[]): string {
     this.numbered = conditions;
@@ -49,7 +61,7 @@ export class JoinTree {
 
   /** Left joins, so that a fact with no match stays, under NULL. */
   from(): string[] {
-    return [...this.instances.values()].map((instance) => {
+    const datasets = [...this.instances.values()].map((instance) => {
       const rows = `${this.rowsOf(instance)} AS ${instance.alias}`;
       if (instance.on) return `LEFT JOIN ${rows} ON ${instance.on}`;
       const conditions = this.numbered;
@@ -58,6 +70,7 @@ export class JoinTree {
       const where = conditions.length ? ` WHERE ${conditions.join(" AND ")}` : "";
       return `FROM (SELECT ${columns} FROM ${rows}${where}) AS ${instance.alias}`;
     });
+    return [...datasets, ...[...this.calendars.values()].map(({ join }) => join)];
   }
 
   /** Formulas are worked out before the join: after it, `coalesce(region, 'none')` would give a value to a missing row. */

@@ -1,21 +1,14 @@
 import type { Relationship } from "../../model/model.js";
 import { invalid } from "../model-errors.js";
-import {
-  cutPeriodsSql,
-  finestGrain,
-  holdsWhole,
-  isCalendar,
-  isWholePeriods,
-  pastEndSql,
-  periodsSql,
-  truncated,
-} from "../periods.js";
 import { type Aggregation, type DatedRows, dataKey } from "../plan/aggregation.js";
+import { subjectOf } from "../plan/groups.js";
 import type { MetricPlan } from "../plan/plan.js";
 import type { MetricRequest } from "../request.js";
 import { fieldsOf } from "../resolve/resolver.js";
 import { isTime, readsTime } from "../resolve/time-field.js";
 import { groupBy, indented, type NamedQuery, select, sqlName } from "../sql-text.js";
+import { finestGrain, isMonths, isWholePeriods, labelSql, nestsIn } from "../time/grains.js";
+import { comparedPeriodsSql, cutPeriodsSql, holdsWhole, looksBack, pastEndSql, periodsSql } from "../time/periods.js";
 import { aggregationSql, dataEndSql, TIME_COLUMN } from "./aggregation-sql.js";
 
 /** The query's CTEs. The `last` has one row for each group, with every measure. `complete` data is not cut off before `to`. */
@@ -24,6 +17,7 @@ export function withClause(
   request: MetricRequest,
   broken: ReadonlySet<Relationship>,
   complete: ReadonlySet<string>,
+  calendar: readonly NamedQuery[],
 ): { sql: string; last: string } {
   const { aggregations, allGroups: all, cteNames: names } = plan;
   const groups = request.by.map(sqlName);
@@ -42,12 +36,19 @@ export function withClause(
     }
     return ends.get(dataKey(data));
   };
+  const compared = new Map<string, NamedQuery>();
   /** The time spine of an aggregation. With `data`, the period that holds its newest day is cut off there. */
   const periodsOf = ({ data, shift }: Aggregation) => {
-    if (!data || (!grain && shift?.window?.kind === "all" && !shift.offsets.length)) return periods;
-    return { name: (endOf(data)?.periods ?? periods).name, grain };
+    const { window, offsets = [], comparison } = shift ?? {};
+    const takesAll = !grain && window?.kind === "all" && !offsets.length && !comparison;
+    const { name } = (data && !takesAll && endOf(data)?.periods) || periods;
+    if (comparison && !compared.has(name))
+      compared.set(name, { name: names.take("periods_before"), lines: comparedPeriodsSql(name, comparison, grain) });
+    return { name: (comparison && compared.get(name)?.name) || name, grain };
   };
-  const label = shifted[0]?.groups.find((group) => group.temporal && group.grain === grain)?.name;
+  const label = shifted[0]?.groups.find(
+    (group) => group.ofPeriod && group.grain && group.grain.name === grain?.name,
+  )?.name;
   const pastEnds = plan.pastEnds.map(({ column, data }) => {
     const end = endOf(data)?.end.name;
     return `${end ? pastEndSql(label, request, end) : "false"} AS ${column}`;
@@ -61,7 +62,11 @@ export function withClause(
     compiled.filter(({ aggregation }) => !aggregation.shift),
     compiled.filter(({ aggregation }) => aggregation.shift),
   ];
-  const definitions = [...compiled.flatMap(({ rows }) => rows ?? []), ...unshifted.map(({ result }) => result)];
+  const definitions = [
+    ...calendar,
+    ...compiled.flatMap(({ rows }) => rows ?? []),
+    ...unshifted.map(({ result }) => result),
+  ];
 
   const columns = aggregations.flatMap(({ measures }) => [...measures.keys()]);
   const padded = (own: Aggregation["measures"]): string[] =>
@@ -77,22 +82,21 @@ export function withClause(
       ...[...ends.values()].map(({ end }) => end),
       { name: periods.name, lines: periodsSql(grain, request, times.join(" UNION ALL ")) },
       ...[...ends.values()].map((each) => each.periods),
+      ...compared.values(),
       ...lookingBack.map(({ result }) => result),
     );
   }
   // With a window or an offset, a group that has a value in any period gets a row in every period.
-  for (const { name, groups: own } of grain ? shifted : []) {
-    const others = own.filter(({ temporal }) => !temporal).map((group) => group.name);
-    const labels = own.map((group) =>
-      group.temporal && group.grain ? truncated("periods.period", group.grain) : `others.${group.name}`,
-    );
+  for (const { name, groups: own } of shifted.filter(({ shift }) => grain && looksBack(shift))) {
+    const others = own.filter(({ ofPeriod }) => !ofPeriod).map((group) => group.name);
+    const labels = own.map((group) => (group.ofPeriod ? labelSql("periods.period", group) : `others.${group.name}`));
     const crossed = others.length ? `, (SELECT DISTINCT ${others.join(", ")} FROM ${name}) AS others` : "";
     parts.push(`${select([...labels, ...padded(new Map())])} FROM ${periods.name} AS periods${crossed}`);
   }
   for (const { name, groups: own } of aggregations.filter(showsEmptyPeriods)) {
     const finest = finestGrain(own.flatMap((group) => group.grain ?? []));
     const times = `SELECT CAST(${own.find((group) => group.grain === finest)?.name} AS TIMESTAMP) FROM ${name}`;
-    const labels = own.map((group) => truncated("period", group.grain ?? "day"));
+    const labels = own.map((group) => labelSql("period", group));
     parts.push(`${select([...labels, ...padded(new Map())])} FROM (${periodsSql(finest, request, times).join(" ")})`);
   }
   if (all) {
@@ -120,10 +124,10 @@ const withSql = (ctes: readonly NamedQuery[]): string =>
 /** For `every_period`. Not with a condition on the time, since an empty period may then be one that it rules out. */
 function showsEmptyPeriods({ shift, time, measures, groups, conditions }: Aggregation): boolean {
   if (shift || !time || !groups.length || ![...measures.values()].some(({ everyPeriod }) => everyPeriod)) return false;
+  const finest = finestGrain(groups.flatMap(({ grain }) => grain ?? []));
   return (
-    groups.every(
-      ({ reference, grain }) => grain && isTime(reference, time) && (grain !== "week" || groups.length === 1),
-    ) && !conditions.flatMap(fieldsOf).some((each) => readsTime(each, time))
+    groups.every(({ reference, grain }) => grain && finest && isTime(reference, time) && nestsIn(finest, grain)) &&
+    !conditions.flatMap(fieldsOf).some((each) => readsTime(each, time))
   );
 }
 
@@ -134,25 +138,30 @@ function periodGrain(shifted: readonly Aggregation[], { from }: MetricRequest) {
   const grain = finestGrain(shifted.flatMap(grainsOf));
   for (const aggregation of shifted) {
     const grains = grainsOf(aggregation);
-    if (finestGrain(grains) !== grain)
+    if (finestGrain(grains)?.name !== grain?.name)
       throw invalid("These metrics look back along different time fields. Group them by time:… alone.");
-    if (grain === "week" && grains.length > 1)
-      throw invalid("A week can lie in two months, so a metric that looks back cannot be grouped by both.");
+    const straddled = grains.find((each) => grain && !nestsIn(grain, each));
+    if (straddled)
+      throw invalid(
+        `A ${grain?.name} can lie in two ${straddled.name}s, so a metric that looks back cannot be grouped by both.`,
+      );
     const { window, offsets = [], dbt, cube, wholeOffsets = 0 } = aggregation.shift ?? {};
     if (cube && window && grain && !holdsWhole(window, grain))
       throw invalid(
-        `The window of ${aggregation.neededBy} is not whole ${grain}s, which Cube needs. Group by a finer grain.`,
+        `The window of ${aggregation.neededBy} is not whole ${grain.name}s, which Cube needs. Group by a finer grain.`,
       );
-    const weekly = aggregation.time?.value.grain === "week" || (grain === "week" && !window);
+    const weekly = aggregation.time?.value.grain?.unit === "week" || (grain?.unit === "week" && !window);
     const uneven = offsets.find(
       (span, index) =>
-        grain && (index < wholeOffsets || (weekly && isCalendar(span.unit))) && !isWholePeriods(span, grain),
+        grain && (index < wholeOffsets || (weekly && isMonths(span.unit))) && !isWholePeriods(span, grain),
     );
     if (dbt && uneven)
-      throw invalid(`${aggregation.neededBy} looks back by ${uneven.unit}s, so dbt has no value for it by ${grain}.`);
+      throw invalid(
+        `${aggregation.neededBy} looks back by ${uneven.unit.name}s, so dbt has no value for it by ${grain?.name}.`,
+      );
     if (!grain && !window && !from) {
       throw invalid(
-        `${aggregation.neededBy} looks back in time, so it needs a period. Add time:month or another grain to by, or give from.`,
+        `${subjectOf(aggregation.shift, aggregation.neededBy)} looks back in time, so it needs a period. Add time:month or another grain to by, or give from.`,
       );
     }
   }

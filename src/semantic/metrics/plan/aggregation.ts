@@ -1,9 +1,9 @@
-import type { Grain } from "../../model/model.js";
-import type { TimeShift } from "../periods.js";
 import type { DatasetSource } from "../resolve/dataset-source.js";
 import type { Measure } from "../resolve/formula.js";
 import { type BoundExpression, type FieldReference, fieldsOf } from "../resolve/resolver.js";
 import { isTime } from "../resolve/time-field.js";
+import type { TimeGrain, TimePart } from "../time/grains.js";
+import type { TimeShift } from "../time/periods.js";
 
 /** One GROUP BY: the measures that aggregate the same rows of one fact dataset. With no measures, it lists the groups. */
 export interface Aggregation {
@@ -29,7 +29,10 @@ export interface Group {
   /** Its name in the result, as SQL. */
   readonly name: string;
   readonly reference: FieldReference;
-  readonly grain?: Grain;
+  readonly grain?: TimeGrain;
+  readonly part?: TimePart;
+  /** With a shift: its value is that of the period which a fact counts toward, and not the fact's own. */
+  readonly ofPeriod?: boolean;
   /** It is the aggregation's time field, or is worked out from that field alone. */
   readonly temporal: boolean;
 }

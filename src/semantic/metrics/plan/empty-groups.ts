@@ -1,6 +1,5 @@
 import { includesKey, named, sameName } from "../../model/model.js";
 import { ifResolves } from "../model-errors.js";
-import { type DateRange, finestGrain, periodsSql, truncated } from "../periods.js";
 import { pathKey, stepAlong } from "../resolve/join-paths.js";
 import {
   type BoundExpression,
@@ -13,6 +12,8 @@ import {
 } from "../resolve/resolver.js";
 import { followsFrom, isTime } from "../resolve/time-field.js";
 import { select, sqlName, type UniqueNames, where } from "../sql-text.js";
+import { DAY, finestGrain, labelSql } from "../time/grains.js";
+import { type DateRange, periodsSql } from "../time/periods.js";
 import type { Aggregation, Group } from "./aggregation.js";
 
 /** Every group that a fact could fall in, for a `having` that keeps those with none. */
@@ -109,14 +110,19 @@ export async function allGroups(
   });
   const from = aggregations.map(({ name }) => name);
   if (axis) {
-    const grain = finestGrain(["day", ...timeline.flatMap((group) => group.grain ?? [])]);
+    const grain = finestGrain([DAY, ...timeline.flatMap((group) => group.grain ?? group.part?.grain ?? [])]);
     const name = ctes.take("all_times");
-    aggregations.push({ ...facts, name, groups: [{ ...axis, name: sqlName("time"), grain }], conditions: [] });
+    aggregations.push({
+      ...facts,
+      name,
+      groups: [{ ...axis, name: sqlName("time"), grain, part: undefined }],
+      conditions: [],
+    });
     const times = `SELECT CAST("time" AS TIMESTAMP) FROM ${name}`;
     from.push(`(SELECT period FROM (${periodsSql(grain, axis.temporal ? range : {}, times).join(" ")}))`);
   }
   const columns = facts.groups.map((group) =>
-    timeline.includes(group) ? `${truncated("period", group.grain ?? "day")} AS ${group.name}` : group.name,
+    timeline.includes(group) ? `${labelSql("period", group)} AS ${group.name}` : group.name,
   );
   return {
     lists: aggregations,
@@ -126,7 +132,7 @@ export async function allGroups(
 
 /** The groups that are periods of one of the facts' times, unless another group follows from that time too. */
 function timelineOf({ groups }: Aggregation): Group[] {
-  const isPeriod = ({ grain, reference }: Group) => grain || reference.value.kind === "date";
+  const isPeriod = ({ grain, part, reference }: Group) => grain || part || reference.value.kind === "date";
   const axis = groups.find((group) => isPeriod(group) && (group.temporal || !group.reference.joins.length));
   const tied = groups.filter(({ reference }) => axis && followsFrom(reference, axis.reference));
   return axis && tied.every((group) => isPeriod(group) && isTime(group.reference, axis.reference)) ? tied : [];

@@ -1,6 +1,7 @@
 import { type Dataset, sameName } from "../../model/model.js";
 import { invalid } from "../model-errors.js";
-import type { MetricRequest, ParsedRequest } from "../request.js";
+import type { DatedRequest, MetricRequest, ParsedRequest } from "../request.js";
+import type { Calendar } from "../resolve/calendar.js";
 import { type DatasetSource, tableAt } from "../resolve/dataset-source.js";
 import { finestOf } from "../resolve/fact-dataset.js";
 import { type Formula, measuresOf, timeOf } from "../resolve/formula.js";
@@ -28,21 +29,23 @@ export interface MetricPlan {
 
 /** Decides which aggregations a request needs, and how the result's columns follow from their measures. */
 export async function planQuery(
-  request: MetricRequest,
+  request: DatedRequest,
   { dimensions, outputs, having, tested, hidden }: ParsedRequest,
   formulas: ReadonlyMap<string, Formula>,
   resolver: Resolver,
+  calendar: Calendar,
 ): Promise<MetricPlan> {
   const now = new PointInTime("");
   const before = request.compareAsOf === undefined ? undefined : new PointInTime("_before");
+  const compared = request.comparison ? new PointInTime("_before", request.comparison, now.tables) : before;
   const requested = [...formulas.values()].flatMap(measuresOf);
   const factDatasets = new Set(requested.map(({ factDataset }) => factDataset));
   const [preferred] = factDatasets.size === 1 ? factDatasets : [];
-  const planner = new AggregationPlanner(request, dimensions, resolver, requested, preferred);
+  const planner = new AggregationPlanner(request, dimensions, resolver, calendar, requested, preferred);
   const values: OutputColumn[] = [];
   for (const [name, formula] of formulas) {
     const current = await metricValue(name, formula, now, planner);
-    const earlier = before && !hidden.includes(name) && (await metricValue(name, formula, before, planner));
+    const earlier = compared && !hidden.includes(name) && (await metricValue(name, formula, compared, planner));
     values.push(current, ...(earlier ? [earlier, changeOf(current, earlier)] : []));
   }
 

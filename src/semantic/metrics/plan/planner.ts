@@ -1,8 +1,8 @@
 import { LakehouseError } from "../../../errors.js";
-import { type Dataset, sameName } from "../../model/model.js";
+import { type Dataset, type Span, sameName, type Window } from "../../model/model.js";
 import { ifResolves, invalid, UnknownNameError } from "../model-errors.js";
-import { finestGrain } from "../periods.js";
-import type { Dimension, MetricRequest } from "../request.js";
+import type { DatedRequest, Dimension } from "../request.js";
+import type { Calendar } from "../resolve/calendar.js";
 import type { DatasetSource, TableAt } from "../resolve/dataset-source.js";
 import { callOf, type Formula, type Measure, measuresOf } from "../resolve/formula.js";
 import {
@@ -14,9 +14,10 @@ import {
   type Resolver,
   referenceKey,
 } from "../resolve/resolver.js";
-import { followsFrom, isTime, readsTime } from "../resolve/time-field.js";
-import { sqlName, sqlPath, UniqueNames } from "../sql-text.js";
+import { isTime, readsTime } from "../resolve/time-field.js";
+import { sqlPath, UniqueNames } from "../sql-text.js";
 import { render } from "../template.js";
+import { type Comparison, looksBack, type TimeShift } from "../time/periods.js";
 import {
   type Aggregation,
   conditionsOnTime,
@@ -27,13 +28,21 @@ import {
   type PastEnd,
   referencesOf,
 } from "./aggregation.js";
+import { groupOf, requireTemporal, subjectOf, withPeriodParts } from "./groups.js";
 
-/** A point in the lake's history that a query reads. There are two with `compare_as_of`. */
+/** One side of a comparison: a point in the lake's history with `compare_as_of`, or an earlier range with `compare`. */
 export class PointInTime {
-  /** How each table is read there. It is filled once the plan knows its tables. */
-  readonly tables = new Map<string, TableAt>();
+  constructor(
+    readonly suffix: string,
+    readonly comparison?: Comparison,
+    /** How each table is read there. It is filled once the plan knows its tables. */
+    readonly tables = new Map<string, TableAt>(),
+  ) {}
 
-  constructor(readonly suffix: string) {}
+  /** Tells apart the points that read different data. */
+  get version(): string {
+    return this.comparison ? "" : this.suffix;
+  }
 
   readonly sourceSql = (source: DatasetSource): string =>
     source.sql((table) => this.tables.get(table.name)?.sql ?? sqlPath(table.parts));
@@ -49,9 +58,10 @@ export class AggregationPlanner {
   readonly pastEnds = new Map<string, PastEnd>();
 
   constructor(
-    private readonly request: MetricRequest,
+    private readonly request: DatedRequest,
     readonly dimensions: readonly Dimension[],
     private readonly resolver: Resolver,
+    private readonly calendar: Calendar,
     /** Those of all the requested metrics. */
     private readonly measures: readonly Measure[],
     /** The dataset that bare field names mean first. */
@@ -67,24 +77,26 @@ export class AggregationPlanner {
   /** `asked` and `formula` are the requested metric that holds the measure. New columns and CTEs are named after it. */
   async columnFor(measure: Measure, point: PointInTime, asked: string, formula: Formula): Promise<string> {
     const { window, offsets, lookBack } = measure;
-    const shift = window || offsets.length ? { window, offsets, ...lookBack } : undefined;
+    const shift = await this.shiftOf(measure, point);
     const { from, to } = this.request;
     const timed = shift || measure.overTime || from || to || this.dimensions.some(({ path }) => !path);
     const time = timed ? await measure.time() : undefined;
     if (timed && !time) {
       throw invalid(
-        `The metric ${asked} has no time field, so from, to and time:… do not apply. Name a date field in by or where.`,
+        `The metric ${asked} has no time field, so from, to${point.comparison ? ", compare" : ""} and time:… do not apply. Name a date field in by or where.`,
       );
     }
     const data =
-      shift && (!to || this.isCompared(formula)) ? await this.datedRowsOf(measuresOf(formula), point) : undefined;
+      shift && (!to || this.isCompared(formula, point))
+        ? await this.datedRowsOf(measuresOf(formula), point)
+        : undefined;
     const key = JSON.stringify([
       data?.map((rows) => rows.key),
       point.suffix,
       measure.factDataset.name,
       measure.filters.map(boundKey),
       time && referenceKey(time),
-      shift,
+      shift && [window, offsets, lookBack],
       measure.overTime && [measure.overTime.pick, measure.overTime.per.map(referenceKey)],
     ]);
     const aggregation =
@@ -103,13 +115,25 @@ export class AggregationPlanner {
       (aggregation.groups.some(({ reference }) => isTime(reference, rows.time)) ||
         conditionsOnTime(aggregation, rows.time).length);
     if (rows && (from || to || shift || shown))
-      this.datedMetrics.push({ rows, aggregation, column: asked + point.suffix });
+      this.datedMetrics.push({ rows, aggregation, column: asked + point.version });
     return column;
+  }
+
+  private async shiftOf(measure: Measure, { comparison }: PointInTime): Promise<TimeShift | undefined> {
+    if (!looksBack(measure)) return comparison && { comparison, offsets: [] };
+    const { calendar } = this;
+    const resolved = async ({ count, unit }: Span) => ({ count, unit: await calendar.require(unit) });
+    const windowOf = async (window: Window): Promise<TimeShift["window"]> => {
+      if (window.kind === "span") return { ...window, span: await resolved(window.span) };
+      return window.kind === "all" ? window : { ...window, grain: await calendar.require(window.grain) };
+    };
+    const window = measure.window && (await windowOf(measure.window));
+    return { ...measure.lookBack, comparison, window, offsets: await Promise.all(measure.offsets.map(resolved)) };
   }
 
   /** For a metric that is compared like for like: the column that is true in the periods after its data ends. */
   async pastEndColumn(formula: Formula, point: PointInTime): Promise<string | undefined> {
-    const data = this.isCompared(formula) ? await this.datedRowsOf(measuresOf(formula), point) : [];
+    const data = this.isCompared(formula, point) ? await this.datedRowsOf(measuresOf(formula), point) : [];
     if (!data.length) return undefined;
     const key = dataKey(data);
     const pastEnd = this.pastEnds.get(key) ?? { data, column: this.columnNames.take("past_data_end") };
@@ -119,25 +143,23 @@ export class AggregationPlanner {
 
   /**
    * Whether a metric looks back and is set against another time: within its formula, or by another metric over the same
-   * rows. One that follows dbt's or Cube's rules keeps that tool's number.
+   * rows. One that follows dbt's or Cube's rules keeps that tool's number, unless the request itself compares.
    */
-  private isCompared(formula: Formula): boolean {
+  private isCompared(formula: Formula, point: PointInTime): boolean {
     const own = measuresOf(formula);
+    if (this.request.comparison) return Boolean(point.comparison) || own.some(looksBack);
     if (own.some(({ lookBack }) => lookBack.dbt || lookBack.cube)) return false;
     const rowsOf = ({ factDataset, filters }: Measure) => [factDataset.name, ...filters.map(boundKey)].join();
     const related = this.measures.filter((other) => own.some((measure) => rowsOf(measure) === rowsOf(other)));
-    return (
-      own.some(({ window, offsets }) => window || offsets.length) &&
-      new Set(related.map(({ offsets }) => JSON.stringify(offsets))).size > 1
-    );
+    return own.some(looksBack) && new Set(related.map(({ offsets }) => JSON.stringify(offsets))).size > 1;
   }
 
-  private async datedRowsOf(measures: readonly Measure[], { suffix, sourceSql }: PointInTime): Promise<DatedRows[]> {
+  private async datedRowsOf(measures: readonly Measure[], { version, sourceSql }: PointInTime): Promise<DatedRows[]> {
     const data = new Map<string, DatedRows>();
     for (const { factDataset, filters, time: timeOf } of measures) {
       const time = await ifResolves(timeOf());
       if (!time || time.value.mask || time.value.kind === "other") continue;
-      const key = JSON.stringify([suffix, factDataset.name, filters.map(boundKey), referenceKey(time)]);
+      const key = JSON.stringify([version, factDataset.name, filters.map(boundKey), referenceKey(time)]);
       data.set(key, { key, factSource: await this.resolver.fields.source(factDataset), time, filters, sourceSql });
     }
     return [...data.values()];
@@ -153,34 +175,18 @@ export class AggregationPlanner {
     const { resolver, request, preferred } = this;
     const { filters, time, shift, data, overTime } = rows;
     const groups: Group[] = [];
-    for (const { written, path, grain: named } of this.dimensions) {
+    for (const dimension of this.dimensions) {
+      const { written, path } = dimension;
       const reference = path ? await resolver.reach(factDataset, await resolver.match(path, preferred)) : time;
       if (!reference) throw invalid(`${written} needs a metric, whose time field it stands for.`);
-      const temporal = time !== undefined && followsFrom(reference, time);
-      if (named) requireTemporal(reference, written);
-      const own = reference.value.grain;
-      if (named && own && finestGrain([named, own]) !== own)
-        throw invalid(`${reference.value.name} is kept by ${own}, so ${neededBy} cannot be grouped by ${written}.`);
-      // A date field with no grain counts as grouped by day.
-      const grain =
-        named ?? (shift && temporal ? (own ?? (reference.value.kind === "date" ? "day" : undefined)) : undefined);
-      if (shift && time && temporal && !(grain && isTime(reference, time))) {
-        throw invalid(
-          `${neededBy} looks back in time, so it cannot be grouped by ${written}. Use time:day, time:month or another grain.`,
-        );
-      }
-      // A week can lie in two months, so a longer grain is taken from the time as stored, not from its week.
-      const uncut = grain && grain !== own ? reference.value.uncut : undefined;
-      if (uncut && shift && temporal) throw invalid(`${neededBy} looks back by weeks. Group it by time:week.`);
-      const value = uncut ? { ...reference.value, sql: uncut } : reference.value;
-      groups.push({ name: sqlName(written), reference: uncut ? { ...reference, value } : reference, grain, temporal });
+      groups.push(groupOf(dimension, reference, rows, neededBy));
     }
     const asked = request.where
       ? await resolver.conditions(request.where, factDataset, (path) => this.matchInWhere(path))
       : [];
     if (shift && time && asked.some((bound) => fieldsOf(bound).some((each) => readsTime(each, time)))) {
       throw invalid(
-        `${neededBy} looks back in time, and a where on its time field would cut off what it looks back at. Use from and to.`,
+        `${subjectOf(shift, neededBy)} looks back in time, and a where on its time field would cut off what it looks back at. Use from and to.`,
       );
     }
     const aggregation: Aggregation = {
@@ -188,7 +194,7 @@ export class AggregationPlanner {
       neededBy,
       factSource: await resolver.fields.source(factDataset),
       measures: new Map(),
-      groups,
+      groups: shift ? withPeriodParts(groups, shift, neededBy) : groups,
       conditions: [...filters, ...asked],
       time,
       shift,
@@ -219,14 +225,6 @@ const mayTestTime = (aggregation: Aggregation): boolean =>
   referencesOf({ ...aggregation, measures: new Map() }).some(({ value }) => value.kind !== "other");
 
 const boundKey = (bound: BoundExpression): string => boundSql(bound, (reference) => `{${referenceKey(reference)}}`);
-
-/** A masked column passes here, so that the refusal names its mask and not the type that the mask gives it. */
-function requireTemporal({ value }: FieldReference, neededBy: string): void {
-  if (value.kind !== "other" || value.mask) return;
-  throw invalid(
-    `${neededBy} needs a date or a timestamp, and ${value.source.dataset.name}.${value.name} is neither. A field of the model can cast it.`,
-  );
-}
 
 /** Two hashed keys still join. Anything redacted, or a hash set against a plain value, would give a plausible wrong number. */
 function requireUnmaskedJoins({ joins, value }: FieldReference, neededBy: string): void {

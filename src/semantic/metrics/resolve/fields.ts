@@ -1,11 +1,11 @@
 import type { Session } from "../../../query/session.js";
 import { didYouMean, nearest } from "../../../suggest.js";
 import { childrenOf, type Field } from "../../../table/types.js";
-import { type Dataset, type Grain, type ModelField, named, sameName } from "../../model/model.js";
+import { type Dataset, type ModelCalendar, type ModelField, named, sameName } from "../../model/model.js";
 import { ifResolves, invalid, resolveEntry, UnknownNameError } from "../model-errors.js";
-import { truncated } from "../periods.js";
 import { sqlName, sqlPath } from "../sql-text.js";
 import { expressionTemplate, hasAggregate, type Identifier, namesIn, render } from "../template.js";
+import { type RegularGrain, regularGrain, truncated } from "../time/grains.js";
 import { type DatasetSource, openSource } from "./dataset-source.js";
 
 const MAX_SQL_LENGTH = 50_000;
@@ -22,7 +22,7 @@ export interface ResolvedField {
   /** What it holds, where that is known without running anything. */
   readonly kind?: "date" | "timestamp" | "other";
   /** The finest grain that it has, where the model says. */
-  readonly grain?: Grain;
+  readonly grain?: RegularGrain;
   /** For a field with the grain `week`: its SQL before it is truncated. */
   readonly uncut?: string;
   /** The top-level columns that it reads. */
@@ -36,7 +36,10 @@ export class Fields {
   private readonly sources = new Map<Dataset, Promise<DatasetSource>>();
   private readonly values = new Map<ModelField, ResolvedField>();
 
-  constructor(private readonly session: Session) {}
+  constructor(
+    private readonly session: Session,
+    private readonly calendar: ModelCalendar | undefined,
+  ) {}
 
   source(dataset: Dataset): Promise<DatasetSource> {
     const source = this.sources.get(dataset) ?? openSource(dataset, this.session);
@@ -123,7 +126,7 @@ export class Fields {
         ...(values.some(({ mask }) => mask) && { mask: "redact" as const }),
       };
     });
-    const value = field.grain && !exact.mask ? cutTo(exact, field.grain) : exact;
+    const value = field.grain && !exact.mask ? cutTo(exact, regularGrain(field.grain, this.calendar)) : exact;
     this.values.set(field, value);
     return value;
   }
@@ -149,10 +152,10 @@ export class Fields {
   }
 }
 
-function cutTo(value: ResolvedField, grain: Grain): ResolvedField {
-  if (value.kind === "date" && grain === "day") return { ...value, grain };
-  const kind = grain === "hour" ? "timestamp" : "date";
-  const uncut = grain === "week" ? value.sql : undefined;
+function cutTo(value: ResolvedField, grain: RegularGrain): ResolvedField {
+  if (value.kind === "date" && grain.unit === "day") return { ...value, grain };
+  const kind = grain.unit === "hour" ? "timestamp" : "date";
+  const uncut = grain.unit === "week" ? value.sql : undefined;
   return { ...value, sql: truncated(value.sql, grain), column: undefined, kind, grain, uncut };
 }
 

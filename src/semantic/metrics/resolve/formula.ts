@@ -1,8 +1,9 @@
 import { didYouMean, nearest } from "../../../suggest.js";
-import { type Dataset, type Metric, named, type Span, type Window } from "../../model/model.js";
+import { type Dataset, grainCalled, type Metric, named, type Span, unitsOf, type Window } from "../../model/model.js";
 import { invalid, resolveEntry, UnknownNameError } from "../model-errors.js";
-import type { PeriodAgg, TimeShift } from "../periods.js";
 import { type AggregateCall, expressionTemplate, type Identifier } from "../template.js";
+import type { PeriodAgg, TimeShift } from "../time/periods.js";
+import { calendarTable } from "./calendar.js";
 import { bindAggregate } from "./fact-dataset.js";
 import type { BoundExpression, FieldReference, Resolver } from "./resolver.js";
 
@@ -18,7 +19,7 @@ export interface Measure {
   readonly references: ReadonlyMap<Identifier, FieldReference>;
   readonly filters: readonly BoundExpression[];
   readonly window?: Window;
-  readonly lookBack: Omit<TimeShift, "window" | "offsets">;
+  readonly lookBack: Omit<TimeShift, "window" | "offsets" | "comparison">;
   /** The metric that holds it follows MetricFlow's rules. */
   readonly dbt: boolean;
   readonly everyPeriod: boolean;
@@ -45,6 +46,9 @@ export function formulaOf(metric: Metric, resolver: Resolver, above: readonly Me
   return resolveEntry("metric", metric, async () => {
     const chain = [...above, metric];
     if (above.includes(metric)) throw invalid(`It depends on itself: ${chain.map(({ name }) => name).join(" → ")}.`);
+    const units = unitsOf(metric.window, metric.offset ? [metric.offset] : []);
+    const tableGrains = [...(resolver.model.calendar?.table?.grains.keys() ?? [])];
+    if (units.some((unit) => grainCalled(unit, tableGrains))) await calendarTable(resolver);
     const formula: (string | Measure)[] = [];
     for (const part of await expressionTemplate(metric.expression, resolver.session)) {
       if (typeof part === "string") formula.push(part);

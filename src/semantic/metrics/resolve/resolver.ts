@@ -71,7 +71,7 @@ export class Resolver {
     readonly model: Model,
     readonly session: Session,
   ) {
-    this.fields = new Fields(session);
+    this.fields = new Fields(session, model.calendar);
   }
 
   /** A lake with no access rules has one local user, who may be told what is wrong with its model. */

@@ -1,10 +1,31 @@
-import { GRAINS, type Grain, type PeriodValue, type Span, type Window } from "../model/model.js";
-import { groupBy, indented, select } from "./sql-text.js";
+import { type PeriodValue, type Span, unitsOf, type Window } from "../../model/model.js";
+import { groupBy, indented, select } from "../sql-text.js";
+import {
+  DAY,
+  dateOf,
+  dayOf,
+  HOUR,
+  inParts,
+  intervalOf,
+  isMonths,
+  isWholePeriods,
+  lengthsOf,
+  type RegularGrain,
+  startSql,
+  type TableGrain,
+  type TimeGrain,
+  usualDays,
+} from "./grains.js";
 
 /** Dates as `YYYY-MM-DD`, both included. */
 export interface DateRange {
   readonly from?: string;
   readonly to?: string;
+}
+
+/** What `compare` asks for: the request's range, moved back by `span`. */
+export interface Comparison extends DateRange {
+  readonly span: Span<TimeGrain>;
 }
 
 /** From `start` up to but not including `end`, as SQL for local times. No start means since the beginning. */
@@ -15,8 +36,10 @@ export interface Interval {
 
 /** How a measure looks back from a period: offsets move the period back, and a window widens it. */
 export interface TimeShift {
-  readonly window?: Window;
-  readonly offsets: readonly Span[];
+  /** For a metric's `_before`. It moves the periods themselves, and the metric then looks back from those. */
+  readonly comparison?: Comparison;
+  readonly window?: Window<TimeGrain>;
+  readonly offsets: readonly Span<TimeGrain>[];
   readonly periodAgg?: PeriodAgg;
   /** It follows MetricFlow's rules. */
   readonly dbt?: boolean;
@@ -27,74 +50,88 @@ export interface TimeShift {
 }
 
 const ONE_DAY = "INTERVAL '1 day'";
-export const intervalOf = ({ count, unit }: Span): string =>
-  unit === "quarter" ? `INTERVAL '${count * 3} month'` : `INTERVAL '${count} ${unit}'`;
-export const isCalendar = (unit: Grain): boolean => GRAINS.indexOf(unit) >= GRAINS.indexOf("month");
 
-export const finestGrain = (grains: readonly Grain[]): Grain | undefined =>
-  GRAINS.find((grain) => grains.includes(grain));
+/** Whether the metric has a window or an offset of its own. */
+export const looksBack = (shift: { window?: unknown; offsets: readonly unknown[] } | undefined): boolean =>
+  Boolean(shift?.window || shift?.offsets.length);
 
 /** MetricFlow moves each day back on its own when the period is longer than the unit of an offset in months. */
 export const movesEachDay = (
   { dbt, window, offsets, wholeOffsets }: TimeShift,
-  grain: Grain | undefined,
-  step: Grain,
+  grain: TimeGrain | undefined,
+  step: TimeGrain,
 ): boolean =>
-  Boolean(dbt && !window && grain && !isCalendar(step)) &&
-  offsets.slice(wholeOffsets).some(({ unit }) => isCalendar(unit) && finestGrain([unit, grain ?? unit]) !== grain);
-
-/** Months for the calendar's units, and hours for the others. */
-const LENGTHS: Readonly<Record<Grain, number>> = { hour: 1, day: 24, week: 168, month: 1, quarter: 3, year: 12 };
-
-/** Whether a period's start, moved back by this span, is the start of another. */
-export const isWholePeriods = ({ count, unit }: Span, grain: Grain): boolean =>
-  isCalendar(unit) === isCalendar(grain)
-    ? (count * LENGTHS[unit]) % LENGTHS[grain] === 0
-    : isCalendar(unit) && grain !== "week";
-
-/** A period shows as its first day, in the configured time zone. */
-export function truncated(value: string, grain: Grain): string {
-  return grain === "hour" ? `date_trunc('hour', ${value})` : `CAST(date_trunc('${grain}', ${value}) AS DATE)`;
-}
+  Boolean(dbt && !window && !isMonths(step)) &&
+  offsets.slice(wholeOffsets).some(({ unit }) => grain && isMonths(unit) && usualDays(unit) < usualDays(grain));
 
 const startOf = (date: string): string => `TIMESTAMP '${date}'`;
 const endOf = (date: string): string => `TIMESTAMP '${date}' + ${ONE_DAY}`;
 
 /** The rows that a query over this range can need. With a shift it starts a little early, and only serves to skip files. */
-export function rangeConditions(time: string, { from, to }: DateRange, shift?: TimeShift): string[] {
+export function rangeConditions(time: string, range: DateRange, shift?: TimeShift): string[] {
+  const { from, to } = shift?.comparison ?? range;
   const upper = to ? [`${time} < DATE '${to}' + 1`] : [];
   if (!from || shift?.window?.kind === "all") return upper;
-  if (!shift) return [`${time} >= DATE '${from}'`, ...upper];
+  if (!shift || !looksBack(shift)) return [`${time} >= DATE '${from}'`, ...upper];
   const { window, offsets } = shift;
-  const spans = [...offsets, ...(window?.kind === "span" ? [window.span] : [])];
-  const earliest = [`DATE '${from}'`, ...spans.map(intervalOf), `INTERVAL '${4 * spans.length} day'`].join(" - ");
-  return [
-    `${time} >= CAST(${window?.kind === "to-date" ? `date_trunc('${window.grain}', ${earliest})` : earliest} AS DATE)`,
-    ...upper,
+  const toDate = window?.kind === "to-date" ? window.grain : undefined;
+  const spans = [
+    ...offsets,
+    ...(window?.kind === "span" ? [window.span] : []),
+    ...(toDate && !toDate.unit ? [{ count: 0, unit: toDate }] : []),
   ];
+  const lengths = spans.map(({ count, unit }) =>
+    unit.unit ? intervalOf(count, unit) : intervalOf((count + 1) * Math.max(...lengthsOf(unit)), DAY),
+  );
+  const earliest = [`DATE '${from}'`, ...lengths, `INTERVAL '${4 * spans.length} day'`].join(" - ");
+  return [`${time} >= CAST(${toDate?.unit ? startSql(earliest, toDate) : earliest} AS DATE)`, ...upper];
 }
 
 /**
  * The time spine. One row for each period: its `period`, and the part of it from `starts` to `ends` that lies in the range. Where the
  * range is open, `times` is a query for the times of the data, and the range reaches as far as they do.
  */
-export function periodsSql(grain: Grain | undefined, { from, to }: DateRange, times: string): string[] {
+export function periodsSql(grain: TimeGrain | undefined, { from, to }: DateRange, times: string): string[] {
   if (!grain)
     return [`SELECT ${from ? startOf(from) : "NULL"} AS starts, ${to ? endOf(to) : "TIMESTAMP 'infinity'"} AS ends`];
-  const step = intervalOf({ count: 1, unit: grain });
   const first = from ? startOf(from) : "min(time)";
   const last = to ? `${endOf(to)} - INTERVAL '1 hour'` : "max(time)";
-  const bounds = `SELECT date_trunc('${grain}', ${first}) AS earliest, ${last} AS latest`;
+  const bounds =
+    `(SELECT ${grain.unit ? startSql(first, grain) : first} AS earliest, ${last} AS latest` +
+    `${from && to ? "" : ` FROM (${times}) AS times("time")`})`;
+  const next = grain.unit ? `period + ${intervalOf(1, grain)}` : "next_day";
   return [
     `SELECT period, ${from ? `greatest(period, ${startOf(from)})` : "period"} AS starts, ` +
-      `${to ? `least(period + ${step}, ${endOf(to)})` : `period + ${step}`} AS ends`,
-    `FROM (SELECT unnest(generate_series(earliest, latest, ${step})) AS period`,
-    `  FROM (${bounds}${from && to ? "" : ` FROM (${times}) AS times("time")`}))`,
+      `${to ? `least(${next}, ${endOf(to)})` : next} AS ends`,
+    ...(grain.unit
+      ? [
+          `FROM (SELECT unnest(generate_series(earliest, latest, ${intervalOf(1, grain)})) AS period`,
+          `  FROM ${bounds})`,
+        ]
+      : [
+          `FROM (SELECT first_day AS period, next_day FROM ${grain.cte}, ${bounds}`,
+          "  WHERE next_day > earliest AND first_day <= latest)",
+        ]),
+  ];
+}
+
+/** `periods` again, each with its own label and the times that it is compared with. */
+export function comparedPeriodsSql(
+  periods: string,
+  { span, from, to }: Comparison,
+  grain: TimeGrain | undefined,
+): string[] {
+  const { start, end } = movedBack({ start: "starts", end: "ends" }, span, grain);
+  const starts = grain ? `period, ${start}` : from ? startOf(from) : "CAST(NULL AS TIMESTAMP)";
+  const limit = to && startOf(dateOf(dayOf(to) + 1));
+  return [
+    `SELECT ${starts} AS starts, ${limit ? `CASE WHEN ${end} > ${limit} THEN ${limit} ELSE ${end} END` : end} AS ends`,
+    `FROM ${periods}`,
   ];
 }
 
 /** `periods` again, with the one that holds the end of the data cut there. `end` has that time, as `ends`. */
-export function cutPeriodsSql(periods: string, end: string, grain: Grain | undefined): string[] {
+export function cutPeriodsSql(periods: string, end: string, grain: TimeGrain | undefined): string[] {
   const columns = grain
     ? `period, starts, CASE WHEN ${end}.ends > starts THEN least(${periods}.ends, ${end}.ends) ELSE ${periods}.ends END`
     : `starts, CASE WHEN ${end}.ends > ${periods}.ends THEN ${periods}.ends ELSE ${end}.ends END`;
@@ -115,13 +152,15 @@ export function pastEndSql(period: string | undefined, { from }: DateRange, end:
 export function intervalFor(
   period: Required<Interval>,
   { window, offsets, dbt, cube }: TimeShift,
-  grain: Grain | undefined,
-  step: Grain,
+  grain: TimeGrain | undefined,
+  step: RegularGrain,
 ): Interval {
   const { start, end } = offsets.reduce(
-    (interval, offset) => (cube ? shiftedInto(interval, offset) : movedBack(interval, offset, grain)),
+    (interval, { count, unit }) =>
+      cube && unit.unit ? shiftedInto(interval, intervalOf(count, unit)) : movedBack(interval, { count, unit }, grain),
     period,
   );
+  const lastHour = `${end} - ${intervalOf(1, HOUR)}`;
   switch (window?.kind) {
     case undefined:
       return { start, end };
@@ -129,18 +168,28 @@ export function intervalFor(
       // With no time grain, MetricFlow keeps to the range.
       return { start: dbt && !grain ? `coalesce(${start}, TIMESTAMP '0001-01-01')` : undefined, end };
     case "span": {
-      // Cube's window is of whole periods, though the last may be cut short.
-      if (cube && grain && grain !== "day" && grain !== "hour") {
-        const next = `date_trunc('${grain}', ${end} - INTERVAL '1 hour') + ${intervalOf({ count: 1, unit: grain })}`;
-        return { start: `${next} - ${intervalOf(window.span)}`, end };
+      const { count, unit } = window.span;
+      if (!unit.unit) {
+        const calendarStart = `(SELECT min(first_day) FROM ${unit.cte})`;
+        const isInside = `${startSql(lastHour, unit)} IS NOT NULL`;
+        return {
+          start: `coalesce(${inEarlierPeriod(end, count, unit, "whole")}, CASE WHEN ${isInside} THEN ${calendarStart} END)`,
+          end,
+        };
       }
-      if (!dbt && !cube) return { start: `${end} - ${intervalOf(window.span)}`, end };
+      const length = intervalOf(count, unit);
+      // Cube's window is of whole periods, though the last may be cut short.
+      if (cube && grain?.unit && usualDays(grain) > 1)
+        return { start: `${startSql(lastHour, grain)} + ${intervalOf(1, grain)} - ${length}`, end };
+      if (!dbt && !cube) return { start: `${end} - ${length}`, end };
       // MetricFlow and Cube go back from the last day and start just after, so a month to 29 March starts on 1 March.
-      const before = `date_trunc('${step}', ${end} - INTERVAL '1 hour') - ${intervalOf(window.span)}`;
-      return { start: `${before} + INTERVAL '1 ${step === "hour" ? "hour" : "day"}'`, end };
+      return {
+        start: `${startSql(lastHour, step)} - ${length} + ${intervalOf(1, step.unit === "hour" ? HOUR : DAY)}`,
+        end,
+      };
     }
     case "to-date":
-      return { start: `date_trunc('${window.grain}', ${end} - INTERVAL '1 hour')`, end };
+      return { start: startSql(lastHour, window.grain), end };
   }
 }
 
@@ -148,28 +197,55 @@ export function intervalFor(
  * Months differ in length. A day or week keeps its length, so 31 March goes back to the last day of February. Whole
  * months go back to whole months, so April takes in 31 March.
  */
-function movedBack({ start, end }: Required<Interval>, offset: Span, grain: Grain | undefined): Required<Interval> {
-  const by = intervalOf(offset);
+function movedBack(
+  { start, end }: Required<Interval>,
+  { count, unit }: Span<TimeGrain>,
+  grain: TimeGrain | undefined,
+): Required<Interval> {
+  const isShort = grain && grain.name !== unit.name && usualDays(grain) <= 7;
+  if (!unit.unit)
+    return {
+      start: inEarlierPeriod(start, count, unit, "start"),
+      end: inEarlierPeriod(end, count, unit, isShort ? "end" : "whole"),
+    };
+  const by = intervalOf(count, unit);
   const earlier = `${start} - ${by}`;
-  if (!isCalendar(offset.unit)) return { start: earlier, end: `${end} - ${by}` };
-  if (grain && !isCalendar(grain))
-    return { start: earlier, end: `${earlier} + to_hours(date_diff('hour', ${start}, ${end}))` };
+  if (!isMonths(unit)) return { start: earlier, end: `${end} - ${by}` };
+  if (isShort) return { start: earlier, end: `${earlier} + to_hours(date_diff('hour', ${start}, ${end}))` };
   return {
     start: earlier,
     end: `CASE WHEN day(${end}) = 1 THEN ${end} - ${by} ELSE ${end} - ${ONE_DAY} - ${by} + ${ONE_DAY} END`,
   };
 }
 
+/**
+ * The time as far into an earlier period of a calendar table, and at most its end, so a 53rd week goes back to nothing.
+ * An `end` belongs to the period that it closes. With `whole`, a period's end also goes back to a longer period's end.
+ */
+function inEarlierPeriod(time: string, periods: number, grain: TableGrain, edge: "start" | "end" | "whole"): string {
+  const { count, unit } = inParts(periods, grain);
+  const moved = `least(earlier.first_day + to_hours(date_diff('hour', own.first_day, ${time})), earlier.next_day)`;
+  const value = edge === "whole" ? `CASE WHEN ${time} = own.next_day THEN earlier.next_day ELSE ${moved} END` : moved;
+  const [after, before] = edge === "start" ? [">=", "<"] : [">", "<="];
+  return (
+    `(SELECT max(${value}) FROM ${unit.cte} AS own JOIN ${unit.cte} AS earlier ON earlier.period_number = own.period_number - ${count} ` +
+    `WHERE ${time} ${after} own.first_day AND ${time} ${before} own.next_day)`
+  );
+}
+
+/** Whether its bounds are looked up in a calendar table. */
+export const readsCalendar = ({ window, offsets }: TimeShift): boolean =>
+  unitsOf(window, offsets).some(({ unit }) => !unit);
+
 /** Cube moves each row forward, so 29, 30 and 31 January all land on the last day of February, and none on 30 March. */
-function shiftedInto({ start, end }: Required<Interval>, offset: Span): Required<Interval> {
-  const by = intervalOf(offset);
+function shiftedInto({ start, end }: Required<Interval>, by: string): Required<Interval> {
   const back = (time: string) =>
     `CASE WHEN ${time} - ${by} + ${by} = ${time} THEN ${time} - ${by} ELSE date_trunc('day', ${time} - ${by}) + ${ONE_DAY} END`;
   return { start: back(start), end: back(end) };
 }
 
 /** Whether a window is made of whole periods of this grain. */
-export function holdsWhole(window: Window, grain: Grain): boolean {
+export function holdsWhole(window: Window<TimeGrain>, grain: TimeGrain): boolean {
   if (window.kind === "all") return true;
   return isWholePeriods(window.kind === "span" ? window.span : { count: 1, unit: window.grain }, grain);
 }
@@ -189,9 +265,9 @@ export interface PeriodAgg {
 export const STEP_COLUMNS = ["step_number", "step_count"];
 
 /** A query like `periods`, with a row for each step of each period. */
-export function stepsSql(periods: string, step: Grain): string {
-  const length = intervalOf({ count: 1, unit: step });
-  const series = `unnest(generate_series(date_trunc('${step}', starts), ends, ${length}))`;
+export function stepsSql(periods: string, step: RegularGrain): string {
+  const length = intervalOf(1, step);
+  const series = `unnest(generate_series(${startSql("starts", step)}, ends, ${length}))`;
   return (
     `(SELECT period, step AS starts, step + ${length} AS ends, ` +
     "row_number() OVER (PARTITION BY period ORDER BY step) AS step_number, count(*) OVER (PARTITION BY period) AS step_count " +
