@@ -126,7 +126,7 @@ test.each([
 );
 
 test("a result says which dates and which zone it means", async () => {
-  const { notices } = await modelWith().query(["days"], {
+  const { notices } = await modelWith().verbatim(["days"], {
     by: ["time:month"],
     period: "2024-Q1",
     compare: "previous period",

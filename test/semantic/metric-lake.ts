@@ -63,7 +63,12 @@ export function metricsOf(caller: Caller, model: string | object) {
   };
   return {
     view,
-    query,
+    verbatim: query,
+    /** Without the notice of the time zone, which every result by time has. */
+    async query(metrics: string[], request?: Partial<MetricRequest>) {
+      const result = await query(metrics, request);
+      return { ...result, notices: result.notices.filter((notice) => !notice.startsWith("Times are grouped")) };
+    },
     rows: async (metrics: string[], request?: Partial<MetricRequest>) => (await query(metrics, request)).rows,
     error: (metrics: string[], request?: Partial<MetricRequest>) => errorOf(query(metrics, request)),
   };

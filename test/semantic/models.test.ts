@@ -63,7 +63,7 @@ describe("a mistake gets its file and line, and disables only what depends on it
     ["{ name: bad, expression: goood * 2 }", /sales.yaml:5: metric "bad" uses "goood".* Did you mean "good"\?/],
     ["{ name: bad, expression: sum(orders.totl) }", /sales.yaml:5: .*Did you mean "orders.total"\?/],
     ["{ name: bad, expression: good, filtr: x }", /sales.yaml:5: .*Did you mean "filter"\?/],
-    ["{ name: bad, expression: good, window: 3 moons }", /sales.yaml:5: .*"3 months"/],
+    ["{ name: bad, expression: good, window: 3 moons }", /sales.yaml:5: .*"moons", which is no unit/],
     ["{ name: bad, expression: sum(( }", /sales.yaml:5: .*syntax error/],
     ["{ name: bad, expression: orders.total }", /sales.yaml:5: .*inside an aggregate/],
     ["{ name: bad, expression: avg(sum(orders.total)) }", /sales.yaml:5: .*cannot hold another/],
