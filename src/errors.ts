@@ -1,16 +1,18 @@
-export type ErrorCode =
-  | "INVALID_ARGUMENT"
-  | "INVALID_SQL"
-  | "NOT_ALLOWED"
-  | "NOT_FOUND"
-  | "DENIED"
-  | "UNSUPPORTED"
-  | "CONTRACT_BLOCKED"
-  | "LIMIT_EXCEEDED"
-  | "TIMEOUT"
-  | "QUERY_FAILED"
-  | "UNAVAILABLE"
-  | "INTERNAL";
+export const ERROR_CODES = [
+  "INVALID_ARGUMENT",
+  "INVALID_SQL",
+  "NOT_ALLOWED",
+  "NOT_FOUND",
+  "DENIED",
+  "UNSUPPORTED",
+  "CONTRACT_BLOCKED",
+  "LIMIT_EXCEEDED",
+  "TIMEOUT",
+  "QUERY_FAILED",
+  "UNAVAILABLE",
+  "INTERNAL",
+] as const;
+export type ErrorCode = (typeof ERROR_CODES)[number];
 
 /**
  * A failure that the caller is told about. The message says what happened and what to try, and holds nothing that the

@@ -4,6 +4,7 @@ import { withSqlNames } from "../sql/column-types.js";
 import type { TableMetadata } from "../table/table.js";
 import { childrenOf, type Field } from "../table/types.js";
 import { caseless } from "./rules.js";
+import { tagName, tagsInComment } from "./tags.js";
 
 export interface MaskMatch {
   readonly ids: readonly number[];
@@ -28,6 +29,8 @@ export class ColumnNames {
   /** By the parent's id. */
   private readonly members = new Map<number, Map<string, Member>>();
   private readonly current: ReadonlyMap<number, Field>;
+  /** Every comment with a bracket that a field has had, and that field's id. */
+  private readonly comments = new Map<string, Set<number>>();
 
   constructor(
     private readonly table: readonly string[],
@@ -38,7 +41,8 @@ export class ColumnNames {
       if (!fields.length) return;
       const members = this.members.get(parent) ?? new Map<string, Member>();
       this.members.set(parent, members);
-      for (const [index, { id, name, type }] of fields.entries()) {
+      for (const [index, { id, name, type, doc }] of fields.entries()) {
+        if (doc?.includes("[")) this.comments.set(doc, (this.comments.get(doc) ?? new Set<number>()).add(id));
         const role = kind === "struct" ? "named" : kind === "map" && index === 0 ? "key" : "content";
         if (!members.has(`${id} ${name}`)) members.set(`${id} ${name}`, { id, name: caseless(name), role });
         add(id, childrenOf(type), type.kind);
@@ -52,7 +56,19 @@ export class ColumnNames {
     return this.all().flatMap(({ id }) => (this.current.has(id) ? [] : id));
   }
 
-  match({ path, quoted }: ColumnMask): MaskMatch {
+  /** Whether a top-level column has, or ever had, this name. */
+  everHad(column: string): boolean {
+    return [...(this.members.get(ROOT)?.values() ?? [])].some(({ name }) => name === caseless(column));
+  }
+
+  /** The fields whose comments have, or ever had, this tag. */
+  commented(tag: string): number[] {
+    return [...this.comments].flatMap(([doc, ids]) => (tagsInComment(doc).includes(tagName(tag)) ? [...ids] : []));
+  }
+
+  match(column: ColumnMask): MaskMatch {
+    const { path, quoted } = column;
+    if (column.tagged) return this.matchTagged(column);
     const written = path.join(".");
     const parts = path.map(caseless);
     const spellings = [parts, ...this.withoutTable(parts)];
@@ -77,12 +93,23 @@ export class ColumnNames {
   /** For a mask that names nothing here: the name that one slip of the keyboard would have turned into it. */
   nearMiss(column: ColumnMask): string | undefined {
     const fits = (path: readonly string[]) => this.match({ ...column, path }).ids.length > 0;
-    if (column.quoted || fits(column.path)) return undefined;
+    if (column.quoted || column.tagged || fits(column.path)) return undefined;
     const names = this.all().flatMap(({ name, role }) => (role === "named" ? name : []));
     const mended = column.path.flatMap((part, at) =>
       names.filter((name) => isTypo(caseless(part), name)).map((name) => column.path.with(at, name)),
     );
     return mended.find(fits)?.join(".");
+  }
+
+  /** A tag on a part of a value that has no such member, as in JSON text, covers the whole value. */
+  private matchTagged({ path, mask, tagged }: ColumnMask): MaskMatch {
+    const starts = path.map((_, cut) => this.idsOf(path.slice(0, path.length - cut).map(caseless)));
+    const ids = starts.find(({ length }) => length) ?? [];
+    if (ids.length || tagged === "inferred") return { ids };
+    const meant = this.nearMiss({ path, mask });
+    // A contract may name a member as `address.street`.
+    const loose = this.match({ path, mask });
+    return meant ? { ids, problem: `a tag is on ${path.join(".")}, which seems to mean ${meant}` } : loose;
   }
 
   private all(): Member[] {

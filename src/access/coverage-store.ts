@@ -1,7 +1,7 @@
 import { createHash, randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
 import { mkdir, readdir, readFile, rename, rm, writeFile } from "node:fs/promises";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { z } from "zod";
 import { LakehouseError, messageOf } from "../errors.js";
 import { joinName } from "../table/names.js";
@@ -72,19 +72,9 @@ export class CoverageStore {
   }
 
   private async write(entry: Entry): Promise<void> {
-    const folder = join(this.root, digest(entry.table));
     const text = JSON.stringify(entry);
-    const file = join(folder, `${digest(text)}.json`);
-    if (existsSync(file)) return;
-    const draft = join(folder, `.${randomUUID()}`);
-    try {
-      await mkdir(folder, { recursive: true, mode: 0o700 });
-      await writeFile(draft, `${text}\n`, { mode: 0o600, flush: true });
-      await rename(draft, file);
-    } catch (error) {
-      await rm(draft, { force: true }).catch(() => undefined);
-      unusable("written")(error);
-    }
+    const file = join(this.root, digest(entry.table), `${digest(text)}.json`);
+    if (!existsSync(file)) await writeWhole(file, text).catch(unusable("written"));
   }
 
   private async entriesIn(folder: string): Promise<Entry[]> {
@@ -106,6 +96,19 @@ export class CoverageStore {
       error.code === "ENOENT" ? [] : unusable("read")(error),
     );
     return names.filter((name) => !name.startsWith(".")).sort();
+  }
+}
+
+/** The file appears whole or not at all. */
+export async function writeWhole(file: string, text: string): Promise<void> {
+  const draft = join(dirname(file), `.${randomUUID()}`);
+  try {
+    await mkdir(dirname(file), { recursive: true, mode: 0o700 });
+    await writeFile(draft, `${text}\n`, { mode: 0o600, flush: true });
+    await rename(draft, file);
+  } catch (error) {
+    await rm(draft, { force: true }).catch(() => undefined);
+    throw error;
   }
 }
 

@@ -1,4 +1,4 @@
-import type { Mask, Policy } from "../config/config.js";
+import { MASKS, type Mask, type Policy, type ShownMask } from "../config/config.js";
 import { LakehouseError } from "../errors.js";
 import { withSqlNames } from "../sql/column-types.js";
 import type { TableMetadata } from "../table/table.js";
@@ -7,7 +7,17 @@ import { ColumnNames, flatten } from "./column-names.js";
 
 export type Masks = ReadonlyMap<number, Mask>;
 
-const STRENGTH: readonly Mask[] = ["hash", "redact", "hide"];
+/** Values whose text ends in punctuation or an encoding, so that its last characters are of no use. */
+const WITHOUT_LAST4 = new Set<DataType["kind"]>([
+  "struct",
+  "list",
+  "map",
+  "variant",
+  "binary",
+  "fixed",
+  "geometry",
+  "geography",
+]);
 
 /** The mask on each field id that the table ever had, or DENIED when one of its policies cannot be applied in full. */
 export function masksFor(policies: readonly Policy[], table: readonly string[], metadata: TableMetadata): Masks {
@@ -52,10 +62,13 @@ function readMasks(policies: readonly Policy[], table: readonly string[], metada
     for (const column of policy.columns) {
       const { ids, problem } = names.match(column);
       if (problem) refuse(policy, "A policy has a mask that cannot be applied to this table.", problem);
-      else if (!ids.length && policy.on.length === table.length) {
+      else if (!ids.length && policy.on.length === table.length && !policy.ifPresent && !column.tagged) {
         refuse(policy, "A policy masks a column that this table never had.", `no column ${column.path.join(".")}`);
       }
       for (const id of ids) masks.set(id, stronger(masks.get(id), column.mask));
+    }
+    for (const { tag, mask } of policy.tags ?? []) {
+      for (const id of names.commented(tag)) masks.set(id, stronger(masks.get(id), mask));
     }
   }
   for (const id of names.dropped) masks.set(id, "hide");
@@ -64,13 +77,14 @@ function readMasks(policies: readonly Policy[], table: readonly string[], metada
 
 /**
  * The masks as they apply to one schema. A nested field with nothing left to show is hidden as a whole, and a map whose
- * key is redacted is redacted as a whole, since a key cannot be NULL.
+ * key is redacted or cut short is redacted as a whole, since keys must be distinct and not NULL.
  */
 export function effectiveMasks(masks: Masks, fields: readonly Field[]): Masks {
   const effective = new Map<number, Mask>();
   const visit = ({ id, type }: Field): Mask | undefined => {
     const below = childrenOf(type).map(visit);
     let mask = masks.get(id);
+    if (mask === "last4" && WITHOUT_LAST4.has(type.kind)) mask = "redact";
     const hidden = below.filter((child) => child === "hide").length;
     if (hidden && (type.kind !== "struct" || hidden === below.length)) mask = "hide";
     if (type.kind === "map" && flatten([type.key]).some((part) => (effective.get(part.id) ?? "hash") !== "hash")) {
@@ -88,7 +102,7 @@ export function visibleFields(fields: readonly Field[], masks: Masks): readonly 
   if (!masks.size) return fields;
   const visible = (field: Field): Field => ({
     ...field,
-    type: masks.get(field.id) === "hash" ? { kind: "string" } : typeOf(field.type),
+    type: ["hash", "last4"].includes(masks.get(field.id) ?? "") ? { kind: "string" } : typeOf(field.type),
   });
   const typeOf = (type: DataType): DataType => {
     if (type.kind === "struct") return { ...type, fields: visibleFields(type.fields, masks) };
@@ -98,15 +112,19 @@ export function visibleFields(fields: readonly Field[], masks: Masks): readonly 
   return fields.filter(({ id }) => masks.get(id) !== "hide").map(visible);
 }
 
-/** The outermost hashed and redacted fields, by dotted name. */
-export function maskedNames(fields: readonly Field[], masks: Masks, prefix = ""): { name: string; mask: Mask }[] {
+/** The outermost masked fields, by dotted name. */
+export function outermostMasks(fields: readonly Field[], masks: Masks, prefix = ""): { name: string; mask: Mask }[] {
   return fields.flatMap(({ id, name, type }) => {
     const mask = masks.get(id);
-    if (mask) return mask === "hide" ? [] : [{ name: prefix + name, mask }];
-    return maskedNames(childrenOf(type), masks, `${prefix}${name}.`);
+    return mask ? [{ name: prefix + name, mask }] : outermostMasks(childrenOf(type), masks, `${prefix}${name}.`);
   });
 }
 
+/** Those that the caller knows of. */
+export function maskedNames(fields: readonly Field[], masks: Masks): { name: string; mask: ShownMask }[] {
+  return outermostMasks(fields, masks).flatMap(({ name, mask }) => (mask === "hide" ? [] : [{ name, mask }]));
+}
+
 function stronger(a: Mask | undefined, b: Mask): Mask {
-  return a && STRENGTH.indexOf(a) > STRENGTH.indexOf(b) ? a : b;
+  return a && MASKS.indexOf(a) > MASKS.indexOf(b) ? a : b;
 }

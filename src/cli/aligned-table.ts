@@ -3,7 +3,7 @@ import type { QueryResult } from "../query/result.js";
 import { cellText } from "../tools/output/text.js";
 import { printable } from "./output.js";
 
-const NUMERIC_TYPE = /^(U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(\d+, ?\d+\))$/;
+export const NUMERIC_TYPE = /^(U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(\d+, ?\d+\))$/;
 /** A longer value is printed whole, but does not widen its column for every other row. */
 const MAX_COLUMN_WIDTH = 60;
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-import { Command } from "commander";
+import { Command, Option } from "commander";
 import { LakehouseError, messageOf } from "../errors.js";
 import { PACKAGE } from "../package-info.js";
 import { didYouMean, nearest } from "../suggest.js";
@@ -78,16 +78,33 @@ program
 
 program
   .command("check")
-  .description("test the config, catalogs, storage, policies, models, wiki and contracts; exit 1 on a failure")
+  .description(
+    "test the config, catalogs, storage, policies, models and their tests, wiki and contracts; exit 1 on a failure",
+  )
   .option("--ref <name>", "judge this branch, on every table that has it, before it is published")
+  .addOption(
+    new Option("--against <file>", "list the numbers and rights that differ from an older config's").conflicts("ref"),
+  )
   .option("--json", "print the findings as JSON")
-  .action(async (options: { ref?: string; json?: boolean }) => {
-    await (await import("./check.js")).check(flags(), options);
+  .action(async (options: { ref?: string; against?: string; json?: boolean }) => {
+    if (options.against === undefined) await (await import("./check.js")).check(flags(), options);
+    else await (await import("./check/against.js")).checkAgainst(flags(), options.against, options.json);
+  });
+
+program
+  .command("access")
+  .description("show who sees which tables, under which filters and masks, and the personal columns with no mask")
+  .option("--no-sample", "judge columns by name and comment alone, and read no rows")
+  .option("--json", "print it as JSON")
+  .action(async (options: { json?: boolean; sample: boolean }) => {
+    await (await import("./access.js")).access(flags(), options);
   });
 
 program
   .command("release")
-  .description("free a renamed, moved or linked table from the policies and contracts of its other names")
+  .description(
+    "free a renamed, moved or linked table from the policies and contracts of its other names, or from lost tags",
+  )
   .argument("<table>", "by the name that it has now")
   .action(async (table: string) => {
     await (await import("./release.js")).release(flags(), table);

@@ -1,5 +1,7 @@
 import { CoverageStore, identityOf } from "../access/coverage-store.js";
+import { endsWith } from "../access/tags.js";
 import { loadConfig } from "../config/load.js";
+import { TagFolders } from "../lakehouse/tag-folders.js";
 import { joinName } from "../table/names.js";
 import { listCatalogs } from "./check/catalogs.js";
 import { identified, targetsOf } from "./check/coverage.js";
@@ -8,7 +10,7 @@ import { Operator } from "./check/operator.js";
 import type { LakeFlags } from "./lake.js";
 import { print } from "./output.js";
 
-/** Frees a table from the rules of its other names. Those on the name that it has now still apply. */
+/** Frees a table from tags that only the record has or, if it has none, from the rules of its other names. */
 export async function release({ as, ...source }: LakeFlags, written: string): Promise<void> {
   const config = loadConfig(source);
   if (!config.coverage) throw new Error("The sample lake keeps no record of covered tables.");
@@ -20,6 +22,15 @@ export async function release({ as, ...source }: LakeFlags, written: string): Pr
     const [table] = await identified(operator, [{ name, parts }]);
     if (!table) throw new Error(`${name} could not be loaded. Try again.`);
     const others = await store.otherNames(table, parts).catch(() => undefined);
+    const isHere = (tag: { table: readonly string[] }) => endsWith(parts, tag.table);
+    const folders = new TagFolders(config);
+    const { held } = await operator.step(({ session }) => folders.settled(session, session.call.signal));
+    const tags = held.filter(isHere).map(({ column, tag }) => `${tag} on ${column.join(".")}`);
+    if (tags.length) {
+      operator.audit("release", { table: name, tags });
+      await folders.forget(isHere);
+      return print(`${name} no longer has the tags that no file declares: ${tags.join(", ")}.`);
+    }
     if (others?.length === 0) return print(`${name} takes no other name's rules, so there is nothing to release.`);
 
     const { inventory } = await listCatalogs(operator);

@@ -1,9 +1,9 @@
 import { z } from "zod";
 import { messageOf } from "../errors.js";
 import { splitName } from "../table/names.js";
-import { dependent, type KeyPath, listOf, named, refuse, section, text } from "../text-files/validation.js";
+import { dependent, type KeyPath, listOf, named, refuse, section, text, yesOrNo } from "../text-files/validation.js";
 import { configuredCatalog } from "./catalogs.js";
-import type { AccessConfig, Grant, Policy, Principal } from "./config.js";
+import { type AccessConfig, type Grant, MASKS, type Policy, type Principal } from "./config.js";
 
 export interface AccessContext {
   readonly catalogs: readonly string[];
@@ -83,7 +83,7 @@ function principals(entry: z.ZodType<Principal>): z.ZodType<ReadonlyMap<string, 
 
 function policy(on: z.ZodType<string[]>, hasSecret: boolean): z.ZodType<Omit<Policy, "source">> {
   const mask = z
-    .enum(["hash", "redact", "hide"])
+    .enum(MASKS)
     .refine((kind) => kind !== "hash" || hasSecret, `is a keyed hash, so the top-level key "secret" must be set.`);
   const rows = z.preprocess((value) => (typeof value === "boolean" ? String(value) : value), text);
 
@@ -91,19 +91,26 @@ function policy(on: z.ZodType<string[]>, hasSecret: boolean): z.ZodType<Omit<Pol
     .strictObject({
       on,
       rows: rows.refine((filter) => filter.trim() !== "", "cannot be blank.").optional(),
+      "if-present": yesOrNo.optional(),
       columns: named(mask, column),
+      tags: named(mask, z.string().regex(/^[^[\],*]+$/, "must be one tag, without brackets, commas or *.")),
       except: listOf(text).default([]),
     })
-    .transform((settings, context) => {
-      if (settings.rows === undefined && settings.columns.size === 0) {
-        return refuse(context, 'restricts nothing. Give it "rows", "columns" or both.');
+    .transform(({ "if-present": ifPresent, tags, ...settings }, context) => {
+      if (settings.rows === undefined && !settings.columns.size && !tags.size) {
+        return refuse(context, 'restricts nothing. Give it "rows", "columns" or "tags".');
       }
       const columns = [...settings.columns].map(([name, mask]) => ({
         path: splitName(name),
         mask,
         ...(name.includes('"') && { quoted: true }),
       }));
-      return { ...settings, columns };
+      return {
+        ...settings,
+        columns,
+        ...(ifPresent && { ifPresent }),
+        ...(tags.size > 0 && { tags: [...tags].map(([tag, mask]) => ({ tag, mask })) }),
+      };
     });
 }
 

@@ -138,6 +138,8 @@ export interface AccessConfig {
   /** Absent: the catalog decides what is visible. Empty: nothing is. */
   readonly grants?: readonly Grant[];
   readonly policies: readonly Policy[];
+  /** From the models and contracts. Given with each call, if a policy masks by tag. */
+  readonly tags?: DeclaredTags;
   /** After an edit: those who are refused because their entry has a mistake, or may be only half saved. */
   readonly suspended?: ReadonlyMap<string, "broken" | "changing">;
   /** After an edit: the file cannot be read, so every call is refused. */
@@ -161,7 +163,11 @@ export interface Grant {
   readonly privilege: "read" | "describe";
 }
 
-export type Mask = "hash" | "redact" | "hide";
+/** Weakest first. */
+export const MASKS = ["last4", "hash", "redact", "hide"] as const;
+export type Mask = (typeof MASKS)[number];
+/** The masks of columns that a caller knows of. */
+export type ShownMask = Exclude<Mask, "hide">;
 
 export interface ColumnMask {
   /** `*` in it stands for any characters. */
@@ -169,13 +175,41 @@ export interface ColumnMask {
   readonly mask: Mask;
   /** Written in double quotes, so its punctuation is part of a name. */
   readonly quoted?: boolean;
+  /** It comes from a tag, whose column the table may lack. */
+  readonly tagged?: "named" | "inferred";
+}
+
+export interface ColumnTag {
+  /** The table or query whose description holds the tag. */
+  readonly subject: string;
+  /** As written, so it may be only the end of a name. */
+  readonly table: readonly string[];
+  readonly column: readonly string[];
+  readonly tag: string;
+  /** It is one of several things that a name in SQL could mean. */
+  readonly inferred?: boolean;
+}
+
+/** A mistake that may hide tags of the tables whose names end in `table`. */
+export interface TagFault {
+  readonly table: readonly string[];
+  readonly problem: string;
+}
+
+export interface DeclaredTags {
+  readonly columns: readonly ColumnTag[];
+  readonly faults: readonly TagFault[];
 }
 
 export interface Policy {
   /** A catalog, namespace or table, in the same form as a grant's `on`. */
   readonly on: readonly string[];
   readonly rows?: string;
+  /** It skips a table that never had any column of `rows`, and masks that name no column. */
+  readonly ifPresent?: boolean;
   readonly columns: readonly ColumnMask[];
+  /** Never empty. */
+  readonly tags?: readonly { readonly tag: string; readonly mask: Mask }[];
   /** Roles that the policy does not bind. */
   readonly except: readonly string[];
   /** An edit left a mistake in this policy, so every table that it covers is refused. */

@@ -7,9 +7,9 @@ import { type ParsedRules, readRules } from "./read-rules.js";
 import { type AccessRules, applyEdit, outageReason } from "./rule-edits.js";
 
 /** How long a file must stand unchanged before it counts as saved in full. */
-const SETTLE_MS = 3000;
+export const SETTLE_MS = 3000;
 /** The wait is timed from when we saw the change, since a file's own times may come from another machine's clock. */
-const POLL_MS = 500;
+export const POLL_MS = 500;
 const UNREADABLE: AccessConfig = { principals: new Map(), grants: [], policies: [], unreadable: true };
 
 /**
@@ -82,7 +82,7 @@ export class LiveConfig {
   }
 }
 
-function versionOf(file: string): string {
+export function versionOf(file: string): string {
   try {
     const { ino, size, mtimeNs, ctimeNs } = statSync(file, { bigint: true });
     return [ino, size, mtimeNs, ctimeNs].join();

@@ -69,7 +69,7 @@ export function readRules(content: string, file: string, served: readonly string
     const on = valid(schemas.on, written.on);
     const except = valid(listOf(text), written.except) ?? [];
     const columns = Object.entries(isRecord(written.columns) ? written.columns : {})
-      .filter(([name, mask]) => mask !== "hash" && mask !== "redact" && valid(schemas.column, name))
+      .filter(([name, mask]) => !["last4", "hash", "redact"].includes(String(mask)) && valid(schemas.column, name))
       .map(([name]) => ({ path: splitName(name), mask: "hide" as const }));
     return (on ? [on] : served.map((name) => [name])).map((path) => ({
       ...brokenPolicy(path, source),

@@ -24,7 +24,8 @@ export function applyEdit(inForce: AccessRules, parsed: ParsedRules, settled: bo
   const grants = written.grants ?? (before?.grants && parsed.mistakes ? [] : before?.grants);
   const held = settled && written.policies ? [] : (before?.policies ?? []);
   const policies = [...held, ...(written.policies ?? [])].map((policy): Policy => {
-    const lacksSecret = secret === undefined && policy.columns.some(({ mask }) => mask === "hash");
+    const lacksSecret =
+      secret === undefined && [...policy.columns, ...(policy.tags ?? [])].some(({ mask }) => mask === "hash");
     return lacksSecret ? { ...policy, broken: true } : policy;
   });
   const cut = mayBeTruncated("access");

@@ -10,6 +10,7 @@ import type { Cluster, MetricsTable } from "../query/context.js";
 import type { Session } from "../query/session.js";
 import type { ModelView } from "../semantic/model-view.js";
 import type { Wiki } from "../semantic/wiki.js";
+import type { TagFolders } from "./tag-folders.js";
 
 /** Everything that one call may use, each part already narrowed to what its caller may see. */
 export interface CallContext {
@@ -67,10 +68,11 @@ export function openLakehouse(config: Config): Lakehouse {
     },
     warm() {
       ready()
-        .then(async ({ engine, catalogs, coverage }) => {
+        .then(async ({ engine, catalogs, coverage, currentRules }) => {
           engine.warm();
           await Promise.all(catalogs.map((catalog) => catalog.warm?.()));
-          return coverage?.scanLocalFolders(live.current.access?.policies);
+          const { access } = await currentRules(new AbortController().signal);
+          return coverage?.scanLocalFolders(access?.policies);
         })
         .catch((err) => {
           if (!closed) log().error({ err }, "The engine could not be started");
@@ -83,7 +85,7 @@ export function openLakehouse(config: Config): Lakehouse {
       assembled?.exportFolder.close();
       assembled?.coverage?.close();
       assembled?.lake.listings.close();
-      await Promise.all([assembled?.contracts.close(), assembled?.engine.close()]);
+      await Promise.all([assembled?.contracts.close(), assembled?.engine.close(), assembled?.closeTags()]);
     },
   };
 }
@@ -126,8 +128,19 @@ async function assemble(config: Config, live: LiveConfig) {
   const exportFolder = new ExportFolder(config);
   await exportFolder.startSweeping();
 
-  async function enter(call: Call): Promise<CallContext> {
+  let tagFolders: Promise<TagFolders> | undefined;
+
+  /** Tags are read, and their folders watched, only once a policy masks by one. */
+  async function currentRules(signal: AbortSignal): Promise<Config> {
     const rules = live.current;
+    if (!rules.access?.policies.some(({ tags }) => tags)) return rules;
+    tagFolders ??= import("./tag-folders.js").then(({ TagFolders }) => new TagFolders(config));
+    const tags = await (await tagFolders).current({ analyze: (work) => work(engine, signal) }, signal);
+    return { ...rules, access: { ...rules.access, tags } };
+  }
+
+  async function enter(call: Call): Promise<CallContext> {
+    const rules = await currentRules(call.signal);
     const metrics: MetricsTable = async (json, when) => {
       const { metricsTable } = await import("../semantic/metrics-table.js");
       return metricsTable(json, when, session, model, (...key) => gate.duplicatesOf(...key));
@@ -145,7 +158,8 @@ async function assemble(config: Config, live: LiveConfig) {
       timeZone: config.timeZone,
     };
   }
-  return { engine, catalogs, contracts, coverage, lake, exportFolder, enter };
+  const closeTags = async () => (await tagFolders)?.close();
+  return { engine, catalogs, contracts, coverage, lake, exportFolder, currentRules, enter, closeTags };
 }
 
 async function clusterOf({ trino, catalogs, timeZone }: Config): Promise<Cluster | undefined> {

@@ -68,7 +68,7 @@ export class AuditedCall {
   }
 
   /** One step, with the whole time limit to itself. Errors come as they were thrown, and may hold paths or data. */
-  run<T>(work: CallWork<T>, lakehouse = this.lakehouse): Promise<T> {
+  run<T>(work: CallWork<T>, lakehouse = this.lakehouse, caller = this.client.caller): Promise<T> {
     const { client } = this;
     const { signal, race } = startDeadline(lakehouse.config.limits.timeoutMs, client.signal);
     const progress = (message: string) => {
@@ -76,9 +76,9 @@ export class AuditedCall {
     };
     const step = async () => {
       signal.throwIfAborted();
-      const context = await lakehouse.enter({ caller: client.caller, signal, progress });
+      const context = await lakehouse.enter({ caller, signal, progress });
       this.trails.push(context.session.trail);
-      this.roles = context.session.caller.roles;
+      if (caller === client.caller) this.roles = context.session.caller.roles;
       signal.throwIfAborted();
       return work(context);
     };

@@ -42,6 +42,8 @@ export async function plan(bound: BoundQuery, goal: Goal, context: QueryContext)
 }
 
 export function requireUnredacted({ table, fields, masks, relation }: PlannedScan): void {
-  const field = fields.find(({ id }) => relation.columns.has(id) && masks.get(id) === "redact");
-  if (field) throw new LakehouseError("DENIED", `This needs ${table.name}.${field.name}, which is redacted for you.`);
+  const field = fields.find(({ id }) => relation.columns.has(id) && ["redact", "last4"].includes(masks.get(id) ?? ""));
+  if (!field) return;
+  const how = masks.get(field.id) === "redact" ? "redacted" : "masked";
+  throw new LakehouseError("DENIED", `This needs ${table.name}.${field.name}, which is ${how} for you.`);
 }

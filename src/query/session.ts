@@ -110,9 +110,10 @@ export class Session {
     const path = await this.names.require(splitName(name));
     const loaded = await this.parts.directory.load(path);
     if (!loaded) throw new LakehouseError("NOT_FOUND", `There is no table ${name}.`);
+    const { permissions } = this.parts;
     const { policies } = await this.context.table(path).catch((error: unknown) => {
       // A closed table may be another under a new name, so any of the caller's policies may be meant for it.
-      if (hasCode(error, "DENIED")) return this.parts.permissions;
+      if (hasCode(error, "DENIED")) return { policies: permissions.withTags(permissions.policies, [path]) };
       throw error;
     });
     return { ...tableNamed(path), ...fieldNamesByVisibility(policies, path, loaded) };
@@ -152,13 +153,15 @@ export function contextOf(parts: SessionParts, names: Names, trail: Trail): Quer
   // For single steps outside any query, such as parsing a rule.
   const brief = lease();
   brief.stopLingering();
+  const turn = turnOf(brief);
   return {
     ...parts,
-    ...turnOf(brief),
+    ...turn,
     caller: call.caller,
     signal: call.signal,
     trail,
-    table: async (written) => governTable(await names.require(written), { ...parts, trail }),
+    table: async (written) =>
+      governTable(await names.require(written), { ...parts, ...turn, signal: call.signal, trail }),
     nameOf: async (written) => joinName(await names.require(written)),
     inTurn(work) {
       const held = lease();

@@ -2,11 +2,13 @@ import { type Masks, masksFor } from "../access/masks.js";
 import { covers } from "../access/rules.js";
 import type { Policy } from "../config/config.js";
 import { aboutTable, LakehouseError } from "../errors.js";
+import type { Analyzer } from "../sql/analyzer.js";
 import { joinName, type TableName } from "../table/names.js";
 import type { Table, TableMetadata } from "../table/table.js";
 import type { CallCoverage } from "./coverage-tracker.js";
 import type { Directory, Path } from "./directory.js";
 import type { Permissions } from "./permissions.js";
+import { withoutAbsentFilters } from "./policy-filters.js";
 
 /** What a call touched, for its audit record. */
 export interface Trail {
@@ -39,11 +41,20 @@ export async function governTable(
     permissions,
     coverage,
     trail,
-  }: { directory: Directory; permissions: Permissions; coverage?: CallCoverage; trail: Trail },
+    analyzer,
+    signal,
+  }: {
+    directory: Directory;
+    permissions: Permissions;
+    coverage?: CallCoverage;
+    trail: Trail;
+    analyzer: Analyzer;
+    signal: AbortSignal;
+  },
 ): Promise<GovernedTable> {
   const name = joinName(parts);
   trail.tables.add(name);
-  for (const policy of permissions.policiesOn(parts)) trail.policies.add(joinName(policy.on));
+  for (const policy of permissions.policiesOn(parts)) if (!policy.ifPresent) trail.policies.add(joinName(policy.on));
 
   const privilege = await permissions.privilegeOn(parts);
   const loaded = privilege && (await aboutTable(name, () => directory.load(parts)));
@@ -54,7 +65,9 @@ export async function governTable(
     await permissions.requireOpen(parts, coverage);
     const others = permissions.hasPoliciesBeyond(parts) ? await coverage?.otherNames(parts, loaded) : [];
     const names = [parts, ...(others ?? [])];
-    const policies = permissions.policiesOn(...names);
+    const covering = permissions.policiesOn(...names);
+    const { binding, skipped } = await withoutAbsentFilters(covering, names, loaded, analyzer, signal);
+    const policies = permissions.withTags(binding, names);
     for (const policy of policies) trail.policies.add(joinName(policy.on));
     // Masks are stricter in a policy on a table than on a namespace, and a move may have changed the table's depth.
     const aimed = policies.map((policy) => {
@@ -63,7 +76,8 @@ export async function governTable(
     });
     const data = privilege === "read" && loaded.readable ? loaded : undefined;
     const masks = masksFor(aimed, parts, loaded);
-    await permissions.requireMasksSpelt(policies, parts, loaded);
+    await permissions.requireSpelt("mask", binding, parts, loaded);
+    await permissions.requireSpelt("filter", skipped, parts, loaded);
     return {
       name,
       parts,

@@ -8,6 +8,7 @@ import {
   RuleTree,
   strongest,
 } from "../access/rules.js";
+import { withDeclaredTags } from "../access/tags.js";
 import type { Caller } from "../caller.js";
 import type { AccessConfig, ColumnMask, Grant, Policy } from "../config/config.js";
 import { LakehouseError } from "../errors.js";
@@ -28,7 +29,7 @@ export class Permissions {
   private readonly fits = new Map<ColumnMask, Promise<boolean>>();
 
   constructor(
-    access: AccessConfig | undefined,
+    private readonly access: AccessConfig | undefined,
     private readonly caller: Caller,
     private readonly directory: Directory,
   ) {
@@ -63,9 +64,14 @@ export class Permissions {
     return [...new Set(names.flatMap((name) => this.policyTree.covering(name)))];
   }
 
-  /** Whether another name for the table could bring a policy that this one does not. */
+  /** The policies with masks for the columns that models and contracts tag, in the table of these names. */
+  withTags(policies: readonly Policy[], names: readonly Path[]): Policy[] {
+    return policies.map((policy) => withDeclaredTags(policy, names, this.access?.tags));
+  }
+
+  /** Whether another name for the table could bring a policy or a tag that this one does not. */
   hasPoliciesBeyond(table: Path): boolean {
-    return this.policiesOn(table).length < this.policies.length;
+    return this.policiesOn(table).length < this.policies.length || this.policies.some(({ tags }) => tags);
   }
 
   /**
@@ -90,10 +96,15 @@ export class Permissions {
   }
 
   /**
-   * A mask on a namespace skips the tables that lack its column, so a misspelt one would protect nothing. It counts as
-   * misspelt where it nearly names a column, and no table there has one that it does name.
+   * A mask on a namespace, like a filter with `if-present`, skips the tables that lack its column, so a misspelt one would
+   * protect nothing. It counts as misspelt where it nearly names a column, and no table there has one that it does name.
    */
-  async requireMasksSpelt(policies: readonly Policy[], table: Path, metadata: TableMetadata): Promise<void> {
+  async requireSpelt(
+    what: "mask" | "filter",
+    policies: readonly Policy[],
+    table: Path,
+    metadata: TableMetadata,
+  ): Promise<void> {
     let names: ColumnNames | undefined;
     for (const { on, columns, source } of policies) {
       for (const column of columns.filter((each) => !fittingMasks.has(each))) {
@@ -103,8 +114,8 @@ export class Permissions {
         const fits = this.fits.get(column) ?? this.fitsSomeTable(column, on);
         this.fits.set(column, fits);
         if (await fits) continue;
-        const message = "A policy has a mask that cannot be applied to this table. Tell the lake's operator.";
-        const detail = `no table has ${column.path.join(".")}. Write ${meant}, or double-quote the name if it is right`;
+        const message = `A policy has a ${what} that cannot be applied to this table. Tell the lake's operator.`;
+        const detail = `no table has ${column.path.join(".")}. Write ${meant}${what === "mask" ? ", or double-quote the name if it is right" : ""}`;
         throw new LakehouseError("DENIED", message, { cause: new Error(`${source}: ${detail}`) });
       }
     }

@@ -1,18 +1,17 @@
 import type { AttributeValue, Caller } from "../caller.js";
-import type { Policy } from "../config/config.js";
 import type { RowCondition } from "../engine/engine.js";
-import { hasCode, LakehouseError } from "../errors.js";
-import type { Analyzer } from "../sql/analyzer.js";
+import { LakehouseError } from "../errors.js";
 import { sqlType, withSqlNames } from "../sql/column-types.js";
 import { foldName, quoteName } from "../sql/quote.js";
 import { standInName } from "../sql/rewrite.js";
-import { attributeVariable, parseRowFilter, type RowFilter } from "../sql/row-filter.js";
+import { attributeVariable, type RowFilter } from "../sql/row-filter.js";
 import { EVERY_ROW, type Filter, onlyAbout } from "../table/filter.js";
 import { canPromote, schemaOf } from "../table/schema-evolution.js";
 import type { TableVersion } from "../table/table.js";
 import { childrenOf, type Field, pathTo } from "../table/types.js";
 import type { SessionContext } from "./context.js";
 import type { GovernedTable } from "./governed-table.js";
+import { isBadFilter, rowFilterOf } from "./policy-filters.js";
 
 export interface RowPolicy {
   readonly condition: RowCondition;
@@ -92,23 +91,6 @@ export async function rowPolicyFor(
     ),
     variables,
   };
-}
-
-const parsedFilters = new WeakMap<Policy, RowFilter>();
-
-export async function rowFilterOf(
-  policy: Policy,
-  analyzer: Analyzer,
-  signal: AbortSignal,
-): Promise<RowFilter | undefined> {
-  if (policy.rows === undefined) return undefined;
-  const filter = parsedFilters.get(policy) ?? (await parseRowFilter(policy.rows, analyzer, signal));
-  parsedFilters.set(policy, filter);
-  return filter;
-}
-
-export function isBadFilter(error: unknown): error is LakehouseError {
-  return hasCode(error, "INVALID_SQL", "NOT_ALLOWED", "LIMIT_EXCEEDED");
 }
 
 export function attributeOf({ attributes }: Caller, name: string): AttributeValue | undefined {

@@ -1,5 +1,5 @@
 import { effectiveMasks, type Masks, maskedNames, visibleFields } from "../access/masks.js";
-import type { Mask } from "../config/config.js";
+import type { Mask, ShownMask } from "../config/config.js";
 import { aboutTable, hasCode, LakehouseError } from "../errors.js";
 import { readParquetLayout } from "../file-formats/parquet/footer.js";
 import { withSqlNames } from "../sql/column-types.js";
@@ -12,7 +12,9 @@ import type { SessionContext } from "./context.js";
 import { tableAtPoint } from "./contract-gate.js";
 import { dataOf, type GovernedTable } from "./governed-table.js";
 import { type History, historyOf } from "./history.js";
-import { attributeOf, rowFilterOf, rowPolicyFor } from "./row-policy.js";
+import { rowFilterOf } from "./policy-filters.js";
+import { type Rights, rightsOf } from "./rights.js";
+import { attributeOf, rowPolicyFor } from "./row-policy.js";
 import { entryFor, versionWhen, type When } from "./versions.js";
 
 export interface ColumnFacts {
@@ -20,7 +22,7 @@ export interface ColumnFacts {
   /** DuckDB's name for the type. */
   readonly type: string;
   readonly description?: string;
-  readonly mask?: "hash" | "redact";
+  readonly mask?: ShownMask;
 }
 
 /** What one caller may know of a table at one point. */
@@ -45,7 +47,7 @@ export interface TableShape {
   readonly fields: readonly Field[];
   /** A policy on columns binds the caller, so there may be more than these. */
   readonly partial: boolean;
-  /** Hashed and redacted fields, by id. */
+  /** Masked fields that are not hidden, by id. */
   readonly masks: ReadonlyMap<number, Mask>;
 }
 
@@ -66,6 +68,7 @@ export interface TableView extends TableName {
   history(): Promise<History>;
   /** Text that differs whenever the policies would give the caller other rows or columns. DENIED if they may read none. */
   accessTerms(): Promise<string>;
+  rights(): Promise<Rights>;
 }
 
 export function viewOf(table: GovernedTable, context: SessionContext): TableView {
@@ -80,6 +83,7 @@ export function viewOf(table: GovernedTable, context: SessionContext): TableView
     shape: (when = {}) => shapeOf(table, when, context),
     history: () => historyOf(table),
     accessTerms: () => accessTermsOf(table, context),
+    rights: () => rightsOf(table, context),
   };
 }
 
@@ -89,7 +93,7 @@ async function accessTermsOf(table: GovernedTable, { analyzer, caller, signal }:
   for (const policy of table.policies) {
     const filter = await rowFilterOf(policy, analyzer, signal);
     const values = filter?.attributes.map((name) => attributeOf(caller, name));
-    terms.push(JSON.stringify([filter?.sql, values, policy.columns]));
+    terms.push(JSON.stringify([filter?.sql, values, policy.columns, policy.tags && [...table.masks]]));
   }
   return JSON.stringify([table.name, ...terms.sort()]);
 }
@@ -103,7 +107,7 @@ async function shapeOf(table: GovernedTable, when: When, context: SessionContext
     snapshot: snapshot?.id,
     fields: withSqlNames(visibleFields(schema.fields, masks)),
     masks: shown,
-    partial: table.policies.some(({ columns }) => columns.length > 0),
+    partial: table.policies.some(({ columns, tags }) => columns.length > 0 || tags !== undefined),
   };
 }
 
@@ -132,7 +136,7 @@ async function factsOf(table: GovernedTable, asOf: string | undefined, context: 
         name: field.name,
         type: types[index] ?? "",
         ...(description && { description }),
-        ...(mask && mask !== "hide" && { mask }),
+        ...(mask && { mask }),
       };
     }),
     key: key.every((name) => name !== undefined) ? key : [],
@@ -208,6 +212,8 @@ async function probeFiles(table: GovernedTable, when: When, context: SessionCont
   });
 }
 
+const MASK_WORDS = { hash: "hashed", redact: "redacted to NULL", last4: "cut to its last four characters" };
+
 /** What a caller must know to read these fields of the table rightly. Hidden columns go unmentioned. */
 export function tableNotices(table: GovernedTable, fields: readonly Field[], masks: Masks): string[] {
   const notices: string[] = [];
@@ -216,9 +222,7 @@ export function tableNotices(table: GovernedTable, fields: readonly Field[], mas
       `Rows of ${table.name} are filtered by policy, so counts and totals cover only those that you may see.`,
     );
   }
-  const masked = maskedNames(fields, masks).map(
-    ({ name, mask }) => `${name} is ${mask === "hash" ? "hashed" : "redacted to NULL"}`,
-  );
+  const masked = maskedNames(fields, masks).map(({ name, mask }) => `${name} is ${MASK_WORDS[mask]}`);
   if (masked.length) notices.push(`Columns of ${table.name} are masked by policy: ${masked.join(", ")}.`);
   const visible = visibleFields(fields, masks);
   for (const [index, { name }] of withSqlNames(visible).entries()) {

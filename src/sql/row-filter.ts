@@ -4,7 +4,7 @@ import type { Analyzer } from "./analyzer.js";
 import { AGGREGATE_FUNCTIONS, CLOCK_FUNCTIONS, RANDOM_FUNCTIONS } from "./functions.js";
 import { parseUnchecked, printQuery } from "./parse.js";
 import { foldName } from "./quote.js";
-import { descendants, literalText, type Node, nodeAt, nodesAt, textAt, textsAt } from "./tree.js";
+import { childNodes, descendants, literalText, type Node, nodeAt, nodesAt, pathOf, textAt, textsAt } from "./tree.js";
 
 /** A policy's condition on rows. It reads each of the caller's attributes from a variable, never from SQL text. */
 export interface RowFilter {
@@ -12,12 +12,15 @@ export interface RowFilter {
   readonly attributes: readonly string[];
   /** Every part of every column name in it, in folded case. */
   readonly names: readonly string[];
+  /** Its dotted names, less the clock and the parameters of lambdas. */
+  readonly columns: readonly (readonly string[])[];
   readonly readsClock: boolean;
 }
 
 /** Variable names ignore letter case and attribute names do not, hence the hex. */
 export const attributeVariable = (attribute: string): string => `attribute_${Buffer.from(attribute).toString("hex")}`;
 
+const CLOCK_WORD = /^(current_(date|time|timestamp)|localtime(stamp)?)$/i;
 const PREFIX = "SELECT 1 WHERE ";
 
 export async function parseRowFilter(text: string, analyzer: Analyzer, signal: AbortSignal): Promise<RowFilter> {
@@ -37,9 +40,26 @@ export async function parseRowFilter(text: string, analyzer: Analyzer, signal: A
   return {
     sql: (await printQuery(query, analyzer, signal)).slice(PREFIX.length),
     attributes,
-    names: nodes.flatMap((node) => textsAt(node, "column_names")).map(foldName),
+    names: nodes.flatMap(columnPath).map(foldName),
+    columns: columnsIn(condition, []),
     readsClock: readsClock(condition),
   };
+}
+
+/** The dotted name that a node reads, if any. `name.upper()` is a call whose path starts with a column. */
+export function columnPath(node: Node): string[] {
+  const path = isCall(node) ? pathOf(node).slice(0, -1) : textsAt(node, "column_names");
+  return isCall(node) && ["main", "system"].includes(path[0] ?? "") ? [] : path;
+}
+
+function columnsIn(node: Node, parameters: readonly string[]): string[][] {
+  const isLambda = node.class === "LAMBDA" && node.syntax_type !== "SINGLE_ARROW";
+  const own = isLambda ? descendants(nodeAt(node, "lhs") ?? {}).flatMap(columnPath) : [];
+  const path = columnPath(node);
+  const first = foldName(path[0] ?? "");
+  const isColumn = path.length > 0 && !parameters.includes(first) && !CLOCK_WORD.test(path.join("."));
+  const below = childNodes(node).flatMap((child) => columnsIn(child, [...parameters, ...own.map(foldName)]));
+  return isColumn ? [path, ...below] : below;
 }
 
 /** Whether the value of a query or condition can depend on when it runs. */

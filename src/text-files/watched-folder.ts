@@ -19,7 +19,8 @@ export class WatchedFolder<T> {
   private entries = new Map<string, { readonly version: string; readonly value: T }>();
   private values: readonly T[] = [];
   private checkedAt = 0;
-  private unreadable = new Set<string>();
+  /** The folders and files that the last look could not enter. */
+  unreadable: ReadonlySet<string> = new Set();
 
   constructor(
     private readonly root: string | undefined,

@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { Ajv } from "ajv";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
+import { testSchema } from "../../src/semantic/model/model-tests.js";
 import { readModel } from "../../src/semantic/model/read-model.js";
 import * as loader from "../../src/semantic/model/schema.js";
 
@@ -22,6 +23,7 @@ test.each([
   ["relationship", loader.relationshipSchema],
   ["metric", loader.metricSchema],
   ["verifiedQuery", loader.verifiedQuerySchema],
+  ["test", testSchema],
 ])("a %s has the loader's keys, each with a description", (name, { shape }) => {
   const { properties } = name === "model" ? schema : schema.definitions[name];
   expect(Object.keys(properties).sort()).toEqual(Object.keys(shape).sort());

@@ -4,7 +4,7 @@ import type { AttributeValue } from "../../caller.js";
 import type { AccessConfig, ColumnMask, Config, Policy, Principal } from "../../config/config.js";
 import { hasCode } from "../../errors.js";
 import type { Path } from "../../session/directory.js";
-import { isBadFilter } from "../../session/row-policy.js";
+import { isBadFilter, isMeantFor } from "../../session/policy-filters.js";
 import { withSqlNames } from "../../sql/column-types.js";
 import { quoteName } from "../../sql/quote.js";
 import { standInName } from "../../sql/rewrite.js";
@@ -15,6 +15,7 @@ import type { TableMetadata } from "../../table/table.js";
 import type { Inventory } from "./catalogs.js";
 import { counted, explained, type Finding, type Findings, failed, ok, warning, withSummary } from "./finding.js";
 import type { Operator } from "./operator.js";
+import { checkTags } from "./tags.js";
 
 interface LoadedTable extends TableName {
   readonly metadata: TableMetadata;
@@ -30,6 +31,7 @@ export async function* checkAccess(operator: Operator, inventory: Inventory): Fi
   async function* all(rules: AccessConfig): Findings {
     yield* checkGrants(rules, inventory);
     for (const policy of rules.policies) yield* checkPolicy(policy, operator, inventory);
+    yield* checkTags(operator, inventory);
     yield* checkRoles(config);
   }
   const { grants = [], policies } = access;
@@ -63,6 +65,8 @@ async function* checkPolicy(policy: Policy, operator: Operator, inventory: Inven
 
   const unused = new Set(policy.columns);
   const meant = new Map<ColumnMask, string | undefined>();
+  let isFilterUsed = !filter || !policy.ifPresent;
+  let meantByFilter: string | undefined;
   for (const name of inventory.tables.filter(({ parts }) => covers(on, parts))) {
     let table: LoadedTable;
     try {
@@ -73,21 +77,35 @@ async function* checkPolicy(policy: Policy, operator: Operator, inventory: Inven
       yield failed(`${source}: the policy cannot be tested. ${explained(error)}`, "Mend or drop that table.");
       continue;
     }
-    if (filter) yield* checkFilter(policy, filter, table, operator);
     const names = new ColumnNames(table.parts, table.metadata);
+    if (filter && (!policy.ifPresent || isMeantFor(filter, [table.parts], table.metadata))) {
+      isFilterUsed = true;
+      yield* checkFilter(policy, filter, table, operator);
+    }
+    for (const path of isFilterUsed ? [] : (filter?.columns ?? []))
+      meantByFilter ??= names.nearMiss({ path, mask: "hide" });
     for (const column of policy.columns) {
       const { ids, problem } = names.match(column);
       if (ids.length || problem) unused.delete(column);
       meant.set(column, meant.get(column) ?? names.nearMiss(column));
       if (problem) yield failed(`${source}: on ${table.name}, ${problem}.`, MASK_FIX);
     }
-    if (table.parts.length > on.length) continue;
+    if (table.parts.length > on.length || policy.ifPresent) continue;
     const columns = table.metadata.currentSchema.fields.map((field) => field.name);
     for (const { path } of unused) {
       const advice = didYouMean(nearest(path.join("."), columns, 1));
       yield failed(`${source}: ${table.name} never had a column ${path.join(".")}.${advice}`, MASK_FIX);
     }
     unused.clear();
+  }
+  if (!isFilterUsed) {
+    const absent = `${source}: no table under ${joinName(on)} has a column of the row filter`;
+    yield meantByFilter
+      ? failed(
+          `${absent}.${didYouMean([meantByFilter])}`,
+          `Correct it. Until then tables with ${meantByFilter} are refused to the callers whom it binds.`,
+        )
+      : warning(`${absent}, so it protects nothing yet.`, "Check its spelling.");
   }
   for (const column of unused) {
     const absent = `${source}: no table under ${joinName(on)} has a column ${column.path.join(".")}`;
@@ -124,7 +142,9 @@ async function* checkFilter(policy: Policy, filter: RowFilter, table: LoadedTabl
       `${policy.source}: the row filter does not fit ${table.name}${who ? ` for ${who}` : ""}. ${reason.split("\n")[0]}`,
       who
         ? "Give the attribute the type that the filter expects; a list needs list_contains()."
-        : "Correct the filter, or put the policy only on the tables that it fits.",
+        : policy.ifPresent
+          ? "Give the table all of the filter's columns under those names, or put the policy only on the tables that it fits."
+          : "Correct the filter, or add if-present: true to skip the tables that never had its columns.",
     );
   }
 }

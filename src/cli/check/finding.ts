@@ -1,7 +1,17 @@
 import { LakehouseError, messageOf } from "../../errors.js";
 
 export type Area =
-  "config" | "catalog" | "storage" | "policies" | "coverage" | "models" | "wiki" | "queries" | "contracts" | "audit";
+  | "config"
+  | "catalog"
+  | "storage"
+  | "policies"
+  | "coverage"
+  | "models"
+  | "wiki"
+  | "queries"
+  | "tests"
+  | "contracts"
+  | "audit";
 
 /** One line of the report. A warning never changes the exit code. */
 export interface Finding {

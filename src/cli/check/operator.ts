@@ -1,12 +1,16 @@
 import type { AuditEntry } from "../../access/audit.js";
+import type { Caller } from "../../caller.js";
 import { withRefusals } from "../../catalog/refusals.js";
 import type { Config } from "../../config/config.js";
 import { hasCode, LakehouseError } from "../../errors.js";
 import { type Lakehouse, openLakehouse } from "../../lakehouse/lakehouse.js";
 import { AuditedCall, type CallWork } from "../../lakehouse/run-call.js";
+import { type FolderTags, TagFolders, tagFolderPaths } from "../../lakehouse/tag-folders.js";
 import type { TableView } from "../../session/table-view.js";
 import { didYouMean, nearest } from "../../suggest.js";
 import type { TableMetadata } from "../../table/table.js";
+
+const READS_ALL = "(reads every table)";
 
 /**
  * The lake as whoever holds its config sees it: opened afresh with no access rules, so that no server has a way past
@@ -16,6 +20,9 @@ export class Operator {
   private readonly call: AuditedCall;
   private readonly lakehouse: Lakehouse;
   private readonly withoutContracts: Lakehouse;
+  private readonly withRules: Lakehouse;
+  /** For `stepAs`: a caller who has every grant, and is in no policy's `except`. */
+  readonly boundByAll: Caller;
 
   /** `principal` only lends its credentials, for catalogs that are read with each caller's own. */
   constructor(
@@ -33,6 +40,13 @@ export class Operator {
     const open = { ...config, file: undefined, access: undefined, alerts: undefined };
     this.lakehouse = openLakehouse(open);
     this.withoutContracts = config.contracts ? openLakehouse({ ...open, contracts: undefined }) : this.lakehouse;
+    const { access } = config;
+    const everything = config.catalogs.map(({ name }) => ({ role: READS_ALL, on: [name], privilege: "read" as const }));
+    const grants = access?.grants && [...access.grants, ...everything];
+    this.withRules = access
+      ? openLakehouse({ ...open, ...tagFolderPaths(config), access: { ...access, grants } })
+      : this.lakehouse;
+    this.boundByAll = { ...caller, principal: READS_ALL, roles: [READS_ALL] };
     this.call = new AuditedCall(this.lakehouse, { caller, signal: stop });
   }
 
@@ -46,6 +60,18 @@ export class Operator {
     return withCatalogReason(() => this.call.run(work, this.withoutContracts));
   }
 
+  /** As a server would run it for this caller, under the access rules. */
+  stepAs<T>(caller: Caller, work: CallWork<T>): Promise<T> {
+    return this.call.run(work, this.withRules, caller);
+  }
+
+  /** Once no edit to them is still waiting to apply. */
+  async tags(): Promise<FolderTags> {
+    if (!this.config.access?.policies.some(({ tags }) => tags)) return { columns: [], held: [], faults: [] };
+    const folders = new TagFolders(this.config);
+    return this.step(({ session }) => folders.settled(session, session.call.signal)).finally(() => folders.close());
+  }
+
   metadataOf(name: string): Promise<TableMetadata> {
     return this.step(async ({ session }) => metadataOf(await session.table(name)));
   }
@@ -56,7 +82,9 @@ export class Operator {
   }
 
   async close(): Promise<void> {
-    await Promise.all([...new Set([this.lakehouse, this.withoutContracts])].map((lakehouse) => lakehouse.close()));
+    await Promise.all(
+      [...new Set([this.lakehouse, this.withoutContracts, this.withRules])].map((lakehouse) => lakehouse.close()),
+    );
   }
 }
 

@@ -8,6 +8,7 @@ import { checkStorage, listCatalogs } from "./catalogs.js";
 import { checkContracts } from "./contracts.js";
 import { checkCoverage } from "./coverage.js";
 import { type Area, counted, explained, type Finding, type Findings, failed, ok } from "./finding.js";
+import { checkTests } from "./model-tests.js";
 import { Operator } from "./operator.js";
 import { type CheckedRef, resolveCheckedRef } from "./ref.js";
 import { checkModels, checkVerifiedQueries, checkWiki } from "./semantic.js";
@@ -84,6 +85,7 @@ async function* checkLake(operator: Operator, ref: string | undefined): AsyncIte
   yield* lines("models", () => checkModels(operator, checkedRef));
   yield* lines("wiki", () => checkWiki(operator));
   yield* lines("queries", () => checkVerifiedQueries(operator, checkedRef));
+  yield* lines("tests", () => checkTests(operator, checkedRef));
   yield* lines("contracts", () => checkContracts(operator, checkedRef, followed));
 }
 

@@ -73,7 +73,7 @@ function formulasOf({ property: { semanticType, transformLogic }, column }: Prop
   return role === "measure" || (role === "dimension" && transformLogic) ? [column] : undefined;
 }
 
-function membersOf(properties: readonly Property[], parent: ColumnPath, owner: FileLocation): PropertyEntry[] {
+export function membersOf(properties: readonly Property[], parent: ColumnPath, owner: FileLocation): PropertyEntry[] {
   return properties.flatMap((property, index) => {
     const location = owner.at("properties", index);
     const name = physicalNameOf(property);

@@ -5,6 +5,8 @@ import { WatchedFolder } from "../../text-files/watched-folder.js";
 import type { Entry, Model } from "./model.js";
 import { combineModels, readModel } from "./read-model.js";
 
+export const isModelFile = (path: string): boolean => /\.ya?ml$/i.test(path) && !path.startsWith("wiki/");
+
 /** The model that the folder's YAML files form now, for any caller. */
 export class ModelFolder {
   private readonly files: WatchedFolder<Model>;
@@ -13,7 +15,7 @@ export class ModelFolder {
 
   constructor(semanticModels: string | undefined) {
     this.files = new WatchedFolder(semanticModels, {
-      accepts: (path) => /\.ya?ml$/i.test(path) && !path.startsWith("wiki/"),
+      accepts: isModelFile,
       read(file, path, previous = combineModels([])) {
         try {
           return readModel(readTextFile(file), path);

@@ -63,6 +63,8 @@ export interface ModelField extends Entry {
   /** Absent for a column that is only given a description or synonyms. */
   readonly expression?: string;
   readonly isTime: boolean;
+  /** Policies mask the columns that it reads by these. */
+  readonly tags?: readonly string[];
   /** Its times are cut to this grain. */
   readonly grain?: Grain;
 }

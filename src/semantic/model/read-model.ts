@@ -30,6 +30,11 @@ import {
 
 /** One file's part of the model. Throws INVALID_ARGUMENT only when the text is not YAML. */
 export function readModel(source: string, file: string): Model {
+  const { yaml, models } = modelsIn(source, file);
+  return concatenate(models.map(({ value, at }) => new Reader(yaml).model(value, at)));
+}
+
+export function modelsIn(source: string, file: string): { yaml: YamlFile; models: { value: unknown; at: KeyPath }[] } {
   const yaml = parseYaml(source, file, {
     likePyYaml: { mayRepeat: (key) => /^(description|label|synonyms|ai_context)$/.test(key) },
   });
@@ -38,7 +43,7 @@ export function readModel(source: string, file: string): Model {
   const wrapped = isRecord(root) ? root.semantic_model : undefined;
   const inner = Array.isArray(wrapped) ? wrapped.map((value, index) => ({ value, at: ["semantic_model", index] })) : [];
   if (isRecord(wrapped)) inner.push({ value: wrapped, at: ["semantic_model"] });
-  return concatenate([{ value: root, at: [] }, ...inner].map(({ value, at }) => new Reader(yaml).model(value, at)));
+  return { yaml, models: [{ value: root, at: [] }, ...inner] };
 }
 
 /** All files as one model. A name used twice disables both entries, since either could be the one that was meant. */
@@ -190,7 +195,13 @@ class Reader {
 
   private field(item: unknown, at: KeyPath): ModelField {
     const { entry, value } = this.entry("field", fieldSchema, item, at);
-    return { ...entry, expression: value?.expression, grain: value?.grain, isTime: value?.dimension?.is_time ?? false };
+    return {
+      ...entry,
+      expression: value?.expression,
+      grain: value?.grain,
+      tags: value?.tags,
+      isTime: value?.dimension?.is_time ?? false,
+    };
   }
 
   private relationship(item: unknown, at: KeyPath): Relationship {

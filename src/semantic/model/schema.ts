@@ -76,6 +76,7 @@ export const fieldSchema = z.strictObject({
   ...words,
   expression: sql.optional(),
   grain: grain.optional(),
+  tags: listOf(text).optional(),
   datatype: prose,
   dimension: z.strictObject({ is_time: yesOrNo.optional() }).nullish(),
 });
@@ -177,4 +178,6 @@ export const modelSchema = z.strictObject({
   relationships: entries,
   metrics: entries,
   verified_queries: entries,
+  // Only `check` reads these, so that no test and no mistake in one can reach a caller.
+  tests: z.unknown().optional(),
 });

@@ -1,3 +1,4 @@
+import type { ShownMask } from "../../config/config.js";
 import { LakehouseError } from "../../errors.js";
 import type { TableShape } from "../../session/table-view.js";
 import { withSqlNames } from "../../sql/column-types.js";
@@ -10,7 +11,7 @@ export interface LeafColumn {
   readonly name: string;
   readonly path: readonly string[];
   readonly type: DataType;
-  readonly mask?: "hash" | "redact";
+  readonly mask?: ShownMask;
 }
 
 /** All of them when none is named. A struct stands for its members. */

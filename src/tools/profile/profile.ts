@@ -1,3 +1,4 @@
+import type { ShownMask } from "../../config/config.js";
 import type { Json } from "../../engine/engine.js";
 import type { QueryResult } from "../../query/result.js";
 import type { Session } from "../../query/session.js";
@@ -34,7 +35,7 @@ export interface ValueCount {
 export interface ColumnProfile {
   readonly name: string;
   readonly type: string;
-  readonly mask?: "hash" | "redact";
+  readonly mask?: ShownMask;
   readonly nulls?: Json;
   readonly distinct?: Json;
   readonly min?: Json;

@@ -18,6 +18,7 @@ export function hashKeyVariables(secret: string): [string, Uint8Array][] {
 export function masked(value: string, field: Field, masks: ReadonlyMap<number, Mask>, depth = 0): string {
   const mask = masks.get(field.id);
   if (mask === "redact" || mask === "hide") return `CAST(NULL AS ${sqlType(field.type)})`;
+  if (mask === "last4") return lastFour(`CAST(${value} AS VARCHAR)`);
   const visible = childrenOf(field.type).some((child) => hasMask(child, masks))
     ? rebuilt(value, field, masks, depth)
     : value;
@@ -43,6 +44,10 @@ function rebuilt(value: string, { type }: Field, masks: ReadonlyMap<number, Mask
   );
   return `CASE WHEN ${value} IS NOT NULL THEN struct_pack(${members.join(", ")}) END`;
 }
+
+/** A value of four characters or fewer, such as a PIN, would be shown whole. */
+const lastFour = (text: string): string =>
+  `CASE WHEN length(${text}) > 4 THEN right(${text}, 4) WHEN ${text} IS NOT NULL THEN '****' END`;
 
 /** HMAC-SHA-256 of the value's text. `||` keeps NULL as NULL, and adding 0 makes -0.0 hash like the 0 that it equals. */
 function keyedHash(value: string, { type }: Field): string {

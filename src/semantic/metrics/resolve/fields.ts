@@ -27,7 +27,7 @@ export interface ResolvedField {
   readonly uncut?: string;
   /** The top-level columns that it reads. */
   readonly reads: readonly string[];
-  /** A formula over a hashed column means nothing, so it counts as redacted. */
+  /** A formula over a hashed column means nothing, and `last4` merges values, so both count as redacted. */
   readonly mask?: "hash" | "redact";
 }
 
@@ -179,7 +179,7 @@ function columnValue(source: DatasetSource, [name = "", ...members]: readonly st
     column: members.length ? undefined : column.name,
     kind: members.length ? undefined : kindOf(typeof column.type === "string" ? column.type : column.type.kind),
     reads: [column.name],
-    mask: masks.includes("redact") ? "redact" : masks.length ? "hash" : undefined,
+    mask: masks.some((mask) => mask !== "hash") ? "redact" : masks.length ? "hash" : undefined,
   };
 }
 
