@@ -119,6 +119,15 @@ metrics:
     expression: sum(inventory.units)
     over_time: last
 
+# `check` runs these. No caller is shown them.
+tests:
+  - name: first-quarter revenue as reported at the close
+    ask: { metrics: [revenue], from: 2026-01-01, to: 2026-03-31, as_of: q1-close }
+    rows: [[1867537.06]]
+  - name: order lines add up to the same revenue
+    ask: { metrics: [product_revenue], from: 2026-01-01, to: 2026-03-31, as_of: q1-close }
+    rows: [[1867537.06]]
+
 verified_queries:
   - question: Who are our ten best customers?
     sql: |

@@ -41,7 +41,7 @@ class Twin:
         self.ids.seed(f"{name} {day}")
         self.clock.move_to(datetime(2026, 3, day, 12, tzinfo=UTC))
 
-    def create(self, name: str, columns: list[tuple[str, pa.DataType]], comment: str) -> Table:
+    def create(self, name: str, columns: list[tuple[str, pa.DataType] | pa.Field], comment: str) -> Table:
         self.step(name, 1)
         self.catalog.create_namespace_if_not_exists(name.split(".")[0])
         properties = {"comment": comment, self.pick("owner", "steward"): self.side}
@@ -109,13 +109,16 @@ def write_customers(twin: Twin) -> None:
     first_name = twin.pick("ssn", "tax_number")
     address = pa.struct([("street", TEXT), ("city", TEXT), ("door_code", TEXT)])
     columns = [("id", LONG), ("name", TEXT), (first_name, TEXT), ("email", TEXT), ("phone", TEXT), ("address", address)]
-    table = twin.create("crm.customers", columns, "One row for each customer")
+    card = pa.field("card", LONG, metadata={"doc": "Card number [payment]"})
+    table = twin.create("crm.customers", [*columns, card], "One row for each customer")
 
     def customer(n: int, changed: bool = False) -> dict:
         secret = twin.pick(str(n), None if n == 2 else f"secret {n * 7} {changed}")
         row = {"id": n, "name": f"Customer {n}", "email": f"c{n}@example.com", "phone": secret, "notes": secret}
         place = {"street": secret, "city": ("Oslo", "Lyon")[n % 2], "door_code": secret}
-        return {**row, first_name: secret, "ssn": secret, "address": place}
+        # The cards end alike in both lakes, but sort in opposite orders.
+        card = twin.pick(n, 900 - n * 7 - changed) * 10_000 + n % 2
+        return {**row, first_name: secret, "ssn": secret, "address": place, "card": card}
 
     twin.append(table, 2, [customer(n) for n in (1, 2, 3)])
     table.manage_snapshots().create_tag(table.metadata.current_snapshot_id, "close").commit()

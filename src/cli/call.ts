@@ -35,7 +35,7 @@ export async function printCall(
   format: (answer: Answer) => string,
 ): Promise<void> {
   await withLake(flags, async ({ lakehouse, caller, stop }) => {
-    const reply = await callTool(lakehouse, tool, { caller, arguments: args, signal: stop });
+    const reply = await callTool(lakehouse, tool, { caller, client: "cli", arguments: args, signal: stop });
     if (reply.ok) print(format(reply));
     else fail(reply.text);
   });

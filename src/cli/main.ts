@@ -6,6 +6,7 @@ import { didYouMean, nearest } from "../suggest.js";
 import type { InitOptions } from "./init.js";
 import type { LakeFlags } from "./lake.js";
 import { fail, ignoreClosedPipes } from "./output.js";
+import type { UsageOptions } from "./usage.js";
 
 // Each command is imported when it runs, so that none pays for another's dependencies.
 
@@ -98,6 +99,19 @@ program
   .option("--json", "print it as JSON")
   .action(async (options: { json?: boolean; sample: boolean }) => {
     await (await import("./access.js")).access(flags(), options);
+  });
+
+program
+  .command("usage")
+  .description(
+    "show callers' feedback, failures, empty searches, the most used tables and metrics, and missing metrics",
+  )
+  .argument("[files...]", "audit logs to read in place of audit.path, such as rotated ones")
+  .option("--since <time>", "an ISO date or time, or the like of '7 days ago'")
+  .option("--sql <query>", "run this over the records, as the table audit")
+  .option("--json", "print it as JSON")
+  .action(async (files: string[], options: UsageOptions) => {
+    await (await import("./usage.js")).usage(flags(), files, options);
   });
 
 program

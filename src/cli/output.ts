@@ -1,10 +1,13 @@
-/** Control characters but newline and tab, and the marks that reorder text. */
-const UNPRINTABLE = /[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu;
+/** Control characters but newline and tab, other line breaks, and the marks that reorder text. */
+const UNPRINTABLE = /[^\P{Cc}\n\t]|[\u2028-\u202e\u2066-\u2069]/gu;
 
 /** Data is written by others, and a terminal would obey the escape sequences in it. */
 export function printable(text: string): string {
   return text.replace(UNPRINTABLE, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }
+
+/** A value on one line, which a terminal shows as text, and which JSON and YAML read back exactly. */
+export const quoted = (value: unknown): string => printable(JSON.stringify(value ?? null));
 
 /** Exact when piped, and made safe for a terminal. */
 export function print(text: string, stream: NodeJS.WriteStream = process.stdout): void {

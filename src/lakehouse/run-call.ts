@@ -11,6 +11,8 @@ const HEARTBEAT_MS = 5000;
 /** Who makes a call, and how to stay in touch with them. */
 export interface CallClient {
   readonly caller: Caller;
+  /** The program, as it names itself. */
+  readonly client?: string;
   /** Aborts when the client cancels or goes away. */
   readonly signal?: AbortSignal;
   /** Present when the client asked to hear of progress. */
@@ -31,17 +33,17 @@ export async function runCall<T>(
 ): Promise<T> {
   const { tool, arguments: args, signal } = request;
   const call = new AuditedCall(lakehouse, request);
-  function audit(outcome: AuditEntry["outcome"], rows?: number): void {
+  function audit(outcome: AuditEntry["outcome"], rows?: number, error?: string): void {
     try {
-      call.audit({ tool, arguments: args, outcome, rows });
-    } catch (error) {
-      throw typedError(error, tool);
+      call.audit({ tool, arguments: args, outcome, rows, error });
+    } catch (failure) {
+      throw typedError(failure, tool);
     }
   }
 
   const result = await call.run(work).catch((error) => {
     const failure = typedError(error, tool);
-    audit(signal?.aborted ? "CANCELLED" : failure.code);
+    audit(signal?.aborted ? "CANCELLED" : failure.code, undefined, failure.message);
     throw failure;
   });
   audit("ok", rowsOf?.(result));
@@ -88,16 +90,25 @@ export class AuditedCall {
 
   /** Writes the record of the steps so far, or throws UNAVAILABLE. */
   audit(
-    entry: Pick<AuditEntry, "tool" | "arguments" | "outcome" | "rows">,
+    entry: Pick<AuditEntry, "tool" | "arguments" | "outcome" | "rows" | "error">,
     principal = this.client.caller.principal,
   ): void {
-    const touched = (kind: "tables" | "snapshots" | "policies") =>
+    const touched = (kind: "tables" | "columns" | "masked" | "snapshots" | "policies") =>
       new Set(this.trails.flatMap((trail) => [...trail[kind]]));
+    const total = (kind: "bytes" | "found") => {
+      const counts = this.trails.flatMap((trail) => trail[kind] ?? []);
+      return counts.length ? counts.reduce((sum, count) => sum + count) : undefined;
+    };
     this.lakehouse.audit({
       ...entry,
       startedAt: this.startedAt,
       caller: { ...this.client.caller, principal, roles: this.roles },
+      client: this.client.client,
       tables: touched("tables"),
+      columns: touched("columns"),
+      masked: touched("masked"),
+      bytes: total("bytes"),
+      found: total("found"),
       snapshots: touched("snapshots"),
       policies: touched("policies"),
       durationMs: performance.now() - this.start,

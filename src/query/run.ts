@@ -1,7 +1,9 @@
 import { hasCode, LakehouseError } from "../errors.js";
+import type { Trail } from "../session/governed-table.js";
 import { type ParsedQuery, parseCallerQuery, parseQuery } from "../sql/parse.js";
 import { scopedNodes } from "../sql/scope.js";
-import { bind } from "./bind.js";
+import { joinName } from "../table/names.js";
+import { type BoundQuery, bind } from "./bind.js";
 import type { QueryContext, QueryRequest } from "./context.js";
 import { expand } from "./expand.js";
 import { expandMetrics } from "./expand-metrics.js";
@@ -37,7 +39,25 @@ export async function prepare(
 ): Promise<Prepared> {
   const placed = scopedNodes(parsed.query);
   const scans = await resolve(placed, request, context);
-  return { ...(await plan(await bind(parsed, placed, scans, context), goal, context)), notices: parsed.notices };
+  const bound = await bind(parsed, placed, scans, context);
+  // Before anything is read, since pruning reads rows too, and an error can quote one.
+  if (!goal.dryRun) recordColumns(bound, context.trail);
+  const prepared = await plan(bound, goal, context);
+  if (!goal.dryRun) context.trail.bytes = (context.trail.bytes ?? 0) + prepared.cost.bytes;
+  return { ...prepared, notices: parsed.notices };
+}
+
+/** By the names that they have today, so that a search of the audit log finds a column that was read under an old one. */
+function recordColumns({ scans, demands }: BoundQuery, trail: Trail): void {
+  for (const [index, { table, version, fields, since, masks }] of scans.entries()) {
+    const today = new Map(table.metadata.currentSchema.fields.map(({ id, name }) => [id, name]));
+    const read = new Set(fields.flatMap(({ id }) => (since || demands[index]?.columns.has(id) ? id : [])));
+    for (const field of version.schema.fields.filter(({ id }) => read.has(id))) {
+      const name = joinName([...table.parts, today.get(field.id) ?? field.name]);
+      trail.columns.add(name);
+      if (masks.has(field.id)) trail.masked.add(name);
+    }
+  }
 }
 
 async function runParsed(parsed: ExpandedQuery, request: QueryRequest, context: QueryContext): Promise<QueryResult> {

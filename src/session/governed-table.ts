@@ -15,9 +15,21 @@ export interface Trail {
   readonly tables: Set<string>;
   readonly snapshots: Set<string>;
   readonly policies: Set<string>;
+  /** In full. `masked` are those among them that the caller did not get as they are. */
+  readonly columns: Set<string>;
+  readonly masked: Set<string>;
+  /** Of the files that its queries were planned to read. */
+  bytes?: number;
+  found?: number;
 }
 
-export const emptyTrail = (): Trail => ({ tables: new Set(), snapshots: new Set(), policies: new Set() });
+export const emptyTrail = (): Trail => ({
+  tables: new Set(),
+  snapshots: new Set(),
+  policies: new Set(),
+  columns: new Set(),
+  masked: new Set(),
+});
 
 export type TableData = Pick<Table, "planScan">;
 

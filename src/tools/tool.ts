@@ -43,6 +43,8 @@ export interface ToolDefinition<Input extends z.ZodObject, Output extends object
   text(output: Output, args: z.output<Input>): string;
   /** How many rows of table data left the server, for the audit record. */
   rows?(output: Output): number | undefined;
+  /** How many things a search found, for the audit record. */
+  found?(output: Output): number;
 }
 
 export interface Answer {
@@ -62,7 +64,7 @@ export interface Tool extends ToolListing {
 export function defineTool<Input extends z.ZodObject, Output extends object>(
   definition: ToolDefinition<Input, Output>,
 ): Tool {
-  const { input, handle, text, rows, ...listing } = definition;
+  const { input, handle, text, rows, found, ...listing } = definition;
   const inputSchema = portableSchema(input);
   return {
     ...listing,
@@ -72,6 +74,7 @@ export function defineTool<Input extends z.ZodObject, Output extends object>(
       const handled = await handle(parsed, context);
       const { output: whole, ...picture } = handled instanceof Illustrated ? handled : { output: handled };
       const data = hasNotices(whole) ? fitCautions(whole, context.wiki, context.limits.maxResultBytes) : whole;
+      context.session.trail.found = found?.(data);
       return { data, text: text(data, parsed), rows: rows?.(data), ...picture };
     },
   };

@@ -2,6 +2,7 @@ import { chart } from "./chart/tool.js";
 import { checkHealth } from "./check-health/tool.js";
 import { describe } from "./describe/tool.js";
 import { exportResult } from "./export/tool.js";
+import { feedback } from "./feedback.js";
 import { fetchDocument } from "./fetch/tool.js";
 import { getWiki } from "./get-wiki/tool.js";
 import { listMetrics } from "./list-metrics/tool.js";
@@ -28,4 +29,5 @@ export const TOOLS: readonly Tool[] = [
   exportResult,
   search,
   fetchDocument,
+  feedback,
 ];

@@ -57,7 +57,7 @@ describe.each(GENERATED)("%s", async (name) => {
     expect(answered).toBeGreaterThan(samples.length / 4);
   });
 
-  test("shows an unrestricted caller that the lakes differ", async () => {
+  test.skipIf(calls.ignoresLake)("shows an unrestricted caller that the lakes differ", async () => {
     for (const args of samples) {
       const [left, right] = await ask(unrestricted, args);
       if (left?.join() !== right?.join()) return;

@@ -19,15 +19,16 @@ const ACCESS = {
     { role: "analyst", on: "lake.hr.people", privilege: "describe" },
   ],
   policies: [
-    { on: "lake.sales", rows: "tenant = principal('tenant')", except: ["admin"] },
+    { on: "lake", rows: "tenant = principal('tenant')", "if-present": true, except: ["admin"] },
     {
       on: "lake.crm",
-      columns: { ssn: "hide", notes: "hide", "address.door_code": "hide" },
+      columns: { ssn: "hide", "not*s": "hide", "*door*": "hide" },
       except: ["admin"],
     },
     {
       on: "lake.crm.customers",
-      columns: { email: "hash", phone: "redact", "address.street": "redact" },
+      columns: { email: "hash" },
+      tags: { pii: "redact", payment: "last4" },
       except: ["admin"],
     },
   ],
@@ -68,7 +69,14 @@ const CONTRACT = {
         { name: "region", quality: [{ metric: "invalidValues", arguments: { pattern: "st$" }, severity: "warning" }] },
       ],
     },
-    { name: "crm.customers", quality: NEVER_KEPT, properties: [{ name: "ssn", required: true, unique: true }] },
+    {
+      name: "crm.customers",
+      quality: NEVER_KEPT,
+      properties: [
+        { name: "ssn", required: true, unique: true },
+        { name: "phone", classification: "PII" },
+      ],
+    },
     { name: "hr.people", quality: NEVER_KEPT, customProperties: [{ property: "onFailure", value: "block" }] },
     { name: "hr.reviews", quality: NEVER_KEPT },
   ],

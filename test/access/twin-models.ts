@@ -27,7 +27,11 @@ const shared = (side: keyof typeof SECRET_FIELDS) => ({
       name: "customers",
       source: "lake.crm.customers",
       primary_key: ["id"],
-      fields: [{ name: "city", expression: "address.city" }, ...SECRET_FIELDS[side]],
+      fields: [
+        { name: "city", expression: "address.city" },
+        { name: "street", expression: "upper(address.street)", tags: ["pii"] },
+        ...SECRET_FIELDS[side],
+      ],
     },
   ],
   relationships: [link("buyer", "orders", "customer_id", "customers")],
@@ -48,6 +52,7 @@ const SECRET = {
       { name: "revenues", expression: "count(reviews.id)", description: "Secret revenue" },
       { name: "margin", expression: "count(customers.ssn)", synonyms: ["order"] },
     ],
+    tests: [{ name: "Secret revenue", sql: "SELECT 'secret' FROM orders", rows: [["margin"]] }, { name: "Secret" }],
     verified_queries: [{ question: "Secret customer revenue?", sql: "SELECT ssn FROM crm.customers" }],
   },
   right: {

@@ -13,9 +13,9 @@ describe("the tool surface", () => {
     await expect(`${JSON.stringify(tools, null, 2)}\n`).toMatchFileSnapshot("__snapshots__/tools-list.json");
   });
 
-  test("fits in 10 KB, with room kept for the tools that are still to come", () => {
+  test("fits in 10 KB", () => {
     const listed = tools.map(({ name, description, inputSchema }) => ({ name, description, inputSchema }));
-    expect(Buffer.byteLength(JSON.stringify(listed))).toBeLessThanOrEqual(10_000 - 735 * (13 - tools.length));
+    expect(Buffer.byteLength(JSON.stringify(listed))).toBeLessThanOrEqual(10_000);
   });
 
   test.each(tools)("$name is read-only, and has a schema that every client accepts", (tool) => {

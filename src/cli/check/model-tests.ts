@@ -12,7 +12,7 @@ import type { Operator } from "./operator.js";
 import type { CheckedRef } from "./ref.js";
 import { differingRows, rowsText } from "./same-rows.js";
 
-export function checkTests(operator: Operator, checkedRef: CheckedRef | undefined): Findings {
+export async function* checkTests(operator: Operator, checkedRef: CheckedRef | undefined): Findings {
   const { tests, problems } = readTests(operator.config.semanticModels);
   async function* findings(): Findings {
     for (const problem of problems) yield failed(problem, "Correct the test at that line.");
@@ -25,7 +25,7 @@ export function checkTests(operator: Operator, checkedRef: CheckedRef | undefine
       );
     }
   }
-  return withSummary(findings(), () => (tests.length ? `${counted(tests.length, "test")} passed` : "none"));
+  if (tests.length || problems.length) yield* withSummary(findings(), () => `${counted(tests.length, "test")} passed`);
 }
 
 async function failureOf(

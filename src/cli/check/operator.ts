@@ -47,7 +47,7 @@ export class Operator {
       ? openLakehouse({ ...open, ...tagFolderPaths(config), access: { ...access, grants } })
       : this.lakehouse;
     this.boundByAll = { ...caller, principal: READS_ALL, roles: [READS_ALL] };
-    this.call = new AuditedCall(this.lakehouse, { caller, signal: stop });
+    this.call = new AuditedCall(this.lakehouse, { caller, client: "cli", signal: stop });
   }
 
   /** One step, with the time limit of one call. */

@@ -1,5 +1,6 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { isIP } from "node:net";
+import { RateLimiter } from "../../async/rate-limit.js";
 import type { Caller } from "../../caller.js";
 import type { AccessConfig } from "../../config/config.js";
 import type { Lakehouse } from "../../lakehouse/lakehouse.js";
@@ -7,7 +8,6 @@ import { log } from "../../log.js";
 import { authenticator } from "../auth/authenticate.js";
 import { Refusal } from "../auth/refusal.js";
 import { hostOf, isLoopback } from "./address.js";
-import { RateLimiter } from "./rate-limit.js";
 import { accessFault, type HttpSettings } from "./settings.js";
 
 /** Decides who gets in. Each method throws a Refusal, and none touches a catalog. */

@@ -10,6 +10,7 @@ import type { Caller } from "../../caller.js";
 import type { ErrorCode, LakehouseError } from "../../errors.js";
 import type { Lakehouse } from "../../lakehouse/lakehouse.js";
 import { type CallWork, runCall } from "../../lakehouse/run-call.js";
+import { clientName } from "./client-name.js";
 import { PROMPTS } from "./prompts.js";
 import type { Completable } from "./resource-list.js";
 
@@ -35,8 +36,18 @@ const TEMPLATES = [
 
 /** Tables and wiki pages as resources, with completion of their names. */
 export function serveResources({ server }: McpServer, lakehouse: Lakehouse, caller: Caller): void {
-  const audited = <T>({ mcpReq }: ServerContext, args: Readonly<Record<string, unknown>>, work: CallWork<T>) =>
-    runCall(lakehouse, { caller, signal: mcpReq.signal, tool: mcpReq.method, arguments: args }, work).catch((error) => {
+  const audited = <T>(context: ServerContext, args: Readonly<Record<string, unknown>>, work: CallWork<T>) =>
+    runCall(
+      lakehouse,
+      {
+        caller,
+        client: clientName(server, context),
+        signal: context.mcpReq.signal,
+        tool: context.mcpReq.method,
+        arguments: args,
+      },
+      work,
+    ).catch((error) => {
       throw protocolError(error, args.uri);
     });
 

@@ -14,6 +14,7 @@ import { didYouMean, nearest } from "../../suggest.js";
 import { callTool, type ToolReply } from "../../tools/call-tool.js";
 import type { Tool } from "../../tools/tool.js";
 import { TOOLS } from "../../tools/tools.js";
+import { clientName } from "./client-name.js";
 import { servePrompts } from "./prompts.js";
 import { serveResources } from "./resources.js";
 
@@ -49,6 +50,7 @@ export function createServer(lakehouse: Lakehouse, caller: Caller): McpServer {
     const tool = TOOLS.find(({ name }) => name === params.name);
     const reply = await callTool(lakehouse, tool ?? unknownTool(params.name, caller), {
       caller,
+      client: clientName(server.server, context),
       arguments: params.arguments ?? {},
       signal: context.mcpReq.signal,
       progress: progressTo(context),

@@ -15,6 +15,7 @@ export const listMetrics = defineTool({
     return list(model, args, limits.maxResultBytes);
   },
   text: (page) => [...metricLines(page), ...footerLines(pageFacts(page))].join("\n"),
+  found: ({ metrics }) => metrics.length,
 });
 
 /** Metrics of one dataset share their dimensions, which are then written once. */

@@ -17,4 +17,5 @@ export const listTables = defineTool({
     const lines = page.tables.map(({ name, description }) => oneLine(description ? `${name}: ${description}` : name));
     return [...(lines.length ? lines : ["No tables."]), ...footerLines(pageFacts(page))].join("\n");
   },
+  found: ({ tables }) => tables.length,
 });

@@ -15,4 +15,5 @@ export const search = defineTool({
   },
   // ChatGPT reads the text block as JSON.
   text: (results) => JSON.stringify(results),
+  found: ({ results }) => results.length,
 });

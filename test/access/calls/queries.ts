@@ -23,10 +23,12 @@ const ofCustomers = {
   value: fc.constantFrom(
     ...["id", "name", "email", "phone", "phone::INT", "address", "address.street::INT", "t", "to_json(t)", "typeof(t)"],
     ...["#3", "1 // (length(email) - 64)", "struct_keys(address)", "alias(phone)"],
+    ...["card", "card::TINYINT", "error(card)", "row_number() OVER (ORDER BY card, id)"],
   ),
   condition: fc.constantFrom(
     ...["true", "id > 2", "phone IS NULL", "phone = '1'", "phone > 's'", "phone::INT > 0", "email = 'c1@example.com'"],
     ...["address.street IS NOT NULL", "address.street = '3'", "address.city = 'Oslo'"],
+    ...["card = '0001'", "card = '10001'", "card::BIGINT > 100000", "card > '5'"],
   ),
 };
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { RateLimiter } from "../../../src/server/http/rate-limit.js";
+import { RateLimiter } from "../../../src/async/rate-limit.js";
 
 test("the allowance comes back evenly, a refusal costs nothing, and idle time does not pile up", () => {
   let now = 0;

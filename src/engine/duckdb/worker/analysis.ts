@@ -88,7 +88,7 @@ async function textFunction(connection: DuckDBConnection, call: string): Promise
   };
 }
 
-async function outputColumns(connection: DuckDBConnection, sql: string): Promise<OutputColumn[]> {
+export async function outputColumns(connection: DuckDBConnection, sql: string): Promise<OutputColumn[]> {
   const statement = await connection.prepare(sql);
   const columns = Array.from({ length: statement.columnCount }, (_, index) => {
     const type = statement.columnType(index);

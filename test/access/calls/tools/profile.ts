@@ -2,7 +2,7 @@ import fc from "fast-check";
 import type { Calls } from "../calls.js";
 import { point, secretColumn, sometimes, table } from "../words.js";
 
-const column = fc.oneof(secretColumn, fc.constantFrom("id", "code", "email", "phone", "address"));
+const column = fc.oneof(secretColumn, fc.constantFrom("id", "code", "email", "phone", "address", "card"));
 
 export default {
   arguments: fc.record({

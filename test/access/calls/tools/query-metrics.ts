@@ -5,7 +5,7 @@ import { point, secretColumn, sometimes } from "../words.js";
 const visible = fc.constantFrom("revenue", "customer_count");
 const other = fc.constantFrom("phones", "revenues", "revenu", "margin", "secret", "planned_revenue", "revenue_share");
 const field = fc.oneof(
-  fc.constantFrom("orders.region", "customers.city", "customers.email", "time:month"),
+  fc.constantFrom("orders.region", "customers.city", "customers.email", "customers.card", "time:month"),
   fc.constantFrom("plans.label", "reviews.label", "planned.label", "label", "noted.id", "customers.door"),
   secretColumn.map((name) => `customers.${name}`),
 );

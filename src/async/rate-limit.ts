@@ -1,5 +1,4 @@
 import { LRUCache } from "lru-cache";
-import type { HttpConfig } from "../../config/config.js";
 
 /** Beyond this, the caller not seen for longest starts again with a full allowance. */
 const MAX_CALLERS = 50_000;
@@ -9,7 +8,7 @@ export class RateLimiter {
   private readonly buckets = new LRUCache<string, { readonly left: number; readonly at: number }>({ max: MAX_CALLERS });
 
   constructor(
-    private readonly limit: HttpConfig["rateLimit"],
+    private readonly limit: { readonly requests: number; readonly perMs: number },
     private readonly now = () => performance.now(),
   ) {}
 
