@@ -8,8 +8,9 @@ import { overhead } from "./overhead.mjs";
 import { remote } from "./remote.mjs";
 import { scale } from "./scale.mjs";
 import { tpch } from "./tpch.mjs";
+import { usage } from "./usage.mjs";
 
-const SUITES = { tpch, files: manyFiles, overhead, remote, export: exportMemory, scale };
+const SUITES = { tpch, files: manyFiles, overhead, remote, export: exportMemory, scale, usage };
 const { values, positionals } = parseArgs({
   allowPositionals: true,
   options: { runs: { type: "string", default: "3" }, queries: { type: "string" }, "no-peers": { type: "boolean" } },

@@ -167,7 +167,7 @@ class TagFolder {
 
 function textOf(file: string): string | TagFault {
   try {
-    return readTextFile(file);
+    return readTextFile(file) || everywhere(`${file} is empty, as a file is while it is being saved.`);
   } catch (error) {
     return everywhere(messageOf(error));
   }

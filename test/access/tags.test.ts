@@ -62,6 +62,7 @@ describe("a tag masks the columns behind it", () => {
     ["DENIED", model([tagged("emial")])],
     ["DENIED", model([tagged("label", "name ||")])],
     ["DENIED", model([{ name: "email", tag: "pii" }])],
+    ["DENIED", ""],
     ["DENIED", { dataset: EMAIL.datasets }],
     ["DENIED", "datasets: [{ name: people, source: sales.customers, fields: [{ name: email, tags: [p"],
     ["email", { ...EMAIL, metrics: [{ name: "broken" }], tests: [{ broken: true }] }],
@@ -84,7 +85,7 @@ test("only a whole edit that has settled lifts a mask, while running and at a st
     ({ at }) => [MODEL, CONTRACT].forEach((path) => void rmSync(dirname(at(path)), { recursive: true })),
     ({ at }) => [MODEL, CONTRACT].forEach((path) => void renameSync(at(path), at(`${path}.bak`))),
     ({ at }) => [MODEL, CONTRACT].forEach((path) => void renameSync(at(path), at(path.replace("people", "moved")))),
-    ({ write }) => write(MODEL, ""),
+    ({ write }) => write(MODEL, "# People"),
     ({ write }) => write(MODEL, "datasets:\n  - name: people\n    source: sales.cust"),
   ];
   const lakes = accidents.map(() => lake({ [MODEL]: EMAIL, [CONTRACT]: PHONE }));

@@ -10,10 +10,13 @@ import { membersOf } from "./object-rules.js";
 import { salvageTableNames } from "./salvage-table-names.js";
 import { CONTRACT_YAML, odcs, physicalNameOf, resembles } from "./schema.js";
 
-/** The `classification` and `tags` of each property. A key that is a letter off counts, or its mask would be lost. */
+/**
+ * The `classification` and `tags` of each property. A key that is a letter off counts, or its mask would be lost.
+ * Throws INVALID_ARGUMENT only when the text is not YAML.
+ */
 export function contractTags(text: string, file: string): FileTags {
+  const yaml = parseYaml(text, file, CONTRACT_YAML);
   try {
-    const yaml = parseYaml(text, file, CONTRACT_YAML);
     const objects = isRecord(yaml.value) && yaml.value.kind === "DataProduct" ? [] : validate(yaml, odcs).schema;
     const root = new FileLocation(yaml);
     const tables = objects.map((object) => ({ object, table: splitName(physicalNameOf(object) ?? "") }));

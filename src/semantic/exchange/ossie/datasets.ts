@@ -52,6 +52,8 @@ export async function ossieDataset(
     const exact = template ? ansi(render(template, ({ path }) => sqlPath(path))) : sqlName(field.column ?? field.name);
     const sql = declared?.grain ? truncated(exact, regularGrain(declared.grain, resolver.model.calendar)) : exact;
     if (declared) noteDialect("field", { ...declared, name: `${dataset.name}.${field.name}` }, sql, warnings);
+    if (declared?.tags?.length)
+      warnings.leftOut("tags of field", declared, "Ossie has none, so masks by tag would be lost.");
     const dimension = named(times, field.name) && { is_time: true };
     fields.push({ name: field.name, expression: dialects(sql), dimension, ...ossieDocumentation(field) });
   }
