@@ -7,6 +7,7 @@ import { type Field, type PrimitiveType, pathTo, type Value } from "../table/typ
 import { holds } from "./duckdb/scan/primitives.js";
 import { indexByName } from "./duckdb/scan/projection.js";
 import type { Relation } from "./engine.js";
+import { withFieldIds } from "./stored-fields.js";
 
 type Measure = (rows: number, chunks: readonly ChunkStatistics[]) => Extent;
 type Mapping = readonly MappedField[] | undefined;
@@ -28,7 +29,8 @@ export async function rowGroupsOf(
   const footer = await source.files.footer(file);
   const statistics = footer && statisticsOf(footer);
   if (!statistics) return undefined;
-  const { columns, groups } = statistics;
+  const { groups } = statistics;
+  const columns = file.storedFields ? withFieldIds(statistics.columns, file.storedFields) : statistics.columns;
   const mapping = source.nameMapping;
   const columnOfLeaf = columns.flatMap((column, index) => leavesOf(column).map(() => index));
   const measures = new Map<number, Measure | undefined>();

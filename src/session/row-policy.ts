@@ -6,7 +6,7 @@ import { foldName, quoteName } from "../sql/quote.js";
 import { standInName } from "../sql/rewrite.js";
 import { attributeVariable, type RowFilter } from "../sql/row-filter.js";
 import { EVERY_ROW, type Filter, onlyAbout } from "../table/filter.js";
-import { canPromote, schemaOf } from "../table/schema-evolution.js";
+import { canReadAs, schemaOf } from "../table/schema-evolution.js";
 import type { TableVersion } from "../table/table.js";
 import { childrenOf, type Field, pathTo } from "../table/types.js";
 import type { SessionContext } from "./context.js";
@@ -57,10 +57,10 @@ export async function rowPolicyFor(
       ? [schema, schemaOf(table.metadata, snapshot)]
       : [schema],
   );
-  const inEvery = ({ id, type }: Field): boolean =>
+  const inEvery = (field: Field): boolean =>
     schemas.every((schema) => {
-      const then = pathTo(schema.fields, id)?.at(-1);
-      return then !== undefined && canPromote(then.type, type);
+      const then = pathTo(schema.fields, field.id)?.at(-1);
+      return then !== undefined && canReadAs(then.type, field);
     });
   const fields = present(withSqlNames(table.metadata.currentSchema.fields), inEvery);
   const sql = filters.map((filter) => `(${filter.sql})`).join(" AND ");

@@ -12,6 +12,8 @@ export interface FileStatus {
   readonly size: number;
   /** Changes whenever the content may have: the size and times of a local file, the ETag of an object. */
   readonly version: string;
+  /** Given for a local file. An object's is in its listing. */
+  readonly modifiedMs?: number;
 }
 
 /** Bytes of an object, and the status of the object that they came from. */
@@ -61,6 +63,8 @@ interface BaseStore {
 export interface KeyPage {
   /** Relative to the listed folder. */
   readonly keys: readonly string[];
+  /** When each was written, as far as the store says. */
+  readonly modifiedMs?: ReadonlyMap<string, number>;
   /** Asks for the next page. Absent on the last, and a page before that may be empty. */
   readonly token?: string;
 }

@@ -30,6 +30,11 @@ export interface IsoDateTime {
   readonly offsetSeconds?: number;
 }
 
+/** A time without an offset is taken as UTC. */
+export function epochMicros({ day, nanos = 0, offsetSeconds = 0 }: IsoDateTime): bigint {
+  return BigInt(day) * MICROS_PER_DAY + BigInt(Math.floor(nanos / 1000) - offsetSeconds * 1e6);
+}
+
 const DATE_TIME = /^(\d{4}|[+-]\d{4,9})-(\d\d)-(\d\d)(?:[T ]([\d:.,]+) ?(Z|UTC|[+-]\d\d(?::?\d\d)?)?)?$/i;
 const TIME = /^(\d\d):(\d\d)(?::(\d\d)(?:[.,](\d{1,9}))?)?$/;
 

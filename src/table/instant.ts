@@ -6,6 +6,8 @@ export interface Clock {
   readonly timeZone: string;
 }
 
+export const TIME_EXAMPLES = 'Times look like "2026-03-01", "2026-03-01 12:00", "yesterday" or "3 hours ago".';
+
 const AGO = /^(\d{1,9}|an?) (second|minute|hour|day|week|month|year)s? ago$/;
 /** Earlier than any table, yet far enough inside `Date`'s range to format. */
 const EARLIEST_MS = Date.UTC(1000, 0, 1);

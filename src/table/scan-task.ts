@@ -7,7 +7,7 @@ interface ContentFile {
   readonly path: string;
   readonly sizeBytes: number;
   readonly recordCount: number;
-  /** The data sequence number. */
+  /** Rises with the commit that wrote it: in Iceberg, the data sequence number. */
   readonly sequenceNumber: number;
   /** Equal for two files exactly when they have the same partition spec and partition values. */
   readonly partitionKey: string;
@@ -19,6 +19,8 @@ export interface DataFile extends ContentFile {
   /** Compressed bytes by leaf field id, where the writer recorded them. */
   readonly columnSizes?: ReadonlyMap<number, number>;
   readonly firstRowId?: bigint;
+  /** Which column holds each field, for a format whose files do not carry the table's field ids. */
+  readonly storedFields?: readonly StoredField[];
   /** What the table's metadata says of a field in this file, deleted rows included. Undefined where it says nothing. */
   extentOf(fieldId: number): Extent | undefined;
 }
@@ -47,6 +49,8 @@ export interface EqualityDeletes extends ContentFile {
 export interface DeletionVector extends ContentFile {
   readonly kind: "vector";
   readonly range: ByteRange;
+  /** The bytes themselves, where the table's metadata holds them. `path` then only tells it from others. */
+  readonly inline?: Uint8Array;
 }
 
 export type DeleteFile = PositionDeletes | EqualityDeletes | DeletionVector;
@@ -64,6 +68,16 @@ export interface MappedField {
   readonly fieldId?: number;
   readonly names: readonly string[];
   readonly fields: readonly MappedField[];
+}
+
+/** How a file's column is recognised as the field `id`: by `storedId` if there is one, and otherwise by `name`. */
+export interface StoredField {
+  readonly id: number;
+  readonly name: string;
+  readonly storedId?: number;
+  readonly isStruct: boolean;
+  /** A struct's members, a list's element, or a map's key and value. */
+  readonly fields: readonly StoredField[];
 }
 
 /** What it takes to read the files of a plan's tasks. */

@@ -39,7 +39,7 @@ function* fieldChanges(before: readonly Field[], after: readonly Field[], parent
     if (was.name !== field.name) yield `renamed ${parent}${was.name} to ${name}`;
     const [from, to] = [typeName(was.type), typeName(field.type)];
     if (from !== to)
-      yield `${field.type.kind !== "fixed" && canPromote(was.type, field.type) ? "widened" : "changed"} ${name} from ${from} to ${to}`;
+      yield `${field.type.kind !== "fixed" && canReadAs(was.type, field) ? "widened" : "changed"} ${name} from ${from} to ${to}`;
     if (was.required !== field.required) yield `made ${name} ${field.required ? "required" : "optional"}`;
     yield* fieldChanges(childrenOf(was.type), childrenOf(field.type), `${name}.`);
   }
@@ -56,17 +56,22 @@ function typeName(type: DataType): string {
 }
 
 /** Whether values written as `from` can be read as `to`, by the specification's promotions. Members are judged apart. */
-export function canPromote(from: DataType, to: DataType): boolean {
+function canPromote(from: DataType, to: DataType): boolean {
   if (from.kind === "decimal")
     return to.kind === "decimal" && to.scale === from.scale && to.precision >= from.precision;
   if (from.kind === to.kind || from.kind === "unknown") return true;
   return ["int>long", "float>double", "date>timestamp", "date>timestamp_ns"].includes(`${from.kind}>${to.kind}`);
 }
 
+/** Whether values written as `from` can be read as this field. */
+export function canReadAs(from: DataType, { type, widenedFrom = [] }: Field): boolean {
+  return [type, ...widenedFrom].some((to) => canPromote(from, to));
+}
+
 /** Whether data written under one schema can be read under another. A replaced table keeps ids but not types. */
 export function readableAs(written: readonly Field[], read: readonly Field[]): boolean {
   return read.every((field) => {
     const before = pathTo(written, field.id)?.at(-1);
-    return (!before || canPromote(before.type, field.type)) && readableAs(written, childrenOf(field.type));
+    return (!before || canReadAs(before.type, field)) && readableAs(written, childrenOf(field.type));
   });
 }

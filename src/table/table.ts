@@ -13,7 +13,7 @@ export interface Snapshot {
   readonly parentId?: SnapshotId;
   readonly timestampMs: number;
   readonly schemaId?: number;
-  /** `append`, `overwrite`, `delete`, or `replace` for a compaction. */
+  /** `append`, `overwrite`, `delete`, `replace` for a compaction, or `metadata` for a commit that touches no file. */
   readonly operation?: string;
 }
 
@@ -83,8 +83,15 @@ export interface TableMetadata {
   readonly identities: readonly [string, ...string[]];
   readonly comment?: string;
   readonly lastUpdatedMs: number;
-  /** Every schema that it is known to have had. A field keeps its id through renames. */
+  /**
+   * A field keeps its id through renames. Where there is `readAllSchemas`, these are the schemas of the snapshots that have
+   * been given out so far; after it, and everywhere else, they are all that the table is known to have had.
+   */
   readonly schemas: readonly Schema[];
+  /** For a format that keeps its past schemas only in its commits, which may be thousands of files. */
+  readAllSchemas?(): Promise<void>;
+  /** A field may have had a name that none of `schemas` shows. */
+  readonly mayHaveLostNames?: boolean;
   readonly currentSchema: Schema;
   readonly currentSnapshot?: Snapshot;
   readonly refs: ReadonlyMap<string, SnapshotRef>;
@@ -121,6 +128,9 @@ export function formatVersion({ snapshot, schema }: TableVersion): string {
   // A snapshot that records no schema reads with the current one, which can change, so that is spelled out too.
   return snapshot?.schemaId === schema.id ? snapshot.id : `${snapshot?.id ?? "empty"}/${schema.id}`;
 }
+
+/** What `formatVersion` writes. */
+export const VERSION_TEXT = /^(?:(-?\d+)(?:\/(\d+))?|empty\/(\d+))$/;
 
 export function isCurrent({ currentSnapshot }: TableMetadata, { snapshot }: TableVersion): boolean {
   return snapshot?.id === currentSnapshot?.id;

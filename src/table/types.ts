@@ -51,6 +51,8 @@ export interface Field {
   readonly required: boolean;
   readonly doc?: string;
   readonly initialDefault?: Datum;
+  /** Types that older files may hold it in, where the format allows more than `canPromote` does. */
+  readonly widenedFrom?: readonly PrimitiveType[];
 }
 
 export interface Schema {

@@ -3,6 +3,7 @@ import { mapConcurrently } from "../../async/concurrency.js";
 import type { FolderCatalogConfig } from "../../config/config.js";
 import { childPath } from "../../storage/location.js";
 import { hasFault, type ObjectStore } from "../../storage/store.js";
+import { LOG_FOLDER } from "../../table-formats/delta/log/listing.js";
 import type { Catalog } from "../catalog.js";
 import type { MetadataCache } from "../metadata-cache.js";
 import { holdsTable } from "./current-metadata.js";
@@ -30,12 +31,13 @@ export function bucketCatalog(config: FolderCatalogConfig, store: ObjectStore, c
     return names.every(isFolderName) && Buffer.byteLength(path) <= MAX_KEY_BYTES ? store.pathOf(path) : undefined;
   }
 
-  async function isTable(folder: string, signal: AbortSignal): Promise<boolean> {
+  /** Whether the keys under this part of the folder show it to be a table. */
+  async function showsTable(folder: string, part: string, signal: AbortSignal): Promise<boolean> {
     if (knownTables.has(folder)) return true;
     let token: string | undefined;
     do {
-      const page = await store.keys(childPath(folder, "metadata"), signal, { token });
-      if (holdsTable(page.keys.filter((key) => !key.includes("/")))) {
+      const page = await store.keys(childPath(folder, part), signal, { token });
+      if (page.keys.some((key) => marksTable(`${part}/${key}`))) {
         knownTables.set(folder, true);
         return true;
       }
@@ -45,8 +47,11 @@ export function bucketCatalog(config: FolderCatalogConfig, store: ObjectStore, c
   }
 
   /** A forbidden folder counts as no table, since credentials may be limited to a part of the warehouse. */
-  function seemsTable(folder: string, signal: AbortSignal): Promise<boolean> {
-    return isTable(folder, signal).catch((error) => (hasFault(error, "forbidden") ? false : Promise.reject(error)));
+  async function seemsTable(folder: string, signal: AbortSignal): Promise<boolean> {
+    const signs = ["metadata", LOG_FOLDER].map((part) =>
+      showsTable(folder, part, signal).catch((error) => (hasFault(error, "forbidden") ? false : Promise.reject(error))),
+    );
+    return (await Promise.all(signs)).includes(true);
   }
 
   /** What lies inside a table is that table's, even if it looks like another. */
@@ -68,8 +73,8 @@ export function bucketCatalog(config: FolderCatalogConfig, store: ObjectStore, c
     while (unknown.length > TABLES_A_PAGE) {
       const page = await store.keys(parent, signal, { after, token });
       for (const key of page.keys) {
-        const [, child, file] = /^([^/]+)\/metadata\/([^/]+)$/.exec(key) ?? [];
-        if (child && file && holdsTable([file])) knownTables.set(childPath(parent, child), true);
+        const [, child, file] = /^([^/]+)\/(.+)$/s.exec(key) ?? [];
+        if (child && file && marksTable(file)) knownTables.set(childPath(parent, child), true);
       }
       const before = unknown.length;
       unknown = unknown.filter(isUnknown);
@@ -121,6 +126,12 @@ export function bucketCatalog(config: FolderCatalogConfig, store: ObjectStore, c
       return loaded;
     },
   };
+}
+
+/** Whether only a table's folder has a file at this path. */
+function marksTable(path: string): boolean {
+  const [part, file = "", ...deeper] = path.split("/");
+  return part === LOG_FOLDER || (part === "metadata" && !deeper.length && holdsTable([file]));
 }
 
 function isFolderName(name: string): boolean {

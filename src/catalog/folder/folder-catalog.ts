@@ -16,7 +16,7 @@ interface Namespace {
 
 type Absent = "missing" | "forbidden";
 
-/** Tables at `<warehouse>/<namespace…>/<table>/metadata/`. Every caller has the store's rights. */
+/** Tables at `<warehouse>/<namespace…>/<table>/`, each with `metadata/` or `_delta_log/`. Every caller has the store's rights. */
 export function folderCatalog(config: FolderCatalogConfig, store: Store, cache: MetadataCache): Catalog {
   const { name, warehouse, allowPaths } = config;
   const unusable = (why: string) => unusableWarehouse(config, why);

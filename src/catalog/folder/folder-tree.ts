@@ -2,6 +2,7 @@ import type { FolderCatalogConfig } from "../../config/config.js";
 import { LakehouseError } from "../../errors.js";
 import { childPath, isWithin } from "../../storage/location.js";
 import { hasFault, type Store, type StoreEntry } from "../../storage/store.js";
+import { LOG_FOLDER } from "../../table-formats/delta/log/listing.js";
 import { holdsTable } from "./current-metadata.js";
 
 /** A folder of the warehouse. */
@@ -39,7 +40,8 @@ export async function metadataFiles(store: Store, folder: string, signal: AbortS
 /** Looks at names alone, and reads no file. */
 export async function isTable(store: Store, folder: string, signal: AbortSignal): Promise<boolean> {
   try {
-    return holdsTable(await metadataFiles(store, folder, signal));
+    if (holdsTable(await metadataFiles(store, folder, signal))) return true;
+    return (await store.realPath(childPath(folder, LOG_FOLDER), signal)) !== undefined;
   } catch (error) {
     if (!hasFault(error, "forbidden")) throw error;
     // If only metadata/ is unreadable, this is a table, and loading it will say why. An unreadable folder is a namespace.

@@ -5,6 +5,7 @@ import { hasFault } from "../../storage/store.js";
 import type { Table } from "../../table/table.js";
 import type { IcebergMetadata } from "../../table-formats/iceberg/spec/table-metadata.js";
 import { confine, confinedFiles, type ReadScope } from "../confined-files.js";
+import { loadDelta } from "../delta-folder.js";
 import type { MetadataCache } from "../metadata-cache.js";
 import { openTable } from "../open-table.js";
 import {
@@ -19,18 +20,19 @@ import { metadataFiles } from "./folder-tree.js";
 
 const MAX_HINT_BYTES = 4096;
 
-/** The table in the folder `scope.root`, as it is now. Undefined when the folder holds none. */
+/** The table in the folder `scope.root`, as it is now. Undefined when the folder holds none. Iceberg's metadata comes first. */
 export async function loadTable(
   catalog: string,
   scope: ReadScope,
   cache: MetadataCache,
-  { signal, progress }: Call,
+  call: Call,
 ): Promise<Table | undefined> {
   const { store, root } = scope;
+  const { signal, progress } = call;
   const [hint, listed] = await Promise.all([readHint(scope, signal), metadataFiles(store, root, signal)]);
   // The hint is written last. During a commit it can name a file that only a later listing has.
   const names = hint === undefined || listsHinted(listed, hint) ? listed : await metadataFiles(store, root, signal);
-  if (!holdsTable(names)) return undefined;
+  if (!holdsTable(names)) return loadDelta(catalog, scope, call);
   const read = async (name: string) =>
     cache.read(store, await confine(childPath(root, "metadata", name), scope, signal), signal);
 

@@ -23,14 +23,14 @@ export async function mainBranchOf(metadata: TableMetadata): Promise<MainBranch>
 
 /** Compactions and deletes do not count, so a clean-up job cannot make a stalled table look fresh. */
 export const mayBringRows = ({ operation }: { readonly operation?: string }): boolean =>
-  operation !== "replace" && operation !== "delete";
+  operation !== "replace" && operation !== "metadata" && operation !== "delete";
 
 /** Newest first. A compaction (`replace`) moves rows between files and changes none, so it is no load. */
 export function loadsOf({ commits }: MainBranch): Load[] {
   const loads: Load[] = [];
   for (const commit of commits) {
     const { operation = "append", timestampMs } = commit.snapshot;
-    if (operation === "replace") continue;
+    if (operation === "replace" || operation === "metadata") continue;
     const kind = operation === "append" || operation === "delete" ? operation : "overwrite";
     const next = loads.at(-1);
     const opensNext =

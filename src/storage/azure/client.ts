@@ -21,8 +21,9 @@ import type { AzureSettings } from "./settings.js";
 const API_VERSION = "2021-08-06";
 
 /** In XML, a list of one looks like its only item. */
+const properties = z.object({ "Last-Modified": z.string() }).optional().catch(undefined);
 const named = z
-  .preprocess((found) => [found].flat(), z.array(z.object({ Name: z.string() }).transform(({ Name }) => Name)))
+  .preprocess((found) => [found].flat(), z.array(z.object({ Name: z.string(), Properties: properties })))
   .default([]);
 // Half a listing could pass an old metadata file off as the newest, so the closing NextMarker must be there.
 const listing = z.object({
@@ -64,7 +65,12 @@ export class Client implements ObjectClient {
     const body = await collect(await this.#send("GET", { bucket, key: "" }, query, attempt), undefined, attempt);
     try {
       const { Blobs, NextMarker } = listing.parse(parseXML(new TextDecoder().decode(body))).EnumerationResults;
-      return { keys: Blobs.Blob, prefixes: Blobs.BlobPrefix, token: NextMarker.trim() || undefined };
+      return {
+        keys: Blobs.Blob.map(({ Name }) => Name),
+        times: Blobs.Blob.map(({ Properties }) => Properties?.["Last-Modified"]),
+        prefixes: Blobs.BlobPrefix.map(({ Name }) => Name),
+        token: NextMarker.trim() || undefined,
+      };
     } catch {
       throw nonsense();
     }

@@ -20,7 +20,7 @@ const digits = z.string().regex(/^\d+$/);
 const object = z.object({ size: digits.default("0"), generation: digits });
 const listing = z.object({
   kind: z.literal("storage#objects"),
-  items: z.array(z.object({ name: z.string() })).default([]),
+  items: z.array(z.object({ name: z.string(), timeCreated: z.string().optional() })).default([]),
   prefixes: z.array(z.string()).default([]),
   nextPageToken: z.string().optional(),
 });
@@ -49,10 +49,11 @@ export class Client implements ObjectClient {
     attempt: Attempt,
     { delimiter, after, token }: ListRequest,
   ): Promise<ListPage> {
-    const fields = "kind,items(name),prefixes,nextPageToken";
+    const fields = "kind,items(name,timeCreated),prefixes,nextPageToken";
     const query = { prefix: key, delimiter, startOffset: after, pageToken: token, fields };
     const { items, prefixes, nextPageToken } = await this.#json(listing, { bucket, key: "" }, query, attempt);
-    return { keys: items.map(({ name }) => name), prefixes, token: nextPageToken || undefined };
+    const times = items.map(({ timeCreated }) => timeCreated);
+    return { keys: items.map(({ name }) => name), times, prefixes, token: nextPageToken || undefined };
   }
 
   async #json<T>(schema: z.ZodType<T>, name: ObjectName, query: Query, attempt: Attempt): Promise<T> {

@@ -39,7 +39,7 @@ export const localStore: Store = {
 
   async status(path, signal) {
     const stats = regularFile(path, await lookUp(() => statSync(path), signal).catch(fail));
-    return { size: stats.size, version: versionOf(stats) };
+    return { size: stats.size, version: versionOf(stats), modifiedMs: stats.mtimeMs };
   },
 
   async read(path, signal, range) {

@@ -41,6 +41,8 @@ export interface ListRequest {
 
 export interface ListPage {
   readonly keys: readonly string[];
+  /** When each of `keys` was written. */
+  readonly times: readonly (Date | string | undefined)[];
   readonly prefixes: readonly string[];
   readonly token?: string;
 }

@@ -50,7 +50,7 @@ export function objectStore<Settings extends ClientSettings>(parts: Parts<Settin
 
   async function page(folder: string, signal: AbortSignal, { after, ...request }: ListRequest) {
     const name = nameOf(`${folder}/`);
-    const { keys, prefixes, token } = await requests.send(
+    const { keys, times, prefixes, token } = await requests.send(
       `LIST ${folder}`,
       credentials,
       signal,
@@ -62,7 +62,9 @@ export function objectStore<Settings extends ClientSettings>(parts: Parts<Settin
     );
     const relative = (all: readonly string[]) =>
       all.flatMap((key) => (key.startsWith(name.key) ? key.slice(name.key.length) : []));
-    return { keys: relative(keys), prefixes: relative(prefixes), token };
+    const dated = keys.map((key, at) => [key.slice(name.key.length), new Date(times[at] ?? "").getTime()] as const);
+    const modifiedMs = new Map(dated.filter(([, ms]) => ms > 0));
+    return { keys: relative(keys), modifiedMs, prefixes: relative(prefixes), token };
   }
 
   return {

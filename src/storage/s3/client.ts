@@ -101,6 +101,7 @@ export class Client implements ObjectClient {
     if (reply.IsTruncated === undefined || (reply.IsTruncated && !next)) throw nonsense();
     return {
       keys: reply.Contents?.flatMap(({ Key }) => Key ?? []) ?? [],
+      times: reply.Contents?.flatMap(({ Key, LastModified }) => (Key === undefined ? [] : [LastModified])) ?? [],
       prefixes: reply.CommonPrefixes?.flatMap(({ Prefix }) => Prefix ?? []) ?? [],
       token: next,
     };

@@ -2,8 +2,9 @@ import { createHash } from "node:crypto";
 import { LRUCache } from "lru-cache";
 import { mapConcurrently } from "../../../async/concurrency.js";
 import { type ParquetLayout, readParquetLayout } from "../../../file-formats/parquet/footer.js";
-import type { MappedField, RowGroup, ScanSource } from "../../../table/scan-task.js";
+import type { DataFile, MappedField, RowGroup, ScanSource } from "../../../table/scan-task.js";
 import type { LocalParquet, RecordedFile, WantedColumns } from "../../../table/table-files.js";
+import { layoutWithFieldIds, mayHold } from "../../stored-fields.js";
 
 const PARALLEL_FILES = 64;
 
@@ -32,7 +33,7 @@ export class LocalFiles {
   constructor(private readonly signal: AbortSignal) {}
 
   /** `columnIds` are top-level field ids. Without `wanted`, all columns and rows are kept. */
-  async open<File extends RecordedFile>(
+  async open<File extends RecordedFile & Pick<DataFile, "storedFields">>(
     table: { readonly table: string; readonly source: ScanSource },
     files: readonly File[],
     wanted?: {
@@ -48,13 +49,21 @@ export class LocalFiles {
       !wanted || (fieldId === undefined ? names.has(lower(name)) : wanted.columnIds.has(fieldId));
     const opened = await this.each(files, async (file) => {
       const rowGroups = wanted?.rowGroupsOf?.(file)?.map(({ index }) => index);
-      const parts = await table.source.files.parquet(file, accepts, rowGroups);
+      const { storedFields } = file;
+      const isStored: WantedColumns = (column) =>
+        !wanted || !!storedFields?.some((field) => wanted.columnIds.has(field.id) && mayHold(column, field));
+      const parts = await table.source.files.parquet(file, storedFields ? isStored : accepts, rowGroups);
       this.held.push(...parts);
       if (this.released) this.release();
       return Promise.all(
         parts.map(async (part) => {
           this.owners.set(part.path, table.table);
-          return { file, firstRow: part.firstRow, localPath: part.path, layout: await layoutOf(part) };
+          return {
+            file,
+            firstRow: part.firstRow,
+            localPath: part.path,
+            layout: layoutWithFieldIds(await layoutOf(part), storedFields),
+          };
         }),
       );
     });

@@ -82,7 +82,7 @@ function convert(
   if (type.kind === "unknown" || physical.endsWith(":UNKNOWN")) return "NULL";
   if (type.kind === "variant") return variant(node, value);
   if (type.kind !== "struct" && type.kind !== "list" && type.kind !== "map") {
-    if (!holds(physical, type)) throw mismatch();
+    if (![type, ...(field.widenedFrom ?? [])].some((each) => holds(physical, each))) throw mismatch();
     return readPrimitive(type, physical, value);
   }
   if (node.kind !== type.kind) throw mismatch();

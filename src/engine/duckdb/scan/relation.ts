@@ -205,6 +205,6 @@ function readVectors(
   return local.each(vectors, async ({ file, vector }) => ({
     file,
     count: vector.recordCount,
-    blob: await relation.source.files.read(vector.path, vector.range),
+    blob: vector.inline ?? (await relation.source.files.read(vector.path, vector.range)),
   }));
 }

@@ -1,13 +1,10 @@
 import { LakehouseError } from "../../../errors.js";
 import { didYouMean, nearest } from "../../../suggest.js";
-import { type Clock, parseInstant } from "../../../table/instant.js";
+import { type Clock, parseInstant, TIME_EXAMPLES } from "../../../table/instant.js";
 import { schemaOf } from "../../../table/schema-evolution.js";
-import type { Point, ResolvedPoint } from "../../../table/table.js";
+import { type Point, type ResolvedPoint, VERSION_TEXT } from "../../../table/table.js";
 import type { IcebergMetadata, IcebergSnapshot } from "../spec/table-metadata.js";
 import { ancestors } from "./commits.js";
-
-/** What `formatVersion` writes. */
-const VERSION = /^(?:(-?\d+)(?:\/(\d+))?|empty\/(\d+))$/;
 
 export function resolvePoint(metadata: IcebergMetadata, point: Point | undefined, clock: Clock): ResolvedPoint {
   if (!point) return { snapshot: metadata.currentSnapshot, schema: metadata.currentSchema, named: false };
@@ -16,7 +13,7 @@ export function resolvePoint(metadata: IcebergMetadata, point: Point | undefined
   const { text } = point;
   const isRef = text === "main" || metadata.refs.has(text);
   const ms = point.kind === "text" ? parseInstant(text, clock, "end") : undefined;
-  const version = VERSION.exec(text.trim());
+  const version = VERSION_TEXT.exec(text.trim());
   const [id, schemaId] = [version?.[1], version?.[2] ?? version?.[3]];
   const isVersion = version !== null && (point.kind === "text" || schemaId === undefined);
 
@@ -113,14 +110,13 @@ function ambiguous(metadata: IcebergMetadata, text: string, other: string): Lake
 }
 
 function unknownPoint(metadata: IcebergMetadata, kind: "text" | "version", text: string): LakehouseError {
-  const times = 'Times look like "2026-03-01", "2026-03-01 12:00", "yesterday" or "3 hours ago".';
   const suggestion = didYouMean(nearest(text, metadata.refs.keys()));
   if (kind === "text" && !suggestion && /^\s*\d{4}-\d|\sago\s*$/i.test(text)) {
-    return new LakehouseError("INVALID_ARGUMENT", `"${clip(text)}" is not a valid time. ${times}`);
+    return new LakehouseError("INVALID_ARGUMENT", `"${clip(text)}" is not a valid time. ${TIME_EXAMPLES}`);
   }
   const problem =
     kind === "text"
-      ? `"${clip(text)}" is no branch, tag, snapshot id or time.${suggestion || ` ${times}`}`
+      ? `"${clip(text)}" is no branch, tag, snapshot id or time.${suggestion || ` ${TIME_EXAMPLES}`}`
       : `"${clip(text)}" is no branch, tag or snapshot id.${suggestion}`;
   return notFound(problem, oldestSnapshot(metadata));
 }

@@ -1,0 +1,113 @@
+import { crc32 } from "node:zlib";
+import type { StoredField } from "../../table/scan-task.js";
+import { childrenOf, type DataType, type Field, type Schema } from "../../table/types.js";
+import { type Column, parseColumns } from "./columns.js";
+import type { Definition } from "./log/delta-log.js";
+import { mappingMode } from "./protocol.js";
+
+/** A schema, and where the files of its versions keep each of its fields. */
+export interface DeltaSchema extends Schema {
+  readonly stored: readonly StoredField[];
+}
+
+interface Parsed {
+  readonly isMapped: boolean;
+  readonly columns: readonly Column[];
+  /** Equal for two definitions exactly when they have the same columns. */
+  readonly signature: string;
+}
+
+const parsed = new WeakMap<Definition, Parsed>();
+const chained = new WeakMap<readonly Definition[], readonly DeltaSchema[]>();
+
+function parse(definition: Definition): Parsed {
+  let found = parsed.get(definition);
+  if (!found) {
+    const [mode, { schemaString }] = [mappingMode(definition), definition.metadata];
+    const columns = schemaString ? parseColumns(schemaString, mode) : [];
+    found = { isMapped: mode !== "none", columns, signature: JSON.stringify([mode, columns]) };
+    parsed.set(definition, found);
+  }
+  return found;
+}
+
+/**
+ * The schema of each definition, with ids that follow a field through all of them. Delta's own ids cannot serve: a table
+ * without column mapping has none, and REPLACE deals them out again. So a field is a later one if both have the same
+ * physical name, which holds through a rename and a RESTORE. Failing that, it is the next schema's field of the same
+ * name, which holds through REPLACE and a change of mode. Ids are given newest first, so reading more history moves none.
+ */
+export function schemasOf(definitions: readonly Definition[]): readonly DeltaSchema[] {
+  const known = chained.get(definitions);
+  if (known) return known;
+  const byPhysicalName = new Map<string, number>();
+  const byId = new Map<number, string>();
+  let lastId = 0;
+
+  function identify(columns: readonly Column[], next: readonly Field[], parent: number, isMapped: boolean) {
+    const keyOf = ({ physicalName }: Column) => `${parent} ${physicalName}`;
+    const ids = columns.map((column) => (isMapped ? byPhysicalName.get(keyOf(column)) : undefined));
+    const taken = new Set(ids);
+    const namesakes = new Map(next.map((field) => [field.name.toLowerCase(), field.id]));
+    const below = new Map(next.map(({ id, type }) => [id, childrenOf(type)]));
+    return columns.map((column, index): { field: Field; stored: StoredField } => {
+      const namesake = namesakes.get(column.name.toLowerCase());
+      const id = ids[index] ?? (namesake === undefined || taken.has(namesake) ? ++lastId : namesake);
+      taken.add(id);
+      if (isMapped) byPhysicalName.set(keyOf(column), id);
+      const children = identify(column.children, below.get(id) ?? [], id, isMapped);
+      const { name, required, doc, widenedFrom, physicalName, storedId } = column;
+      const stored = {
+        id,
+        name: physicalName,
+        storedId,
+        isStruct: column.type.kind === "struct",
+        fields: children.map((child) => child.stored),
+      };
+      const type = typeOf(
+        column,
+        children.map((child) => child.field),
+      );
+      return { field: { id, name, type, required, ...(doc && { doc }), ...(widenedFrom && { widenedFrom }) }, stored };
+    });
+  }
+
+  const schemas: DeltaSchema[] = [];
+  let nextSignature: string | undefined;
+  for (const definition of definitions.toReversed()) {
+    const { isMapped, columns, signature } = parse(definition);
+    const next = schemas.at(-1);
+    if (next && signature === nextSignature) {
+      schemas.push(next);
+      continue;
+    }
+    nextSignature = signature;
+    // Turning mapping on takes each name as the physical one, so only the random ones mean the same before and after.
+    if (!isMapped) for (const key of byPhysicalName.keys()) if (!key.includes(" col-")) byPhysicalName.delete(key);
+    const found = identify(columns, next?.fields ?? [], 0, isMapped);
+    const fields = found.map(({ field }) => field);
+    // The log numbers no schemas. This id is the same in every call, so a result's `snapshots` can name it.
+    const content = signature + JSON.stringify(fields);
+    let id = crc32(signature);
+    while ((byId.get(id) ?? content) !== content) id++;
+    byId.set(id, content);
+    schemas.push({ id, fields, identifierFieldIds: [], stored: found.map(({ stored }) => stored) });
+  }
+  chained.set(definitions, schemas.reverse());
+  return schemas;
+}
+
+function typeOf({ type }: Column, children: readonly Field[]): DataType {
+  // A list has one child and a map two, by construction.
+  const [first, second] = children as readonly [Field, Field];
+  switch (type.kind) {
+    case "struct":
+      return { kind: "struct", fields: children };
+    case "list":
+      return { kind: "list", element: first };
+    case "map":
+      return { kind: "map", key: first, value: second };
+    default:
+      return type;
+  }
+}
