@@ -27,6 +27,19 @@ export function masksFor(policies: readonly Policy[], table: readonly string[], 
 }
 
 /**
+ * For the operator: why these policies cannot be trusted on a table. Masks and `if-present` find a renamed column by its
+ * past names, and a Delta table forgets those when its log is cleaned up.
+ */
+export function lostNamesProblem(policies: readonly Policy[], { mayHaveLostNames }: TableMetadata): string | undefined {
+  const byName = policies.find(({ columns, tags, ifPresent }) => columns.length || tags || ifPresent);
+  if (!mayHaveLostNames || !byName || policies.some(({ currentNames }) => currentNames)) return undefined;
+  return `${byName.source}: the table's log no longer shows whether its columns were renamed`;
+}
+
+export const LOST_NAMES_FIX =
+  "Check the policies against today's column names, then give a policy on the table current-names: true.";
+
+/**
  * Every past and present field name, split into those that the policies hide and those that they show (each mapped to
  * its current name). A mask that cannot be applied is skipped.
  */

@@ -92,12 +92,13 @@ function policy(on: z.ZodType<string[]>, hasSecret: boolean): z.ZodType<Omit<Pol
       on,
       rows: rows.refine((filter) => filter.trim() !== "", "cannot be blank.").optional(),
       "if-present": yesOrNo.optional(),
+      "current-names": yesOrNo.optional(),
       columns: named(mask, column),
       tags: named(mask, z.string().regex(/^[^[\],*]+$/, "must be one tag, without brackets, commas or *.")),
       except: listOf(text).default([]),
     })
-    .transform(({ "if-present": ifPresent, tags, ...settings }, context) => {
-      if (settings.rows === undefined && !settings.columns.size && !tags.size) {
+    .transform(({ "if-present": ifPresent, "current-names": currentNames, tags, ...settings }, context) => {
+      if (settings.rows === undefined && !settings.columns.size && !tags.size && !currentNames) {
         return refuse(context, 'restricts nothing. Give it "rows", "columns" or "tags".');
       }
       const columns = [...settings.columns].map(([name, mask]) => ({
@@ -109,6 +110,7 @@ function policy(on: z.ZodType<string[]>, hasSecret: boolean): z.ZodType<Omit<Pol
         ...settings,
         columns,
         ...(ifPresent && { ifPresent }),
+        ...(currentNames && { currentNames }),
         ...(tags.size > 0 && { tags: [...tags].map(([tag, mask]) => ({ tag, mask })) }),
       };
     });

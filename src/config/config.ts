@@ -207,6 +207,8 @@ export interface Policy {
   readonly rows?: string;
   /** It skips a table that never had any column of `rows`, and masks that name no column. */
   readonly ifPresent?: boolean;
+  /** The operator vouches that the policies on what this covers go by today's column names. */
+  readonly currentNames?: boolean;
   readonly columns: readonly ColumnMask[];
   /** Never empty. */
   readonly tags?: readonly { readonly tag: string; readonly mask: Mask }[];

@@ -116,6 +116,7 @@ export class Session {
       if (hasCode(error, "DENIED")) return { policies: permissions.withTags(permissions.policies, [path]) };
       throw error;
     });
+    if (policies.length) await loaded.readAllSchemas?.();
     return { ...tableNamed(path), ...fieldNamesByVisibility(policies, path, loaded) };
   }
 

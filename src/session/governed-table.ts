@@ -1,4 +1,4 @@
-import { type Masks, masksFor } from "../access/masks.js";
+import { LOST_NAMES_FIX, lostNamesProblem, type Masks, masksFor } from "../access/masks.js";
 import { covers } from "../access/rules.js";
 import type { Policy } from "../config/config.js";
 import { aboutTable, LakehouseError } from "../errors.js";
@@ -78,6 +78,13 @@ export async function governTable(
     const others = permissions.hasPoliciesBeyond(parts) ? await coverage?.otherNames(parts, loaded) : [];
     const names = [parts, ...(others ?? [])];
     const covering = permissions.policiesOn(...names);
+    if (covering.length) await loaded.readAllSchemas?.();
+    const doubt = lostNamesProblem(covering, loaded);
+    if (doubt) {
+      const message =
+        "It is closed, because a policy may name its columns as they once were. Tell the lake's operator.";
+      throw new LakehouseError("DENIED", message, { cause: new Error(`${doubt}. ${LOST_NAMES_FIX}`) });
+    }
     const { binding, skipped } = await withoutAbsentFilters(covering, names, loaded, analyzer, signal);
     const policies = permissions.withTags(binding, names);
     for (const policy of policies) trail.policies.add(joinName(policy.on));

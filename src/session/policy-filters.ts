@@ -25,6 +25,8 @@ export async function withoutAbsentFilters(
 ): Promise<{ binding: Policy[]; skipped: Policy[] }> {
   const [binding, skipped]: [Policy[], Policy[]] = [[], []];
   for (const policy of policies) {
+    const onlyVouches = policy.rows === undefined && !policy.columns.length && !policy.tags && !policy.broken;
+    if (onlyVouches) continue;
     const filter =
       policy.ifPresent && !policy.broken
         ? await rowFilterOf(policy, analyzer, signal).catch((error: unknown) => {

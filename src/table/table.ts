@@ -126,7 +126,7 @@ export interface Table extends TableMetadata {
 /** Text that `resolve` turns back into the same data and schema, whatever is committed meanwhile. */
 export function formatVersion({ snapshot, schema }: TableVersion): string {
   // A snapshot that records no schema reads with the current one, which can change, so that is spelled out too.
-  return snapshot?.schemaId === schema.id ? snapshot.id : `${snapshot?.id ?? "empty"}/${schema.id}`;
+  return snapshot?.schemaId === schema.id ? snapshot.id : `${snapshot?.id ?? "empty"}/${schema.seenAt ?? schema.id}`;
 }
 
 /** What `formatVersion` writes. */

@@ -57,6 +57,8 @@ export interface Field {
 
 export interface Schema {
   readonly id: number;
+  /** For a format that numbers no schemas: a snapshot that has this one. Callers are shown this, and never `id`. */
+  readonly seenAt?: number;
   readonly fields: readonly Field[];
   readonly identifierFieldIds: readonly number[];
 }

@@ -1,4 +1,5 @@
 import { ColumnNames } from "../../access/column-names.js";
+import { LOST_NAMES_FIX, lostNamesProblem } from "../../access/masks.js";
 import { caseless, covers, coversExactly, grantsHeld } from "../../access/rules.js";
 import type { AttributeValue } from "../../caller.js";
 import type { AccessConfig, ColumnMask, Config, Policy, Principal } from "../../config/config.js";
@@ -77,6 +78,11 @@ async function* checkPolicy(policy: Policy, operator: Operator, inventory: Inven
       yield failed(`${source}: the policy cannot be tested. ${explained(error)}`, "Mend or drop that table.");
       continue;
     }
+    const vouching = operator.config.access?.policies.filter(
+      (each) => each.currentNames && covers(each.on, name.parts),
+    );
+    const doubt = lostNamesProblem([policy, ...(vouching ?? [])], table.metadata);
+    if (doubt) yield failed(`${doubt}, so ${table.name} is closed to the callers whom it binds.`, LOST_NAMES_FIX);
     const names = new ColumnNames(table.parts, table.metadata);
     if (filter && (!policy.ifPresent || isMeantFor(filter, [table.parts], table.metadata))) {
       isFilterUsed = true;

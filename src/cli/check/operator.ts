@@ -73,7 +73,11 @@ export class Operator {
   }
 
   metadataOf(name: string): Promise<TableMetadata> {
-    return this.step(async ({ session }) => metadataOf(await session.table(name)));
+    return this.step(async ({ session }) => {
+      const metadata = metadataOf(await session.table(name));
+      await metadata.readAllSchemas?.();
+      return metadata;
+    });
   }
 
   /** Writes one audit record for all the steps so far. */

@@ -86,12 +86,18 @@ export function schemasOf(definitions: readonly Definition[]): readonly DeltaSch
     if (!isMapped) for (const key of byPhysicalName.keys()) if (!key.includes(" col-")) byPhysicalName.delete(key);
     const found = identify(columns, next?.fields ?? [], 0, isMapped);
     const fields = found.map(({ field }) => field);
-    // The log numbers no schemas. This id is the same in every call, so a result's `snapshots` can name it.
+    // The log numbers no schemas. This id stays the same from commit to commit, and so do the keys that it is in.
     const content = signature + JSON.stringify(fields);
     let id = crc32(signature);
     while ((byId.get(id) ?? content) !== content) id++;
     byId.set(id, content);
-    schemas.push({ id, fields, identifierFieldIds: [], stored: found.map(({ stored }) => stored) });
+    schemas.push({
+      id,
+      seenAt: definition.version,
+      fields,
+      identifierFieldIds: [],
+      stored: found.map(({ stored }) => stored),
+    });
   }
   chained.set(definitions, schemas.reverse());
   return schemas;

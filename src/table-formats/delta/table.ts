@@ -83,8 +83,8 @@ export class DeltaTable implements Table {
     if (!point) return { ...current, named: false };
     if (point.kind === "time") return this.#atTime(point.ms);
     if (point.text === "main") return { ...current, named: true, branch: "main" };
-    const [, version, schemaId] = VERSION_TEXT.exec(point.text.trim()) ?? [];
-    if (version && (point.kind === "text" || !schemaId)) return this.#atVersion(Number(version), schemaId);
+    const [, version, schemaAt] = VERSION_TEXT.exec(point.text.trim()) ?? [];
+    if (version && (point.kind === "text" || !schemaAt)) return this.#atVersion(Number(version), schemaAt);
     const ms = point.kind === "text" ? parseInstant(point.text, clock, "end") : undefined;
     if (ms !== undefined) return this.#atTime(ms);
     const isBadTime = point.kind === "text" && /^\s*\d{4}-\d|\sago\s*$/i.test(point.text);
@@ -145,15 +145,12 @@ export class DeltaTable implements Table {
     return this.log.files(Number(id));
   }
 
-  async #atVersion(version: number, schemaId?: string): Promise<ResolvedPoint> {
+  async #atVersion(version: number, schemaAt?: string): Promise<ResolvedPoint> {
     const { log } = this;
     const [commit] = (await log.readable(version)).includes(version) ? await log.summaries([version]) : [];
     if (!commit) throw await this.#notFound(`Version ${version} does not exist or has expired.`);
     await log.readBackTo(version);
-    const named = () => this.schemas.find(({ id }) => id === Number(schemaId));
-    if (schemaId && !named()) await log.readBackTo();
-    const schema = schemaId ? named() : this.#at(version).schema;
-    if (!schema) throw await this.#notFound(`Schema ${Number(schemaId)} does not exist or has expired.`);
+    const { schema } = schemaAt === undefined ? this.#at(version) : await this.#atVersion(Number(schemaAt));
     return { snapshot: this.#snapshot(version, commit), schema, named: true };
   }
 

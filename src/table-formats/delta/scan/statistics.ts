@@ -11,6 +11,9 @@ type Range = readonly [Ordered | undefined, Ordered | undefined];
 const UNKNOWN: Range = [undefined, undefined];
 /** Below this, a double that is off by a few units in its last place still rounds to the decimal that it came from. */
 const EXACT_DIGITS = 1e14;
+/** A time in January 1970 is a placeholder, or in the wrong unit, so nothing recorded beside it is trusted. */
+const FIRST_MONTH = 31n * MICROS_PER_DAY;
+const ANY: Extent = { mayHaveNull: true, mayHaveNaN: false, mayHaveValue: true };
 /** Zone offsets had seconds until 1972, and writers drop those. */
 const WHOLE_MINUTE_OFFSETS = BigInt(Date.UTC(1973, 0)) * 1000n;
 
@@ -41,6 +44,8 @@ export function columnExtent(id: number, read: Schema, own: DeltaSchema): ((file
       rangeOf(statisticAt(stats.minValues, names), type, mayBeFloat),
       rangeOf(statisticAt(stats.maxValues, names), type, mayBeFloat),
     ];
+    if (type.kind.startsWith("timestamp") && typeof upper === "bigint" && upper >= 0n && upper < FIRST_MONTH)
+      return ANY;
     const isBounded = lower !== undefined && upper !== undefined;
     const isInOrder = !isBounded || compareOrdered(lower, upper) <= 0;
     const isTight = stats.tightBounds !== false && !file.vector;
