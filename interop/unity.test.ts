@@ -1,9 +1,11 @@
 // Unity Catalog, Keycloak and MinIO, all real, with tables written by PyIceberg.
 // The config holds no access rule and no S3 key of its own.
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { text } from "node:stream/consumers";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { connect, writeConfig } from "../test/support/client.js";
 import { asBearer, type HttpConnection, PING, post, startHttpServer } from "../test/support/http-server.js";
-import { auditRecords } from "../test/support/sample-lake.js";
+import { auditRecords, sampleConfig } from "../test/support/sample-lake.js";
+import { launchChromium } from "./clients/browser.js";
 import { ORDERS, PEOPLE, writeTables } from "./rest-tables.js";
 import { emailOf, issuerAt, startKeycloak } from "./servers/keycloak.js";
 import { startMinio } from "./servers/minio.js";
@@ -174,4 +176,46 @@ test.each([
   expect(await tablesOf(server)).toHaveLength(tables);
   expect((await server.call("run-sql", TEAMS)).data.rows).toEqual([["north"], ["south"]]);
   await server.close();
+});
+
+// It needs no Unity, and is here so that Keycloak starts only once.
+test("an export's link signs a person in at Keycloak, and Chromium downloads it for its creator alone", async () => {
+  const client = { "client-id": "downloads", "client-secret": keycloak.secret };
+  const config = sampleConfig({
+    secret: "a secret of at least thirty-two characters",
+    http: { auth: "oidc", issuer: keycloak.issuer, audience: "lakehouse", claims: { principal: "email" }, ...client },
+    access: {
+      principals: { [emailOf("ana")]: { roles: ["analyst"] } },
+      grants: [{ role: "analyst", on: "lake.sales", privilege: "read" }],
+    },
+  });
+  const ana = await (await startHttpServer(config)).connect((await keycloak.signIn("ana")).access_token);
+  const sql = "SELECT DISTINCT tenant FROM sales.orders WHERE tenant = 'acme'";
+  const { data } = await ana.call<{ url: string }>("export", { sql, format: "csv" });
+  expect(data).toHaveProperty("opens_in_browser", true);
+
+  const browser = await launchChromium();
+  onTestFinished(() => browser.close());
+  async function openAs(user: string) {
+    const page = await browser.newPage();
+    page.setDefaultTimeout(120_000);
+    await page.goto(data.url);
+    await page.fill("#username", user);
+    await page.fill("#password", keycloak.secret);
+    return page;
+  }
+
+  const hers = await openAs("ana");
+  // The second time, Keycloak remembers her.
+  for (const start of [() => hers.click("#kc-login"), () => hers.evaluate((url) => location.assign(url), data.url)]) {
+    const [download] = await Promise.all([hers.waitForEvent("download"), start()]);
+    expect(download.suggestedFilename()).toMatch(/\.csv$/);
+    expect(await text(await download.createReadStream())).toBe("tenant\nacme\n");
+    expect(auditRecords(config).at(-1)).toMatchObject({ tool: "(download)", principal: emailOf("ana") });
+  }
+
+  const his = await openAs("ben");
+  await his.click("#kc-login");
+  await his.getByText("There is no such export").waitFor();
+  expect(auditRecords(config).at(-1)).toMatchObject({ principal: emailOf("ben"), outcome: "NOT_FOUND" });
 });

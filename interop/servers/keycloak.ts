@@ -16,8 +16,8 @@ const audienceMapper = (client: string) => ({
 export const issuerAt = (port: number) => `http://127.0.0.1:${port}/realms/company`;
 
 /**
- * Keycloak with three clients. People sign in to `agent`, whose tokens are for `lakehouse`. That one may exchange them,
- * or its own secret, for a token for `unity`.
+ * Keycloak with four clients. People sign in to `agent`, whose tokens are for `lakehouse`. That one may exchange them,
+ * or its own secret, for a token for `unity`. With `downloads`, the server signs in those who open an export's link.
  */
 export async function startKeycloak(port: number, users: readonly string[]) {
   const folder = mkdtempSync(join(tmpdir(), "keycloak-"));
@@ -42,6 +42,14 @@ export async function startKeycloak(port: number, users: readonly string[]) {
         protocolMappers: [audienceMapper("unity")],
       },
       { clientId: "unity" },
+      {
+        clientId: "downloads",
+        secret,
+        // Keycloak lets a loopback URL have any port.
+        redirectUris: ["http://127.0.0.1/exports/callback"],
+        attributes: { "pkce.code.challenge.method": "S256" },
+        protocolMappers: [audienceMapper("lakehouse")],
+      },
     ],
     users: [
       ...users.map((name) => ({
@@ -95,6 +103,8 @@ export async function startKeycloak(port: number, users: readonly string[]) {
   return {
     issuer,
     tokenUri: `${issuer}/protocol/openid-connect/token`,
+    /** Every client's secret, and every user's password. */
+    secret,
     credential: `lakehouse:${secret}`,
     signIn: (user: string): Promise<{ access_token: string; id_token: string }> => signIn("company", "agent", user),
     stop,

@@ -119,6 +119,8 @@ export interface HttpConfig {
   readonly issuer?: string;
   readonly audience?: string;
   readonly scopes: readonly string[];
+  /** This server's own registration at the issuer, with which it signs in a person who opens an export's link. */
+  readonly client?: { readonly id: string; readonly secret?: string };
   /** As a browser writes them in `Origin`. */
   readonly allowedOrigins: readonly string[];
   readonly claims: {

@@ -65,13 +65,18 @@ export const httpSchema: z.ZodType<HttpConfig> = section({
   issuer: identifierUrl.optional(),
   audience: text.optional(),
   scopes: scopes.default([]),
+  "client-id": text.optional(),
+  "client-secret": text.optional(),
   "allowed-origins": listOf(origin).default([]),
   claims: section({ principal: text.default("sub"), roles: text.optional(), attributes: named(text) }),
   "rate-limit": section({ requests: count.default(1200), per: duration.prefault("1m") }),
   "metrics-role": text.default("metrics"),
 }).transform(({ "public-url": publicUrl, "rate-limit": rate, "metrics-role": metricsRole, ...rest }, context) => {
-  const { "allowed-origins": allowedOrigins, ...http } = rest;
+  const { "allowed-origins": allowedOrigins, "client-id": id, "client-secret": secret, ...http } = rest;
   if (http.auth?.includes("oidc") && !http.issuer) return refuse(context, 'has oidc, which needs "issuer".', ["auth"]);
+  if (secret && !id) return refuse(context, 'needs "client-id".', ["client-secret"]);
+  if (id && !http.auth?.includes("oidc")) return refuse(context, "needs oidc in http.auth.", ["client-id"]);
+  const client = id === undefined ? undefined : { id, secret };
   const rateLimit = { requests: rate.requests, perMs: rate.per };
-  return { ...http, publicUrl, audience: http.audience ?? publicUrl, allowedOrigins, rateLimit, metricsRole };
+  return { ...http, publicUrl, audience: http.audience ?? publicUrl, client, allowedOrigins, rateLimit, metricsRole };
 });

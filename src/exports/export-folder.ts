@@ -26,7 +26,9 @@ export interface KeptExport {
 }
 
 /** How a caller is told where an export is. */
-export type Locate = (file: KeptExport) => Promise<{ readonly path: string } | { readonly url: string }>;
+export type Locate = (
+  file: KeptExport,
+) => Promise<{ readonly path: string } | { readonly url: string; readonly opens_in_browser?: true }>;
 
 export interface Exports {
   readonly folder: ExportFolder;

@@ -126,6 +126,8 @@ describe("mistakes", () => {
     ["catalogs:\n  a: &a { type: folder, warehouse: . }\n  A: *a", /^3: .*only in letter case/],
     [`${LAKE}http: { auth: [] }`, /^2: http.auth must be/],
     [`${LAKE}http: { auth: [none, api-key] }`, /cannot combine/],
+    [`${LAKE}http: { auth: api-key, client-id: lake }`, /client-id needs oidc/],
+    [`${LAKE}http: { auth: api-key, client-secret: s }`, /client-secret needs "client-id"/],
     [`${LAKE}http: { auth: oidc }`, /needs "issuer"/],
   ])("%j is refused with its cause", (text, cause) => {
     expect(mistakes(text)).toMatch(cause);

@@ -67,7 +67,7 @@ export class IssuerKeys {
 
 const FETCH_TIMEOUT_MS = 5000;
 
-const metadataSchema = z.object({ issuer: z.string(), jwks_uri: z.url({ protocol: /^https?$/ }) });
+const metadataSchema = z.looseObject({ issuer: z.string(), jwks_uri: z.url({ protocol: /^https?$/ }) });
 const keySetSchema = z.object({ keys: z.array(z.looseObject({ kty: z.string() })) });
 
 /** The issuer's public keys, found through its metadata. An error's message is for the operator. */
@@ -80,7 +80,7 @@ export async function fetchKeySet(issuer: string): Promise<JSONWebKeySet> {
   return fetchJson(keysUrl, keySetSchema, signal);
 }
 
-async function discover(issuer: string, signal: AbortSignal) {
+export async function discover(issuer: string, signal: AbortSignal) {
   const failures: string[] = [];
   for (const url of metadataUrls(issuer)) {
     try {

@@ -9,6 +9,7 @@ const KINDS = {
   forbidden_origin: { status: 403, outcome: "DENIED" },
   missing_claim: { status: 403, outcome: "DENIED" },
   missing_role: { status: 403, outcome: "DENIED" },
+  sign_in_failed: { status: 403, outcome: "DENIED" },
   access_changed: { status: 403, outcome: "DENIED" },
   not_found: { status: 404, outcome: "NOT_FOUND" },
   too_many_requests: { status: 429, outcome: "LIMIT_EXCEEDED" },

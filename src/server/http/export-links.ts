@@ -3,6 +3,7 @@ import type { Caller } from "../../caller.js";
 import { hasCode, LakehouseError } from "../../errors.js";
 import type { Locate } from "../../exports/export-folder.js";
 import type { Session } from "../../query/session.js";
+import type { HttpSettings } from "./settings.js";
 
 export const EXPORTS_PATH = "/exports/";
 
@@ -15,8 +16,12 @@ export interface ExportLink {
   readonly expires: string;
 }
 
-/** Links beside the MCP endpoint. The signature covers the caller, so a link is of no use to anyone else. */
-export function linksFor(session: Session, resource: string, secret: string | undefined): Locate {
+/** Beside the MCP endpoint. */
+export const exportUrl = (name: string, resource: string) =>
+  new URL(`.${EXPORTS_PATH}${name}`, resource.replace(/\/$/, ""));
+
+/** The signature covers the caller, so a link is of no use to anyone else. */
+export function linksFor(session: Session, { resource, client }: HttpSettings, secret: string | undefined): Locate {
   if (!secret) {
     throw new LakehouseError(
       "UNAVAILABLE",
@@ -27,14 +32,15 @@ export function linksFor(session: Session, resource: string, secret: string | un
     const tables = [...session.trail.tables];
     const access = await accessTo(tables, session, secret);
     const expires = String(Math.floor(expiresAtMs));
-    const url = new URL(`.${EXPORTS_PATH}${name}`, resource.replace(/\/$/, ""));
+    const url = exportUrl(name, resource);
     url.search = new URLSearchParams([
       ...tables.map((table): [string, string] => ["table", table]),
       ["access", access],
       ["expires", expires],
       ["signature", signatureOf({ name, tables, access, expires }, session.caller, secret)],
     ]).toString();
-    return { url: url.href };
+    // The holder of an API key has no account at the issuer.
+    return { url: url.href, ...(client && session.caller.token && { opens_in_browser: true }) };
   };
 }
 

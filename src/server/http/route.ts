@@ -1,3 +1,4 @@
+import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Caller } from "../../caller.js";
 
 interface Endpoint {
@@ -15,6 +16,8 @@ export interface OpenRoute extends Endpoint {
 /** Reached only past the site guard, authentication and the rate limit. */
 export interface CallerRoute extends Endpoint {
   readonly open?: false;
+  /** Meets a browser that has no token. It either redirects it to the issuer, or gives the request a token. */
+  readonly signIn?: (incoming: IncomingMessage, outgoing: ServerResponse) => Promise<void>;
   /** The request's signal aborts when the connection drops. A thrown Refusal is answered and audited. */
   handle(request: Request, admission: Admission): Response | Promise<Response>;
 }

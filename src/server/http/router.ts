@@ -20,16 +20,26 @@ export interface RouterParts {
 
 /** Takes each request to its route, through the gate unless the route is open. It never rejects. */
 export function router({ routes, gate, refusals, settings }: RouterParts) {
-  function failure(error: unknown, route: HttpRoute, { socket }: IncomingMessage): Response {
+  /** These come from a person, who is refused in a sentence and not in JSON. */
+  const signingIn = new WeakSet<IncomingMessage>();
+
+  function failure(error: unknown, route: HttpRoute, incoming: IncomingMessage): Response {
     if (error instanceof Refusal) {
-      refusals.record(error, { route: route.path, address: socket?.remoteAddress });
-      return refusalResponse(error, settings);
+      refusals.record(error, { route: route.path, address: incoming.socket?.remoteAddress });
+      const { message, status } = error;
+      return signingIn.has(incoming) ? new Response(message, { status }) : refusalResponse(error, settings);
     }
     log().error({ route: route.path, err: error }, "A request failed unexpectedly");
     return problem(500, "server_error", "This is a bug in the server. Its log has the details.");
   }
 
   async function serveCaller(route: CallerRoute, incoming: IncomingMessage, outgoing: ServerResponse): Promise<void> {
+    const { authorization, accept } = incoming.headers;
+    if (route.signIn && authorization === undefined && accept?.includes("text/html")) {
+      signingIn.add(incoming);
+      await route.signIn(incoming, outgoing);
+      if (outgoing.headersSent) return;
+    }
     const caller = await gate.admit(incoming.headers);
     async function fetch(request: Request): Promise<Response> {
       try {

@@ -29,7 +29,7 @@ export async function serveOverHttp(lakehouse: Lakehouse, at: string, stop: Abor
       const metrics = createMetrics(lakehouse);
       const routes = [
         mcpRoute(remoteLakehouse(lakehouse, metrics, settings)),
-        exportsRoute(lakehouse),
+        exportsRoute(lakehouse, settings),
         metricsRoute(lakehouse, metrics, settings),
         healthRoute(lakehouse),
         ...resourceMetadataRoutes(settings),
@@ -49,7 +49,7 @@ export async function serveOverHttp(lakehouse: Lakehouse, at: string, stop: Abor
 }
 
 /** The lakehouse as MCP calls meet it over HTTP: an export is a link and never a path, and every call is counted. */
-function remoteLakehouse(lakehouse: Lakehouse, metrics: ServerMetrics, { resource }: HttpSettings): Lakehouse {
+function remoteLakehouse(lakehouse: Lakehouse, metrics: ServerMetrics, settings: HttpSettings): Lakehouse {
   return {
     ...lakehouse,
     get config() {
@@ -57,7 +57,7 @@ function remoteLakehouse(lakehouse: Lakehouse, metrics: ServerMetrics, { resourc
     },
     async enter(call) {
       const context = await lakehouse.enter(call);
-      const locator = () => linksFor(context.session, resource, lakehouse.config.secret);
+      const locator = () => linksFor(context.session, settings, lakehouse.config.secret);
       return { ...context, exports: { ...context.exports, locator } };
     },
     audit(entry) {

@@ -11,6 +11,7 @@ export interface HttpSettings extends AuthMethods {
   /** The MCP endpoint as clients know it, which is also its name as an OAuth resource. */
   readonly resource: string;
   readonly allowedOrigins: readonly string[];
+  readonly client?: HttpConfig["client"];
   readonly rateLimit: HttpConfig["rateLimit"];
   readonly metricsRole: string;
 }
@@ -51,12 +52,12 @@ export function accessFault({ http, access, catalogs }: Config): string | undefi
 
 /** `address` is the one that was bound, so its port is known. */
 export function settingsOf(http: HttpConfig, address: Address): HttpSettings {
-  const { auth = [], issuer, scopes, claims, allowedOrigins, rateLimit, metricsRole } = http;
+  const { auth = [], issuer, scopes, claims, client, allowedOrigins, rateLimit, metricsRole } = http;
   const resource = http.publicUrl ?? originOf(address) + MCP_PATH;
   const audience = http.audience ?? resource;
   if (auth.includes("oidc") && !issuer) throw new Error("The config's schema lets no oidc through without an issuer.");
   const oidc = issuer && auth.includes("oidc") ? { issuer, audience, resource, scopes, claims } : undefined;
-  return { address, resource, allowedOrigins, rateLimit, metricsRole, apiKeys: auth.includes("api-key"), oidc };
+  return { address, resource, client, allowedOrigins, rateLimit, metricsRole, apiKeys: auth.includes("api-key"), oidc };
 }
 
 /** Choices that suit some networks, and that an operator should know they have made. */

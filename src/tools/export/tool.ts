@@ -5,6 +5,10 @@ import { footerLines } from "../output/text.js";
 import { defineTool, READ_ONLY } from "../tool.js";
 import type { Export } from "./export.js";
 
+const FOR_PROGRAMS = "Download it with the same Authorization header as this call.";
+const FOR_PEOPLE =
+  "The user can open this link in a browser and sign in. A program sends this call's Authorization header.";
+
 export const exportResult = defineTool({
   name: "export",
   title: "Export to a file",
@@ -32,7 +36,7 @@ function exportText(result: Export): string {
   const { rows, bytes, expires_at, columns, snapshots, range, notices } = result;
   const facts = [
     `${rows} ${rows === 1 ? "row" : "rows"}, ${bytes} bytes, kept until ${expires_at}`,
-    ...("url" in result ? ["Download it with the same Authorization header as this call."] : []),
+    ...("url" in result ? [result.opens_in_browser ? FOR_PEOPLE : FOR_PROGRAMS] : []),
     `columns: ${columns.map(({ name, type }) => `${name} ${type}`).join(", ")}`,
     ...(snapshots.length ? [`snapshots: ${snapshots.join(", ")}`] : []),
     ...(range ? [`range: since ${range.since}, as_of ${range.as_of}`] : []),

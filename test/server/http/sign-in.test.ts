@@ -7,14 +7,16 @@ import {
 } from "@modelcontextprotocol/client";
 import { exportJWK, generateKeyPair } from "jose";
 import Provider from "oidc-provider";
-import { expect, test } from "vitest";
-import { startHttpServer } from "../../support/http-server.js";
+import { describe, expect, test } from "vitest";
+import { keyHash, startHttpServer } from "../../support/http-server.js";
 import { serveOnLoopback } from "../../support/issuer.js";
 import { auditRecords } from "../../support/sample-lake.js";
-import { TENANTS, tenantConfig } from "./tenants.js";
+import { ACCESS, TENANTS, tenantConfig } from "./tenants.js";
 
 /** Never requested: the test's browser stops when it is sent there. */
 const CALLBACK = "http://127.0.0.1/callback";
+
+const DOWNLOADS = { client_id: "downloads", client_secret: "a secret: with 100% & more" };
 
 /** A real authorization server, at which `user-7` of globex signs in and agrees to everything. */
 async function startAuthorizationServer(): Promise<string> {
@@ -25,6 +27,8 @@ async function startAuthorizationServer(): Promise<string> {
     jwks: { keys: [await exportJWK(privateKey)] },
     cookies: { keys: ["test"] },
     scopes: ["openid", "lake:read"],
+    clients: [{ ...DOWNLOADS, redirect_uris: ["https://lake.example/api/exports/callback"] }],
+    clientAuthMethods: ["client_secret_basic", "none"],
     pkce: { required: () => true },
     ttl: { AccessToken: 600, Grant: 600, Interaction: 600, Session: 600 },
     findAccount: (_, accountId) => ({ accountId, claims: () => ({ sub: accountId }) }),
@@ -128,4 +132,72 @@ test("a client that knows only our URL discovers the issuer, registers, signs in
   await client.close();
   expect(result.structuredContent).toMatchObject({ rows: [["globex"]] });
   expect(auditRecords(config).at(-1)).toMatchObject({ principal: "user-7", outcome: "ok" });
+});
+
+describe("an export's link in a browser", async () => {
+  const http = {
+    auth: ["oidc", "api-key"],
+    "public-url": "https://lake.example/api/mcp",
+    issuer: await startAuthorizationServer(),
+    scopes: ["lake:read"],
+    "client-id": DOWNLOADS.client_id,
+    "client-secret": DOWNLOADS.client_secret,
+  };
+  const principals = { ...ACCESS.principals, "user-7": { ...ACCESS.principals.gus, "api-key-sha256": keyHash("7") } };
+  const config = tenantConfig(http, {
+    secret: "a secret of at least thirty-two characters",
+    access: { ...ACCESS, principals },
+  });
+  const [server, replica] = await Promise.all([startHttpServer(config), startHttpServer(config)]);
+  const linkOf = async (key: string) =>
+    (await (await server.connect(key)).call<{ url: string }>("export", { sql: TENANTS, format: "csv" })).data.url;
+  const link = await linkOf("7");
+
+  /** As a proxy in front of the replicas would pass it on. */
+  const open = (url: string | URL, headers = {}, on = server) =>
+    fetch(String(url).replace("https://lake.example/api", new URL(on.url).origin), {
+      redirect: "manual",
+      headers: { accept: "text/html,*/*", ...headers },
+    });
+  async function signIn(url: string) {
+    const { headers } = await open(url);
+    const [cookie = "", ...flags] = String(headers.get("set-cookie")).split("; ");
+    return { cookie, flags, callback: await browse(new URL(String(headers.get("location")))) };
+  }
+  const outcome = async (response: Response) => `${response.status} ${await response.text()}`;
+
+  test("signs its creator in, downloads from any replica, and is audited", async () => {
+    const { cookie, flags, callback } = await signIn(link);
+    expect(flags).toEqual(["Max-Age=600", "Path=/api/exports/callback", "HttpOnly", "SameSite=Lax", "Secure"]);
+    const response = await open(callback, { cookie: `other=1; ${cookie}` }, replica);
+    expect(await outcome(response)).toBe("200 tenant\nglobex\n");
+    expect(response.headers.get("set-cookie")).toMatch(/=; Max-Age=0/);
+    expect(auditRecords(config).at(-1)).toMatchObject({ tool: "(download)", principal: "user-7" });
+    expect(await outcome(await open(callback, { cookie }))).toMatch(/^403 The sign-in has expired/);
+    expect(replica.stderr() + JSON.stringify(auditRecords(config))).not.toContain(callback.searchParams.get("code"));
+  });
+
+  test("gives nothing to anyone else", async () => {
+    const { cookie, callback } = await signIn(await linkOf("key-of-ana"));
+    expect(await outcome(await open(callback, { cookie }))).toMatch(/^404 There is no such export/);
+    expect(auditRecords(config).at(-1)).toMatchObject({ principal: "user-7", outcome: "NOT_FOUND" });
+  });
+
+  test("can be finished only by the browser that began", async () => {
+    const [first, second] = [await signIn(link), await signIn(link)];
+    const renamed = first.cookie.replace(/=.*/, second.cookie.replace(/^[^=]*/, ""));
+    for (const cookie of ["", second.cookie, renamed]) {
+      expect(await outcome(await open(first.callback, { cookie }))).toMatch(/^403 This sign-in is over/);
+    }
+    second.callback.searchParams.set("code", String(first.callback.searchParams.get("code")));
+    expect(await outcome(await open(second.callback, { cookie: second.cookie }))).toMatch(/^403/);
+    first.callback.searchParams.delete("code");
+    expect(await outcome(await open(first.callback, { cookie: first.cookie }))).toMatch(/^403 The issuer did not/);
+  });
+
+  test("is as it was for programs", async () => {
+    expect((await open(link, { accept: "*/*" })).headers.get("www-authenticate")).toMatch(/^Bearer/);
+    expect((await open(link, { authorization: "Bearer wrong" })).status).toBe(401);
+    expect((await open(link, { authorization: "Bearer 7" })).status).toBe(200);
+  });
 });

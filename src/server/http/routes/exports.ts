@@ -5,8 +5,10 @@ import type { Lakehouse } from "../../../lakehouse/lakehouse.js";
 import { AuditedCall } from "../../../lakehouse/run-call.js";
 import { log } from "../../../log.js";
 import { Refusal } from "../../auth/refusal.js";
+import { browserSignIn } from "../browser-sign-in.js";
 import { EXPORTS_PATH, type ExportLink, isStillAllowed, linkAt } from "../export-links.js";
 import type { HttpRoute } from "../route.js";
+import type { HttpSettings } from "../settings.js";
 
 /** In the audit record's `tool`. No tool's name has brackets. */
 const DOWNLOAD = "(download)";
@@ -21,14 +23,17 @@ const MEDIA_TYPES: Readonly<Record<string, string>> = {
 };
 
 /** Hands an export to the caller who made it. A link that is another's, altered or expired is the same as none. */
-export function exportsRoute(lakehouse: Lakehouse): HttpRoute {
+export function exportsRoute(lakehouse: Lakehouse, settings: HttpSettings): HttpRoute {
   return {
     path: EXPORTS_PATH,
     methods: ["GET"],
+    signIn: browserSignIn(settings, lakehouse.config.secret),
     async handle(request, { caller }) {
       const { principal } = caller;
       const { secret } = lakehouse.config;
-      const none = new Refusal("not_found", "There is no such export. It may have expired.", { principal });
+      const none = new Refusal("not_found", "There is no such export. It may have expired, or be someone else's.", {
+        principal,
+      });
       const link = secret && linkAt(new URL(request.url), caller, secret);
       if (!link) throw none;
       const call = new AuditedCall(lakehouse, { caller, signal: request.signal });
