@@ -10,7 +10,7 @@ import { type LakeFlags, stopSignal } from "./lake.js";
 import { print, printable, quoted } from "./output.js";
 import { type AuditTable, openAuditTable } from "./usage/audit-table.js";
 import { type MissingMetric, missingMetrics } from "./usage/metric-drafts.js";
-import { type Entry, queryShapes, summarise } from "./usage/report.js";
+import { type Entry, queryShapes, summarise, UNUSED_FIELDS } from "./usage/report.js";
 
 export interface UsageOptions {
   readonly since?: string;
@@ -38,7 +38,11 @@ export async function usage(
       `audit.path is ${log.path}, which cannot be read back. Name the files that its lines were saved in.`,
     );
   }
-  const audit = await openAuditTable(given.length ? given : [log.path].filter(existsSync), timeZone, sinceMs);
+  const audit = await openAuditTable(given.length ? given : [log.path].filter(existsSync), {
+    timeZone,
+    sinceMs,
+    unused: sql === undefined ? UNUSED_FIELDS : [],
+  });
   try {
     if (sql === undefined) {
       const report = { ...(await summarise(audit)), sql_without_metric: await drafts(audit, config, as) };
@@ -70,13 +74,7 @@ async function drafts(audit: AuditTable, config: Config, as: string | undefined)
 const skippedText = (count: number) => `${counted(count, "line")} skipped as torn or unknown`;
 
 function reportText(report: Awaited<ReturnType<typeof summarise>> & { sql_without_metric: MissingMetric[] }): string {
-  const times = ({ count, principals }: Entry | MissingMetric) => {
-    const who = [principals]
-      .flat()
-      .filter(Boolean)
-      .map((name) => quoted(String(name)).slice(1, -1));
-    return `${String(count).padStart(6)}×  ${who.length ? `(${who.join(", ")}) ` : ""}`;
-  };
+  const times = ({ count }: Entry | MissingMetric) => `${String(count).padStart(6)}×  `;
   const section = <T>(title: string, entries: readonly T[], lines: (entry: T) => string) =>
     entries.length ? [`\n${title}`, ...entries.map(lines)] : [`\n${title}: none`];
   const popular = (entry: Entry) => `${times(entry)}${quoted(entry.name)}`;

@@ -78,11 +78,14 @@ test("usage reports on sound records, counts the others, and drafts metrics that
   const records = auditRecords(config).length + 1;
   appendFileSync(
     join(dirname(config), "audit.jsonl"),
-    Buffer.from(`${lines.map((line) => JSON.stringify(line)).join("\r\n")}\n  \n{"version":1,"t\xc3`, "latin1"),
+    Buffer.from(
+      `{"version":1,"tool":"\xc3\n\0\0\n${lines.map((line) => JSON.stringify(line)).join("\r\n")}\n  \n{"version":1,"t\xc3`,
+      "latin1",
+    ),
   );
 
   const report = JSON.parse((await usage("--json")).stdout);
-  expect(report).toMatchObject({ records, skipped: 4, empty_searches: [{ query: "zyzzyva", count: 2 }] });
+  expect(report).toMatchObject({ records, skipped: 6, empty_searches: [{ query: "zyzzyva", count: 2 }] });
   expect(report.feedback).toEqual(Array(30).fill(expect.objectContaining({ principal: "ana", text: NOTE })));
   expect(report.failures.map(({ outcome }) => outcome)).toEqual(["QUERY_FAILED", "TIMEOUT"]);
   expect(report.popular.metrics).toEqual([{ name: "revenue", count: 1, principals: ["ana"] }]);

@@ -3,7 +3,6 @@ import { DuckDBInstance } from "@duckdb/node-api";
 import { outputColumns } from "../../engine/duckdb/worker/analysis.js";
 import { lock } from "../../engine/duckdb/worker/instance.js";
 import { readPage } from "../../engine/duckdb/worker/page.js";
-import { messageOf } from "../../errors.js";
 import type { QueryResult } from "../../query/result.js";
 import { quoteText } from "../../sql/quote.js";
 
@@ -28,11 +27,12 @@ const FIELDS = {
   duration_ms: "BIGINT",
 };
 
-const CHUNK_BYTES = 4 * 2 ** 20;
-const LOADERS = 2;
+type FieldName = keyof typeof FIELDS;
+
+const IS_RECORD = "version = 1 AND time IS NOT NULL AND tool IS NOT NULL AND outcome IS NOT NULL";
 const PAGE = { maxRows: 1_000_000, maxBytes: 200_000_000, offset: 0, stableOrder: false };
 /** JSON.stringify escapes half of a surrogate pair, and DuckDB refuses it. A caller must not hide a record by sending one. */
-const SURROGATE_ESCAPE = /\\(?:\\|ud[89a-f][\da-f]{2})/g;
+const ESCAPE = /\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)/g;
 
 export interface AuditTable {
   /** Lines that are torn, or are no record of a version that this release reads. */
@@ -41,14 +41,10 @@ export interface AuditTable {
   close(): void;
 }
 
-/**
- * The records as the table `audit`, in a DuckDB that can open no file at all: it is locked first, and is then handed the
- * lines as text.
- */
+/** The records as the table `audit`, in a DuckDB that can then open no file. Leaving out `unused` fields saves time. */
 export async function openAuditTable(
   files: readonly string[],
-  timeZone: string,
-  sinceMs?: number,
+  { timeZone, sinceMs, unused = [] }: { timeZone: string; sinceMs?: number; unused?: readonly FieldName[] },
 ): Promise<AuditTable> {
   const instance = await DuckDBInstance.create(":memory:", {
     autoinstall_known_extensions: "false",
@@ -56,29 +52,25 @@ export async function openAuditTable(
     temp_directory: "",
   });
   const connection = await instance.connect();
-  const columns = Object.entries(FIELDS).map(([name, type]) => `"${name}" ${type}`);
-  await connection.run(`SET GLOBAL TimeZone = ${quoteText(timeZone)}; CREATE TABLE audit (${columns.join(", ")})`);
-  await lock(connection, []);
+  const fields = Object.entries(FIELDS).filter(([name]) => !unused.some((each) => each === name));
+  const types = quoteText(JSON.stringify(Object.fromEntries(fields)));
+  const definitions = fields.map(([name, type]) => `"${name}" ${type}`).join(", ");
+  await connection.run(`SET TimeZone = ${quoteText(timeZone)}; CREATE TABLE audit (${definitions})`);
 
-  const insert = `INSERT INTO audit
-    SELECT r.* FROM (
-      SELECT json_transform(CASE WHEN json_valid(line) THEN line END, ${quoteText(JSON.stringify(FIELDS))}) AS r
-      FROM (SELECT unnest(string_split($1, chr(10))) AS line))
-    WHERE r.version = 1 AND r.time IS NOT NULL AND r.tool IS NOT NULL AND r.outcome IS NOT NULL`;
-  const chunks = wholeLines(files);
   let skipped = 0;
-  async function load(): Promise<void> {
-    const own = await instance.connect();
-    for await (const text of chunks) {
-      const sound = text.includes("\\ud")
-        ? text.replace(SURROGATE_ESCAPE, (found) => (found.length > 2 ? "\ufffd" : found))
-        : text;
-      const { rowsChanged } = await own.run(insert, [sound]);
-      skipped += text.split("\n").filter((line) => line.trim()).length - rowsChanged;
+  for (const file of files) {
+    // A line that is no JSON becomes a row of NULLs.
+    await connection.run(`INSERT INTO audit FROM read_json(${quoteText(file)}, format = 'newline_delimited',
+      ignore_errors = true, hive_partitioning = false, columns = {${fields.map(([name, type]) => `"${name}": '${type}'`)}})`);
+    const { rowsChanged: unread } = await connection.run(`DELETE FROM audit WHERE (${IS_RECORD}) IS NOT TRUE`);
+    skipped += unread;
+    for await (const line of unread ? mendedLines(file) : []) {
+      const parsed = `SELECT unnest(TRY(json_transform($1, ${types})))`;
+      skipped -= (await connection.run(`INSERT INTO audit FROM (${parsed}) WHERE ${IS_RECORD}`, [line])).rowsChanged;
     }
   }
-  await Promise.all(Array.from({ length: LOADERS }, load));
   if (sinceMs !== undefined) await connection.run(`DELETE FROM audit WHERE epoch_ms(time) < ${sinceMs}`);
+  await lock(connection, []);
 
   return {
     skipped,
@@ -98,19 +90,13 @@ export async function openAuditTable(
   };
 }
 
-async function* wholeLines(files: readonly string[]): AsyncGenerator<string> {
-  for (const file of files) {
-    let rest = "";
-    try {
-      for await (const chunk of createReadStream(file, { encoding: "utf8", highWaterMark: CHUNK_BYTES })) {
-        const text = rest + chunk;
-        const end = text.lastIndexOf("\n") + 1;
-        rest = text.slice(end);
-        yield text.slice(0, end).replace(/^\ufeff/, "");
-      }
-    } catch (error) {
-      throw new Error(`The audit log ${file} cannot be read: ${messageOf(error)}`);
-    }
-    yield rest;
+async function* mendedLines(file: string): AsyncGenerator<string> {
+  const mend = (line: string) => line.replace(ESCAPE, (found, half) => (half ? "\ufffd" : found));
+  let rest = "";
+  for await (const chunk of createReadStream(file, { encoding: "utf8", highWaterMark: 2 ** 20 })) {
+    const text = rest + chunk;
+    rest = text.slice(text.lastIndexOf("\n") + 1);
+    const lines = text.includes("\\ud") ? text.split("\n").slice(0, -1) : [];
+    yield* lines.filter((line) => mend(line) !== line).map(mend);
   }
 }

@@ -4,7 +4,7 @@ import type { QueryShape } from "./metric-drafts.js";
 
 const MAX_NOTES = 1000;
 const MAX_ENTRIES = 20;
-const MAX_SHAPES = 300;
+const MAX_SHAPES = 200;
 
 const WHO = "count(*) AS count, list_slice(list_sort(list(DISTINCT principal)), 1, 10) AS principals";
 const iso = (time: string) => `strftime(timezone('UTC', ${time}), '%Y-%m-%dT%H:%M:%SZ')`;
@@ -25,15 +25,25 @@ const SECTIONS = {
     WHERE NOT starts_with(name, '[') ${most()}`,
 };
 
-/** Queries that differ only in their literals, spacing or letter case, with a few that differ most in their text. */
+/** Queries that differ only in their literals, with a few examples that are likely to differ in each of them. */
 const SHAPES = `
-  WITH written AS (
-    SELECT arguments->>'sql' AS sql, tables, count(*) AS count, list(DISTINCT principal) AS principals
-    FROM audit WHERE ${ANSWERED} AND len(tables) > 0 AND sql IS NOT NULL AND arguments->>'dry_run' IS DISTINCT FROM 'true' GROUP BY ALL)
-  SELECT tables, sum(count) AS count, list_distinct(flatten(list(principals))) AS principals,
-    list_distinct(list_concat(min(sql, 3), max(sql, 3))) AS examples
-  FROM written WHERE contains(sql, '(')
-  GROUP BY tables, regexp_replace(lower(sql), '''[^'']*''|\\b\\d+\\b|\\s+', '', 'g') ORDER BY count DESC, examples LIMIT ${MAX_SHAPES}`;
+  SELECT tables, count(*) AS count, list(DISTINCT principal) AS principals,
+    list_distinct([min(sql), max(sql), arg_min(sql, hash(sql)), arg_max(sql, hash(sql))]) AS examples
+  FROM (SELECT tables, principal, arguments->>'sql' AS sql FROM audit
+    WHERE ${ANSWERED} AND len(tables) > 0 AND contains(arguments, '"sql"') AND NOT contains(arguments, '"dry_run":true'))
+  GROUP BY tables, regexp_replace(sql, '''[^'']*''|[^\\w][0-9]+', '', 'g')
+  HAVING contains(min(sql), '(') ORDER BY count DESC, min(sql) LIMIT ${MAX_SHAPES}`;
+
+export const UNUSED_FIELDS = [
+  "roles",
+  "client",
+  "columns",
+  "masked",
+  "snapshots",
+  "policies",
+  "bytes",
+  "duration_ms",
+] as const;
 
 export type Entry = Readonly<Record<string, Json>>;
 
