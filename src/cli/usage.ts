@@ -38,6 +38,8 @@ export async function usage(
       `audit.path is ${log.path}, which cannot be read back. Name the files that its lines were saved in.`,
     );
   }
+  const missing = given.find((file) => !existsSync(file));
+  if (missing !== undefined) throw new Error(`There is no file ${missing}.`);
   const audit = await openAuditTable(given.length ? given : [log.path].filter(existsSync), {
     timeZone,
     sinceMs,
