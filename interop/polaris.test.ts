@@ -80,7 +80,7 @@ describe.skipIf(!hasPolaris)("Apache Polaris, with tables that PyIceberg wrote t
     expect(await lake.call("run-sql", count)).toMatchObject({ data: { rows: [[1]] } });
     await writeTables(asRoot("main"), [RETURNS]);
     expect(await lake.call("run-sql", count)).toMatchObject({ data: { rows: [[2]] } });
-    expect((await lake.call("describe", { table: "sales.summary" })).error).toMatch(/^UNSUPPORTED.*views/);
+    expect(await lake.call("describe", { table: "sales.summary" })).toMatchObject({ data: { format: "view" } });
   });
 
   test("two users on one HTTP server list and read different tables", async () => {

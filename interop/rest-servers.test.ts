@@ -42,7 +42,7 @@ beforeAll(async () => {
 
 afterAll(() => Promise.all([reference?.stop(), seaweed?.stop()]));
 
-test("Iceberg's reference server lists nested namespaces and views, and a view is refused by name", async () => {
+test("Iceberg's reference server lists nested namespaces and views, and a view is read", async () => {
   expect(await tablesOf(catalogs.java)).toEqual([
     'lake.sales."día 1+1"',
     "lake.sales.eu.returns",
@@ -50,7 +50,7 @@ test("Iceberg's reference server lists nested namespaces and views, and a view i
     "lake.sales.summary",
   ]);
   const lake = await serve({ catalogs });
-  expect((await lake.call("run-sql", { sql: "FROM sales.summary" })).error).toMatch(/^UNSUPPORTED.*views/);
+  expect(await lake.call("run-sql", { sql: "FROM sales.summary" })).toMatchObject({ data: { rows: [[1]] } });
   expect(await lake.call("run-sql", { sql: 'FROM sales."día 1+1"' })).toMatchObject({ data: { rows: [[7]] } });
 });
 

@@ -106,6 +106,6 @@ test.each(["V0", "V1"])("Java's JDBC catalog in schema %s is read through its ow
 
   const server = await connect(["--config", writeConfig({ catalogs: { lake: { type: "sql", uri } } })]);
   expect(await sum(server)).toBe(6);
-  const { error } = await server.call("run-sql", { sql: "FROM shop.eu.recent" });
-  expect(error).toMatch(version === "V1" ? /^UNSUPPORTED.*view/ : /^NOT_FOUND/);
+  const { data, error } = await server.call("run-sql", { sql: "FROM shop.eu.recent ORDER BY id" });
+  expect(error ?? data.rows.join()).toMatch(version === "V1" ? /^1,2,3$/ : /^NOT_FOUND/);
 });

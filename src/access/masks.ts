@@ -138,6 +138,6 @@ export function maskedNames(fields: readonly Field[], masks: Masks): { name: str
   return outermostMasks(fields, masks).flatMap(({ name, mask }) => (mask === "hide" ? [] : [{ name, mask }]));
 }
 
-function stronger(a: Mask | undefined, b: Mask): Mask {
+export function stronger(a: Mask | undefined, b: Mask): Mask {
   return a && MASKS.indexOf(a) > MASKS.indexOf(b) ? a : b;
 }

@@ -4,7 +4,7 @@ import type { Table } from "../table/table.js";
 /** The names directly inside a namespace, as the catalog spells them. */
 export interface Listing {
   readonly namespaces: readonly string[];
-  /** Iceberg views too, so that loading one can refuse it by name. */
+  /** Iceberg views too. */
   readonly tables: readonly string[];
   /** The catalog lets this caller list the tables or the namespaces, but not both. */
   readonly partial?: boolean;
@@ -20,7 +20,7 @@ export interface Catalog {
   warm?(): Promise<void>;
   /** The root is the empty namespace. */
   list(namespace: readonly string[], call: Call): Promise<Listing | "missing" | "forbidden">;
-  /** Undefined both for no such table and for one that the catalog keeps from this caller. A view is UNSUPPORTED. */
+  /** Undefined both for no such table and for one that the catalog keeps from this caller. */
   load(namespace: readonly string[], table: string, call: Call): Promise<Table | undefined>;
   /**
    * True for a table that is there and for one that is kept from this caller; false when the catalog says there is none.

@@ -5,7 +5,9 @@ import { childPath, hasUniqueName, isWithin, parseLocation } from "../storage/lo
 import type { Store } from "../storage/store.js";
 import type { Stores } from "../storage/stores.js";
 import type { Table } from "../table/table.js";
+import { metadataJson } from "../table-formats/iceberg/spec/metadata.js";
 import type { IcebergMetadata } from "../table-formats/iceberg/spec/table-metadata.js";
+import { icebergView } from "../table-formats/iceberg/view.js";
 import { confine, confinedFiles } from "./confined-files.js";
 import type { MetadataCache } from "./metadata-cache.js";
 import { openTable } from "./open-table.js";
@@ -30,6 +32,7 @@ export async function loadFrom(
   stores: Stores,
   cache: MetadataCache,
   { signal, progress }: Call,
+  isView = false,
 ): Promise<Table> {
   const store = stores.forLocation(recorded, config.properties);
   const found = await findMetadata(recorded, config, store, signal);
@@ -38,6 +41,7 @@ export async function loadFrom(
   const root = await store.realPath((isUsual ? parentOf(folder) : folder).replace(/\/+$/, ""), signal);
   if (root === undefined) throw notFound(recorded);
   const path = await confine(found, { store, root, allowPaths: config.allowPaths }, signal);
+  if (isView) return icebergView(metadataJson(await store.read(path, signal)));
   const metadata = await cache.read(store, path, signal);
 
   const isApart = !isUsual || keepsMetadataApart(metadata);

@@ -163,7 +163,7 @@ class CallContracts implements ContractGate, ContractView {
   ): Promise<Verdict | undefined> {
     if (!this.contracts.length) return undefined;
     const { table, version } = requested;
-    const key = JSON.stringify([table.name, formatVersion(version), version.named, version.branch]);
+    const key = JSON.stringify([table.name, formatVersion(version), version.named, version.branch, version.sources]);
     const verdict = this.verdicts.get(key) ?? this.newVerdict(requested, this.deadlineFrom(start), graceMs);
     this.verdicts.set(key, verdict);
     return verdict;

@@ -74,7 +74,7 @@ export interface PlannedQuery {
   readonly columns: readonly OutputColumn[];
   readonly relations: readonly Relation[];
   /** The caller's attributes that row conditions read, by variable name. */
-  readonly variables: ReadonlyMap<string, AttributeValue>;
+  readonly variables: ReadonlyMap<string, AttributeValue | Uint8Array>;
   /** Keys hash masks. */
   readonly hashSecret?: string;
   readonly nowMs?: number;

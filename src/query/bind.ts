@@ -1,4 +1,5 @@
 import { hasCode, type LakehouseError } from "../errors.js";
+import { withoutBarriers } from "../session/views/guard.js";
 import type { BindFailure, Binding, Demand } from "../sql/analyzer.js";
 import { withConstantsInlined } from "../sql/constants.js";
 import { checkResultDepth } from "../sql/expansion.js";
@@ -8,11 +9,13 @@ import { originalOffset, positionIn, SqlError } from "../sql/position.js";
 import { rewriteReferences, standInName } from "../sql/rewrite.js";
 import { readsClock } from "../sql/row-filter.js";
 import type { ScopedNode } from "../sql/scope.js";
+import { NO_SHORTCUTS } from "../sql/shortcuts.js";
 import type { Node } from "../sql/tree.js";
 import { didYouMean, nearest } from "../suggest.js";
 import { allOf, EVERY_ROW } from "../table/filter.js";
 import type { QueryContext } from "./context.js";
 import type { TableScan } from "./resolve.js";
+import type { InlinedViews } from "./views.js";
 
 const MAX_MESSAGE_LENGTH = 1200;
 const MAX_LISTED_COLUMNS = 40;
@@ -34,16 +37,18 @@ export async function bind(
   placed: readonly ScopedNode[],
   resolved: readonly TableScan[],
   context: QueryContext,
+  views?: InlinedViews,
 ): Promise<BoundQuery> {
   const { analyzer, signal } = context;
+  const print = (query: Node) => printRewritten(query, analyzer, signal, views !== undefined);
   const timed = readsClock(original.query) || resolved.some(({ rowPolicy }) => rowPolicy?.condition.readsClock);
   const nowMs = timed ? context.clock.nowMs : undefined;
   const references = resolved.map(({ reference }) => reference);
   const restore = rewriteReferences(placed, references);
-  const statement = await printRewritten(original.query, analyzer, signal);
+  const statement = await print(original.query);
   const bindOver = (over: readonly TableScan[], { sql }: ParsedQuery) => {
     const standIns = over.map(({ fields }, index) => ({ name: standInName(index), fields }));
-    return analyzer.bind({ sql, standIns, nowMs }, signal);
+    return analyzer.bind({ sql, standIns, nowMs, variables: views?.variables }, signal);
   };
   const narrow = columnNarrower(placed);
   let scans: readonly TableScan[] = resolved.map((each) =>
@@ -56,23 +61,30 @@ export async function bind(
     binding = await bindOver(scans, statement);
   }
   if ("failure" in binding)
-    throw bindError({ ...binding, failure: restore(binding.failure) }, original, statement, scans);
+    throw bindError(
+      { ...binding, failure: restore(binding.failure) },
+      original,
+      statement,
+      views?.named(scans) ?? scans,
+    );
   checkResultDepth(binding.columns);
-  const demands = await withConstants(binding.demands, statement.query, (copy) => bindOver(scans, copy), context);
-  return { ...binding, demands, statement, scans, nowMs, restore };
+  const plain = views?.isFiltered ? withoutBarriers(statement.query) : undefined;
+  const clearer = withConstantsInlined(plain ?? statement.query) ?? plain;
+  const demands = clearer
+    ? await withConditionsOf(binding.demands, async () => bindOver(scans, await print(clearer)))
+    : binding.demands;
+  // A probe is a part of the plan, and could leave out a view's policy or spell out the key of its masks.
+  const shortcuts = views?.isFiltered || views?.variables.size ? () => NO_SHORTCUTS : binding.shortcuts;
+  return { ...binding, shortcuts, demands, statement, scans, nowMs, restore };
 }
 
-/** Adds the conditions that show once a query's named constants are written out. */
-async function withConstants(
+/** Adds the conditions that show in an equal query, whose named constants are written out and whose views have no barriers. */
+async function withConditionsOf(
   demands: readonly Demand[],
-  query: Node,
-  rebind: (copy: ParsedQuery) => Promise<Binding | BindFailure>,
-  { analyzer, signal }: QueryContext,
+  rebind: () => Promise<Binding | BindFailure>,
 ): Promise<readonly Demand[]> {
-  const inlined = withConstantsInlined(query);
-  if (!inlined) return demands;
   try {
-    const binding = await rebind(await printRewritten(inlined, analyzer, signal));
+    const binding = await rebind();
     if ("failure" in binding) return demands;
     return demands.map((demand, index) => ({
       ...demand,
@@ -89,7 +101,7 @@ function bindError(
   { failure, offset, missingColumn }: BindFailure,
   original: ParsedQuery,
   printed: ParsedQuery,
-  scans: readonly TableScan[],
+  scans: readonly Pick<TableScan, "table" | "fields">[],
 ): LakehouseError {
   const position = positionIn(
     original.sql,

@@ -29,7 +29,9 @@ export async function exportQuery(request: ExportRequest, context: QueryContext)
   const names = distinctNames(result.columns.map(({ name }) => name));
   const write = () => engine.export(query, { ...request.file, names }, request.signal);
   const { rows, asText } = await context.admit(write).catch((error) => {
-    throw hasCode(error, "QUERY_FAILED") ? new LakehouseError(error.code, prepared.restore(error.message)) : error;
+    throw hasCode(error, "QUERY_FAILED")
+      ? new LakehouseError(error.code, prepared.failure ?? prepared.restore(error.message))
+      : error;
   });
   const renamed = names.filter((name, index) => name !== result.columns[index]?.name);
   const texts = names.filter((_, index) => asText.includes(index));

@@ -16,7 +16,9 @@ export interface Prepared extends Pick<BoundQuery, "restore"> {
   readonly cost: Cost;
   /** It is a dry run, and the real one would first read a few rows to learn what else it can skip. */
   readonly mayReadLess: boolean;
-  /** Those of the metrics that it reads. */
+  /** What to say in place of the engine's words, should the query fail. */
+  readonly failure?: string;
+  /** Those of the metrics and views that it reads. */
   readonly notices?: readonly string[];
 }
 

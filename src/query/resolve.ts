@@ -37,12 +37,17 @@ export interface TableScan {
   readonly fields: readonly Field[];
 }
 
-/** Resolves and authorises every table that a query names, and chooses the version that each reference reads. */
-export async function resolve(
+export interface NamedTable {
+  readonly reference: TableReference;
+  readonly table: GovernedTable;
+}
+
+/** Resolves and authorises every table and view that a query names. */
+export async function namedTables(
   placed: readonly ScopedNode[],
   request: QueryRequest,
   context: QueryContext,
-): Promise<TableScan[]> {
+): Promise<NamedTable[]> {
   const references = tableReferences(placed);
   if (references.length > MAX_REFERENCES) {
     throw new LakehouseError(
@@ -52,9 +57,19 @@ export async function resolve(
   }
   const subjectName = request.changes?.table ?? request.subject;
   const subject = subjectName === undefined ? undefined : await context.table(splitName(subjectName));
-  const named = await inOrder(
+  return inOrder(
     references.map(async (reference) => ({ reference, table: await tableFor(reference, subject, context) })),
   );
+}
+
+/** Chooses the version that each reference to a table reads, and finds what binds the caller there. */
+export async function resolve(
+  placed: readonly ScopedNode[],
+  named: readonly NamedTable[],
+  request: QueryRequest,
+  context: QueryContext,
+): Promise<TableScan[]> {
+  const changed = request.changes && (await context.nameOf(splitName(request.changes.table)));
   const pinned = await pinnedVersions(request.snapshots ?? [], context);
   const names = new Set(placed.flatMap(({ node }) => textsAt(node, "column_names").slice(-1)).map(foldName));
 
@@ -72,7 +87,7 @@ export async function resolve(
     const data = dataOf(table);
     const point = reference.at ? pointOf(reference.at, context.clock) : await chosenPoint(table);
     const end = await versionAt(table, point, context);
-    const from = table.name === subject?.name && !reference.at ? request.changes?.since : undefined;
+    const from = table.name === changed && !reference.at ? request.changes?.since : undefined;
     const since =
       from === undefined ? undefined : await versionAt(table, await pointFrom(from, table, context), context);
     asked.push({ reference, table, data, end, since });
@@ -120,7 +135,7 @@ export async function resolve(
   return scans;
 }
 
-function pointOf({ unit, expression }: NonNullable<TableReference["at"]>, clock: Clock): Point {
+export function pointOf({ unit, expression }: NonNullable<TableReference["at"]>, clock: Clock): Point {
   const text = literalText(expression) ?? "";
   if (unit === "VERSION") return { kind: "version", text };
   const ms = unit === "TIMESTAMP" ? parseInstant(text, clock, "start") : undefined;

@@ -9,9 +9,10 @@ import { expand } from "./expand.js";
 import { expandMetrics } from "./expand-metrics.js";
 import { type Prepared, plan, requireUnredacted } from "./plan.js";
 import type { Goal } from "./prune/planner.js";
-import { resolve } from "./resolve.js";
+import { namedTables, resolve } from "./resolve.js";
 import { emptyResult, maxRowsOf, pageFor, type QueryResult, withRows } from "./result.js";
 import { detourOf, type Route, routeOf } from "./route.js";
+import { inlineViews } from "./views.js";
 
 type ExpandedQuery = ParsedQuery & Pick<Prepared, "notices">;
 
@@ -37,14 +38,24 @@ export async function prepare(
   goal: Goal,
   context: QueryContext,
 ): Promise<Prepared> {
-  const placed = scopedNodes(parsed.query);
-  const scans = await resolve(placed, request, context);
-  const bound = await bind(parsed, placed, scans, context);
+  let placed = scopedNodes(parsed.query);
+  let named = await namedTables(placed, request, context);
+  const views = named.some(({ table }) => table.metadata.view)
+    ? await inlineViews(parsed.query, named, request, context)
+    : undefined;
+  if (views) {
+    placed = scopedNodes(parsed.query);
+    named = await namedTables(placed, request, context);
+  }
+  const scans = await resolve(placed, named, request, context);
+  const bound = await bind(parsed, placed, views?.govern(scans) ?? scans, context, views);
   // Before anything is read, since pruning reads rows too, and an error can quote one.
   if (!goal.dryRun) recordColumns(bound, context.trail);
   const prepared = await plan(bound, goal, context);
   if (!goal.dryRun) context.trail.bytes = (context.trail.bytes ?? 0) + prepared.cost.bytes;
-  return { ...prepared, notices: parsed.notices };
+  const notices = [...(parsed.notices ?? []), ...(views?.notices ?? [])];
+  const variables = new Map([...prepared.query.variables, ...(views?.variables ?? [])]);
+  return { ...prepared, query: { ...prepared.query, variables }, notices, failure: views?.failure };
 }
 
 /** By the names that they have today, so that a search of the audit log finds a column that was read under an old one. */
@@ -95,7 +106,10 @@ async function answer(route: Route, prepared: Prepared, request: QueryRequest, c
     return withRows(result, rows, request, limits);
   } catch (error) {
     throw hasCode(error, "QUERY_FAILED")
-      ? new LakehouseError(error.code, prepared.restore(error.message), { cause: error.cause, reason: error.reason })
+      ? new LakehouseError(error.code, prepared.failure ?? prepared.restore(error.message), {
+          cause: error.cause,
+          reason: error.reason,
+        })
       : error;
   }
 }

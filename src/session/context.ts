@@ -2,8 +2,9 @@ import type { Call, Caller } from "../caller.js";
 import type { Analyzer } from "../sql/analyzer.js";
 import type { Clock } from "../table/instant.js";
 import type { ContractGate } from "./contract-gate.js";
-import type { Path } from "./directory.js";
+import type { Directory, Path } from "./directory.js";
 import type { GovernedTable, Trail } from "./governed-table.js";
+import type { Permissions } from "./permissions.js";
 
 /** A place in the queue for the engine. */
 export interface Turn {
@@ -22,6 +23,8 @@ export interface SessionContext extends Turn {
   readonly clock: Clock;
   readonly gate: ContractGate;
   readonly trail: Trail;
+  readonly directory: Directory;
+  readonly permissions: Permissions;
   /** Resolves and authorises a name as a caller wrote it. */
   table(written: Path): Promise<GovernedTable>;
   /** The full name of a visible table. */

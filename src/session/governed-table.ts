@@ -105,7 +105,8 @@ export async function governTable(
       refusal: privilege === "read" ? loaded.refusal : undefined,
       policies,
       masks,
-      restricted: !data || policies.length > 0,
+      // A view's rows come from other tables, which may be restricted.
+      restricted: !data || policies.length > 0 || (loaded.view !== undefined && !(await permissions.readsEverything())),
     };
   });
 }

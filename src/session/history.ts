@@ -25,6 +25,12 @@ export interface History {
 
 export async function historyOf(table: GovernedTable): Promise<History> {
   const { metadata } = table;
+  if (metadata.view) {
+    return {
+      entries: [],
+      notices: [`${table.name} is a view, and has no history of its own. describe names its tables.`],
+    };
+  }
   const commits = new Map<string | undefined, Commit>();
   for await (const commit of metadata.history()) commits.set(commit.snapshot.id, commit);
   const main = new Set((await ancestry(metadata, metadata.currentSnapshot)).map(({ snapshot }) => snapshot.id));

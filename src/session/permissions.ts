@@ -59,6 +59,12 @@ export class Permissions {
     return strongest(applying);
   }
 
+  /** No rule of ours keeps any row or column of the lake from the caller. */
+  async readsEverything(): Promise<boolean> {
+    const privileges = await Promise.all(this.directory.catalogs.map(({ name }) => this.privilegeOn([name])));
+    return !this.policies.length && privileges.every((privilege) => privilege === "read");
+  }
+
   /** Those on any of a table's names. */
   policiesOn(...names: Path[]): readonly Policy[] {
     return [...new Set(names.flatMap((name) => this.policyTree.covering(name)))];

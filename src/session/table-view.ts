@@ -6,7 +6,7 @@ import { withSqlNames } from "../sql/column-types.js";
 import { standInName } from "../sql/rewrite.js";
 import { EVERY_ROW } from "../table/filter.js";
 import type { TableName } from "../table/names.js";
-import type { TableMetadata, TableVersion } from "../table/table.js";
+import type { SourceVersion, TableMetadata, TableVersion } from "../table/table.js";
 import { childrenOf, type Field, pathTo } from "../table/types.js";
 import type { SessionContext } from "./context.js";
 import { tableAtPoint } from "./contract-gate.js";
@@ -16,6 +16,7 @@ import { rowFilterOf } from "./policy-filters.js";
 import { type Rights, rightsOf } from "./rights.js";
 import { attributeOf, rowPolicyFor } from "./row-policy.js";
 import { entryFor, versionWhen, type When } from "./versions.js";
+import { openView } from "./views/open-view.js";
 
 export interface ColumnFacts {
   readonly name: string;
@@ -66,6 +67,9 @@ export interface TableView extends TableName {
   /** Of the version that a query reads. It costs no engine work, unless a contract must first say which that is. */
   shape(when?: When): Promise<TableShape>;
   history(): Promise<History>;
+  readonly isView: boolean;
+  /** What decides a view's rows now. None for a table. */
+  sources(): Promise<readonly SourceVersion[]>;
   /** Text that differs whenever the policies would give the caller other rows or columns. DENIED if they may read none. */
   accessTerms(): Promise<string>;
   rights(): Promise<Rights>;
@@ -79,8 +83,14 @@ export function viewOf(table: GovernedTable, context: SessionContext): TableView
     restricted: table.restricted,
     metadata: table.restricted ? undefined : table.metadata,
     probeFiles: (when = {}) => probeFiles(table, when, context),
-    facts: (asOf) => context.inTurn((own) => factsOf(table, asOf, { ...context, ...own })),
-    shape: (when = {}) => shapeOf(table, when, context),
+    facts: (asOf) =>
+      context.inTurn((own) => (table.metadata.view ? viewFacts : factsOf)(table, asOf, { ...context, ...own })),
+    shape: async (when = {}) => {
+      const inherits = table.metadata.view && context.permissions.policies.length > 0;
+      return shapeOf(inherits ? (await openView(table, when, context)).table : table, when, context);
+    },
+    isView: table.metadata.view !== undefined,
+    sources: async () => (table.metadata.view ? (await openView(table, {}, context)).sources : []),
     history: () => historyOf(table),
     accessTerms: () => accessTermsOf(table, context),
     rights: () => rightsOf(table, context),
@@ -107,15 +117,38 @@ async function shapeOf(table: GovernedTable, when: When, context: SessionContext
     snapshot: snapshot?.id,
     fields: withSqlNames(visibleFields(schema.fields, masks)),
     masks: shown,
-    partial: table.policies.some(({ columns, tags }) => columns.length > 0 || tags !== undefined),
+    partial: (table.metadata.view ? context.permissions : table).policies.some(
+      ({ columns, tags }) => columns.length > 0 || tags !== undefined,
+    ),
+  };
+}
+
+/** One that cannot be read is still described, unless a policy on its tables might hide some of its columns. */
+async function viewFacts(view: GovernedTable, asOf: string | undefined, context: SessionContext): Promise<TableFacts> {
+  const opened = await openView(view, { asOf }, context).catch((error: unknown) => {
+    const isUnreadable = hasCode(error, "UNSUPPORTED", "DENIED", "INVALID_SQL", "LIMIT_EXCEEDED");
+    if (!isUnreadable || context.permissions.policies.length) throw error;
+    return error;
+  });
+  const facts = await factsOf(opened instanceof Error ? view : opened.table, asOf, context);
+  if (opened instanceof Error)
+    return { ...facts, notices: [...facts.notices, `Its rows cannot be read. ${opened.message}`] };
+  const tables = new Set(opened.sources.flatMap(({ name, entry }) => (entry ? name : [])));
+  const commits = opened.sources.flatMap(({ committedMs }) => committedMs ?? []);
+  return {
+    ...facts,
+    updatedAt: commits.length ? new Date(Math.max(...commits)).toISOString() : undefined,
+    notices: [...facts.notices, ...(tables.size ? [`This view reads ${[...tables].join(", ")}.`] : [])],
   };
 }
 
 async function factsOf(table: GovernedTable, asOf: string | undefined, context: SessionContext): Promise<TableFacts> {
   const asked = await versionWhen(table, { asOf }, context);
   const version = await context.gate.versionFor(tableAtPoint(table, asked));
-  context.trail.snapshots.add(entryFor(table, version));
-  await rowPolicyFor(table, [version], context);
+  if (!table.metadata.view) {
+    context.trail.snapshots.add(entryFor(table, version));
+    await rowPolicyFor(table, [version], context);
+  }
   const masks = effectiveMasks(table.masks, version.schema.fields);
   const fields = readableFields(table, visibleFields(version.schema.fields, masks));
   const types = await typeNames(fields, context);
@@ -198,6 +231,7 @@ async function probeFiles(table: GovernedTable, when: When, context: SessionCont
   if (table.restricted) {
     throw new LakehouseError("DENIED", `The catalog lets this identity describe ${table.name}, but not read it.`);
   }
+  if (table.metadata.view) return openView(table, when, context).then(() => false);
   const version = await versionWhen(table, when, context);
   return aboutTable(table.name, async () => {
     const { source, tasks } = await dataOf(table).planScan(version, EVERY_ROW, context.signal);

@@ -39,8 +39,11 @@ export function isCall(node: Node): boolean {
   return node.class === "FUNCTION" || node.class === "WINDOW";
 }
 
-/** Refuses a query unless every node and function in it, at any depth, is known to read nothing but its tables. */
-export function checkAllowed(query: Node, sql: string, { metrics = false } = {}): void {
+/**
+ * Refuses a query unless every node and function in it, at any depth, is known to read nothing but its tables.
+ * `hasPolicies` is for a query that passed once, and into which we have since written a view's row filters or masks.
+ */
+export function checkAllowed(query: Node, sql: string, { metrics = false, hasPolicies = false } = {}): void {
   const tableFunctions = new Set<Node | undefined>();
   for (const node of descendants(query)) {
     if (node.type === "TABLE_FUNCTION") tableFunctions.add(nodeAt(node, "function"));
@@ -49,7 +52,7 @@ export function checkAllowed(query: Node, sql: string, { metrics = false } = {})
       throw notAllowed("Parameters are not supported. Write the value in the query.");
     else if (!ALLOWED_EXPRESSIONS.has(textAt(node, "class"))) throw notAllowed(ONLY_QUERIES);
     else if (tableFunctions.has(node)) checkTableFunction(node, metrics);
-    else if (isCall(node)) checkFunction(node, sql);
+    else if (isCall(node) && !(hasPolicies && functionName(node) === "getvariable")) checkFunction(node, sql);
   }
 }
 

@@ -18,7 +18,7 @@ export interface StandIn {
 export interface BindRequest {
   readonly sql: string;
   readonly standIns: readonly StandIn[];
-  readonly variables?: ReadonlyMap<string, AttributeValue>;
+  readonly variables?: ReadonlyMap<string, AttributeValue | Uint8Array>;
   /** Given when the query reads the clock, so that it is planned and run at one instant. */
   readonly nowMs?: number;
   /** The SQL is a policy's row filter, so each of the caller's queries on that table binds it again. */

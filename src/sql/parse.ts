@@ -131,12 +131,17 @@ export async function printQuery(query: Node, analyzer: Analyzer, signal: AbortS
  * The SQL to run for a rewritten tree. The printed text is parsed and checked again, so that a bug in DuckDB's printer,
  * such as a name that it fails to quote, causes a refusal and cannot get past the allow-list.
  */
-export async function printRewritten(query: Node, analyzer: Analyzer, signal: AbortSignal): Promise<ParsedQuery> {
+export async function printRewritten(
+  query: Node,
+  analyzer: Analyzer,
+  signal: AbortSignal,
+  hasPolicies = false,
+): Promise<ParsedQuery> {
   const { sql, treeJson } = await analyzer.print(statementJson(query), signal);
   const reply = parseTree(treeJson);
   if (reply.error === true && !/max expression depth/i.test(treeJson)) throw unprintable(reply.error_message);
   const printed = onlyQuery(reply, sql);
-  checkAllowed(printed, sql);
+  checkAllowed(printed, sql, { hasPolicies });
   const tables = descendants(printed).filter((node) => node.type === "BASE_TABLE");
   if (!tables.every((table) => isGeneratedName(pathOf(table).at(-1) ?? ""))) throw unprintable(sql);
   return { sql, query: printed };

@@ -34,7 +34,7 @@ export function rewriteReferences(
     node.qualified_name = { path: schema ? [schema, name] : [name] };
   };
 
-  const aliases = new Map(references.map((reference) => [reference, aliasOf(reference, references)]));
+  const aliases = aliasesFor(references);
   for (const [reference, alias] of aliases) {
     if (reference.unlisted.length) refuseImplicitUseOfUnlisted(scoped, reference, alias);
   }
@@ -76,6 +76,12 @@ export function rewriteReferences(
     });
 }
 
+export function aliasesFor<Reference extends ResolvedReference>(
+  references: readonly Reference[],
+): Map<Reference, string> {
+  return new Map(references.map((reference) => [reference, aliasOf(reference, references)]));
+}
+
 /** The table's own name, as SQL has it, unless two different tables in one FROM share it. */
 function aliasOf(reference: ResolvedReference, all: readonly ResolvedReference[]): string {
   const name = reference.path.at(-1) ?? "";
@@ -88,7 +94,7 @@ function aliasOf(reference: ResolvedReference, all: readonly ResolvedReference[]
 }
 
 /** `sales.orders.id` becomes `orders.id`, since a stand-in has no namespace. */
-function shortenColumn({ node, scope }: ScopedNode, aliases: ReadonlyMap<ResolvedReference, string>): void {
+export function shortenColumn({ node, scope }: ScopedNode, aliases: ReadonlyMap<ResolvedReference, string>): void {
   const names = textsAt(node, "column_names");
   if (names.length < 3) return;
   for (const select of scope.selects) {

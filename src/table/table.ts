@@ -26,6 +26,29 @@ export interface SnapshotRef {
 export interface TableVersion {
   readonly snapshot?: Snapshot;
   readonly schema: Schema;
+  /** For a view, which has no snapshot: what decides its rows, once its SQL has been read. */
+  readonly sources?: readonly SourceVersion[];
+}
+
+/** A table at the version that a view reads, or the definition of a view. */
+export interface SourceVersion {
+  readonly name: string;
+  readonly fingerprint: string;
+  /** A table's entry in a result's `snapshots`. */
+  readonly entry?: string;
+  readonly committedMs?: number;
+  readonly readsClock?: boolean;
+}
+
+export interface ViewDefinition {
+  /** One query, in each dialect that its writers gave. */
+  readonly representations: readonly { readonly dialect: string; readonly sql: string }[];
+  /** As the writer called it. */
+  readonly defaultCatalog?: string;
+  readonly defaultNamespace: readonly string[];
+  readonly engineVersion?: string;
+  /** The names that the query gave its columns when the view was made, if the writer recorded them. */
+  readonly queryColumns?: readonly string[];
 }
 
 /** A place in a table's history: any form of `as_of`, only a snapshot id or a ref, or a time. */
@@ -78,7 +101,9 @@ export type NullCounts = ReadonlyMap<number, { readonly values: number; readonly
 
 /** All that can be known of a table without a way to its rows. */
 export interface TableMetadata {
-  readonly format: { readonly name: "iceberg" | "delta"; readonly version: number };
+  readonly format: { readonly name: "iceberg" | "delta" | "view"; readonly version: number };
+  /** Given for a view, which has a schema but no files or history of its own. */
+  readonly view?: ViewDefinition;
   /** What stays the same when the table is renamed, then anything by which it may have been known before. */
   readonly identities: readonly [string, ...string[]];
   readonly comment?: string;

@@ -76,7 +76,7 @@ test.each([[["a.b"]], [["A", "b"]], [["a", "%"]], [["a", "b", ""]], [["a", "b\0"
   },
 );
 
-test("a view is listed and refused, also when the schema gains views while the server runs", async () => {
+test("a row that is marked as a view is read as one, also when the schema gains views while the server runs", async () => {
   const { catalog, path } = lake(() => table("a", "t") + table("a", "v"));
   expect(await catalog.load(["a"], "v", call)).toBeDefined();
   await writer(path)(
@@ -84,7 +84,7 @@ test("a view is listed and refused, also when the schema gains views while the s
   );
   expect(await catalog.list(["a"], call)).toMatchObject({ tables: ["t", "v"] });
   expect(await catalog.load(["a"], "t", call)).toBeDefined();
-  await expect(catalog.load(["a"], "v", call)).rejects.toMatchObject({ code: "UNSUPPORTED" });
+  await expect(catalog.load(["a"], "v", call)).rejects.toThrow(/"view-uuid" is missing/);
 });
 
 test("of several catalogs in a database, the one with the configured name is read, and none is guessed", async () => {

@@ -13,7 +13,7 @@ import { identityOf, signsRequests } from "./identity.js";
 import { isCanonicalName, listNamespace } from "./listing.js";
 import { Renewable } from "./renewable.js";
 import type { Signer } from "./sigv4.js";
-import { mayHaveTable, refuseIfView, type TableIdentifier, TableLoader } from "./table-loader.js";
+import { loadView, mayHaveTable, type TableIdentifier, TableLoader } from "./table-loader.js";
 import { filesOf } from "./table-storage.js";
 
 const MAX_IDENTITIES = 1000;
@@ -65,8 +65,8 @@ export function restCatalog(
     const needsPlainLoad = refusal && refusal.refused !== "missing" && refusal.refused !== "not-iceberg";
     const reply = needsPlainLoad ? await loader.load(api, name, "metadata", signal) : first;
     if ("refused" in reply) {
-      if (reply.refused !== "forbidden") await refuseIfView(api, name, signal);
-      if (reply.refused !== "not-iceberg") return undefined;
+      const view = reply.refused === "forbidden" ? undefined : await loadView(api, name, signal);
+      if (view || reply.refused !== "not-iceberg") return view;
       const text = "The catalog lists it, but not as an Iceberg table, so it cannot be read here.";
       throw new LakehouseError("UNSUPPORTED", text, { cause: reply.reason, reason: "not-iceberg" });
     }

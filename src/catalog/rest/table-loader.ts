@@ -2,9 +2,11 @@ import { LRUCache } from "lru-cache";
 import { z } from "zod";
 import { LakehouseError } from "../../errors.js";
 import type { Stores } from "../../storage/stores.js";
+import type { Table } from "../../table/table.js";
 import { isObject } from "../../table-formats/iceberg/spec/json.js";
 import { tableMetadataFrom } from "../../table-formats/iceberg/spec/metadata.js";
 import type { IcebergMetadata } from "../../table-formats/iceberg/spec/table-metadata.js";
+import { icebergView } from "../../table-formats/iceberg/view.js";
 import type { Api } from "./api.js";
 import type { CatalogReply } from "./connection.js";
 import type { HttpReply } from "./http.js";
@@ -86,14 +88,15 @@ export class TableLoader {
 export async function mayHaveTable(api: Api, name: TableIdentifier, signal: AbortSignal): Promise<boolean> {
   // Not HEAD: some servers lack it, and without a body a proxy's 403 looks like the catalog's.
   const reply = await api.get(routeTo(api, name, "tables"), { query: { snapshots: "refs" } }, signal);
-  return reply.status === 200 || (await refusalOf(api, name, reply, signal)) !== "missing";
+  if (reply.status === 200 || (await refusalOf(api, name, reply, signal)) !== "missing") return true;
+  return api.offers("loadView") && [200, 403].includes((await api.get(routeTo(api, name, "views"), {}, signal)).status);
 }
 
-export async function refuseIfView(api: Api, name: TableIdentifier, signal: AbortSignal): Promise<void> {
-  if (!api.offers("loadView")) return;
-  const { status } = await api.get(routeTo(api, name, "views"), {}, signal);
-  if (status !== 200) return;
-  throw new LakehouseError("UNSUPPORTED", "Iceberg views cannot be read. Query the tables behind this one.");
+export async function loadView(api: Api, name: TableIdentifier, signal: AbortSignal): Promise<Table | undefined> {
+  if (!api.offers("loadView")) return undefined;
+  const reply = await api.get(routeTo(api, name, "views"), {}, signal);
+  if (reply.status !== 200) return undefined;
+  return icebergView(bodyOf(api.connection.peer, reply, z.object({ metadata: z.custom(isObject) })).metadata);
 }
 
 export function routeTo(api: Api, { namespace, table }: TableIdentifier, kind: "tables" | "views"): string[] {

@@ -65,12 +65,16 @@ export async function sqlCatalog(config: SqlCatalogConfig, stores: Stores, cache
       // The database's collation may forgive letter case, and a policy must meet a table under one spelling.
       const row = rows.find((found) => found.table_namespace === dotted && found.table_name === table);
       if (!row) return undefined;
-      if ((row.iceberg_type ?? "TABLE") !== "TABLE") {
-        throw new LakehouseError("UNSUPPORTED", "This is an Iceberg view, which cannot be read. Query its tables.");
-      }
       if (typeof row.metadata_location !== "string")
         throw unavailable("names no metadata file for this table", undefined);
-      return loadFrom(row.metadata_location, { ...config, databaseFolder }, stores, cache, call);
+      return loadFrom(
+        row.metadata_location,
+        { ...config, databaseFolder },
+        stores,
+        cache,
+        call,
+        row.iceberg_type === "VIEW",
+      );
     },
   };
 }

@@ -1,4 +1,4 @@
-import { hasCode } from "../../errors.js";
+import { hasCode, LakehouseError } from "../../errors.js";
 import type { QueryRequest } from "../../query/context.js";
 import { isTooMuchToScan } from "../../query/cost.js";
 import { distinctKeys } from "../../sql/keys.js";
@@ -63,6 +63,7 @@ export async function profileTable(
 ): Promise<TableProfile> {
   const { fields, metadata, hasFiles } = await profiler.operator.stepWithoutContracts(async ({ session }) => {
     const view = await session.table(table.name);
+    if (view.isView) throw new LakehouseError("UNSUPPORTED", `${table.name} is a view, which a draft leaves out.`);
     const hasFiles = await view.probeFiles();
     // It fails for a schema that the engine cannot take.
     await view.facts();

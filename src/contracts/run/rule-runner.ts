@@ -11,7 +11,7 @@ import { quoteName } from "../../sql/quote.js";
 import { readsClock } from "../../sql/row-filter.js";
 import { scopedNodes, tableReferences } from "../../sql/scope.js";
 import { joinName, type TableName } from "../../table/names.js";
-import type { TableMetadata, TableVersion } from "../../table/table.js";
+import type { SourceVersion, TableMetadata, TableVersion } from "../../table/table.js";
 import type { Rule } from "../contract.js";
 import { mayBringRows } from "../health/loads.js";
 import type { ContractMatcher } from "../matcher.js";
@@ -77,7 +77,9 @@ export class RuleRunner {
             ? violated(rule, plan.detail)
             : { outcome: plan.outcome, detail: plan.detail };
         case "commit-time": {
-          const result = resultOf(rule, (await lastLoadMs(checked))?.toString() ?? null, 0, this.context.clock.nowMs);
+          const commits = (await this.sourcesOf(checked)).flatMap(({ committedMs }) => committedMs ?? []);
+          const loadedMs = commits.length ? Math.max(...commits) : await lastLoadMs(checked);
+          const result = resultOf(rule, loadedMs?.toString() ?? null, 0, this.context.clock.nowMs);
           const fallsBack = rule.check.kind === "freshness" && rule.check.column;
           return fallsBack
             ? { ...result, detail: `that is no column of times, so the last load counts: ${result.detail}` }
@@ -146,7 +148,7 @@ export class RuleRunner {
     if (!others.every((other) => other !== undefined)) {
       return { outcome: "unknown", detail: "a table that it reads cannot be found or read", reads };
     }
-    const step = changesWithTime ? Math.floor(this.context.clock.nowMs / CLOCK_STEP_MS) : undefined;
+    const step = changesWithTime ? this.clockStep : undefined;
     const measurement = await this.measure(sqlOver(others), [checked, ...others], budget, step);
     return { ...this.evaluate(rule, measurement, 0), reads };
   }
@@ -167,16 +169,38 @@ export class RuleRunner {
     }
   }
 
-  private measure(
+  private async measure(
     sql: string | readonly string[],
     checkedTables: readonly [CheckedTable, ...CheckedTable[]],
     budget: ScanBudget,
     step?: number,
   ): Promise<Measurement> {
-    const inputs = [sql, checkedTables.map(cacheIdentity), this.context.clock.timeZone, step];
+    const sources = (await Promise.all(checkedTables.map((each) => this.sourcesOf(each)))).flat();
+    const period = step ?? (sources.some((each) => each.readsClock) ? this.clockStep : undefined);
+    const identities = [...checkedTables.map(cacheIdentity), ...sources.map(({ fingerprint }) => fingerprint)];
+    const inputs = [sql, identities, this.context.clock.timeZone, period];
     const key = createHash("sha256").update(JSON.stringify(inputs)).digest("hex");
-    const snapshots = checkedTables.map(({ table, version }) => entryFor(table, version));
+    const own = checkedTables.map(({ table, version }) => ({ name: table.name, entry: entryFor(table, version) }));
+    // A query reads each table at one version, and the checked table's own wins.
+    const snapshots = [...new Map([...sources, ...own].map(({ name, entry }) => [name, entry])).values()].flatMap(
+      (entry) => entry ?? [],
+    );
     return this.measurements.of(key, { table: checkedTables[0].table, sql, snapshots }, this.context, budget);
+  }
+
+  private get clockStep(): number {
+    return Math.floor(this.context.clock.nowMs / CLOCK_STEP_MS);
+  }
+
+  /** A view's rows change with its tables. One that cannot be read has none, and its scan then says why. */
+  private async sourcesOf({ table, metadata, version }: CheckedTable): Promise<readonly SourceVersion[]> {
+    if (!metadata.view || version.sources) return version.sources ?? [];
+    try {
+      return await (await this.context.unguarded.table(table.name)).sources();
+    } catch (error) {
+      if (hasCode(error, "NOT_FOUND", "DENIED", "UNSUPPORTED", "INVALID_SQL", "LIMIT_EXCEEDED")) return [];
+      throw error;
+    }
   }
 
   private evaluate(rule: Rule, measurement: Measurement, index: number): CheckResult {

@@ -4,6 +4,7 @@ import type { TableShape, TableView } from "../../../session/table-view.js";
 import type { When } from "../../../session/versions.js";
 import type { parseQuery } from "../../../sql/parse.js";
 import { SqlError } from "../../../sql/position.js";
+import { quoteText } from "../../../sql/quote.js";
 import { joinName } from "../../../table/names.js";
 import type { Field } from "../../../table/types.js";
 import { type Dataset, isQuery } from "../../model/model.js";
@@ -102,7 +103,8 @@ export async function tableAt(table: TableView, when: When, explicit: boolean): 
   const today = await table.shape();
   let then = await table.shape(when);
   let sql = sqlPath(table.parts);
-  if (explicit) {
+  if (explicit && table.isView) sql += ` AT (VERSION => ${quoteText(when.asOf ?? "")})`;
+  else if (explicit) {
     if (!then.snapshot) throw new LakehouseError("NOT_FOUND", `${table.name} had no snapshot at ${when.asOf}.`);
     sql += ` AT (VERSION => ${then.snapshot})`;
     then = await table.shape({ asOf: then.snapshot });

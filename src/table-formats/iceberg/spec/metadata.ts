@@ -27,10 +27,14 @@ const NO_SNAPSHOT = "-1";
 
 /** Parses a `metadata.json` file, compressed or not, whatever its name says. */
 export function parseMetadataFile(bytes: Uint8Array): IcebergMetadata {
+  return tableMetadataFrom(metadataJson(bytes));
+}
+
+export function metadataJson(bytes: Uint8Array): unknown {
   const plain = bytes[0] === 0x1f && bytes[1] === 0x8b ? gunzip(bytes) : bytes;
   if (plain.length > MAX_METADATA_BYTES) throw invalidMetadata("it is implausibly large");
   // TextDecoder drops a byte order mark.
-  return tableMetadataFrom(parseJson(new TextDecoder().decode(plain)));
+  return parseJson(new TextDecoder().decode(plain));
 }
 
 function gunzip(bytes: Uint8Array): Uint8Array {
@@ -46,7 +50,7 @@ export function tableMetadataFrom(parsed: unknown): IcebergMetadata {
   if (!isObject(parsed)) throw invalidMetadata("it is not a JSON object");
   const json = new JsonObject(parsed);
   if (json.has("view-uuid")) {
-    throw new LakehouseError("UNSUPPORTED", "Iceberg views cannot be read. Query the tables behind this one.");
+    throw new LakehouseError("UNSUPPORTED", "Iceberg views can be read only through a REST or SQL catalog.");
   }
   const formatVersion = formatVersionOf(json);
   const properties = json.optional("properties", textMap) ?? {};

@@ -1,0 +1,253 @@
+import { quoteText } from "../quote.js";
+import { cast, localTime, unified } from "./casts.js";
+import { shifted } from "./operators.js";
+import { refuse } from "./refusal.js";
+import type { Functions } from "./signature.js";
+import {
+  DATE,
+  DOUBLE,
+  INT,
+  isTime,
+  LONG,
+  type Rules,
+  STRING,
+  type Term,
+  TIMESTAMP,
+  TIMESTAMPTZ,
+  text,
+  textOf,
+  typed,
+  unless,
+} from "./term.js";
+
+/** DuckDB's function for each part that both engines name alike, in `extract` and as a function. */
+const PARTS = new Map(
+  Object.entries({
+    year: "year",
+    quarter: "quarter",
+    month: "month",
+    day: "day",
+    hour: "hour",
+    minute: "minute",
+    second: "second",
+    week: "week",
+    weekofyear: "week",
+    week_of_year: "week",
+    dayofmonth: "day",
+    day_of_month: "day",
+    doy: "dayofyear",
+    dayofyear: "dayofyear",
+    day_of_year: "dayofyear",
+    day_of_week: "isodow",
+    dayofweek_iso: "isodow",
+    yearofweek: "isoyear",
+    year_of_week: "isoyear",
+    yow: "isoyear",
+  }),
+);
+const DATE_UNITS = ["year", "quarter", "month", "week", "day"];
+const SECONDS = new Map(Object.entries({ week: 604_800, day: 86_400, hour: 3600, minute: 60, second: 1 }));
+const SPARK_UNITS = new Map(Object.entries({ yyyy: "year", yy: "year", mm: "month", mon: "month", dd: "day" }));
+const JAVA_FORMATS = new Map(
+  Object.entries({
+    yyyy: "%Y",
+    yy: "%y",
+    MMMM: "%B",
+    MMM: "%b",
+    MM: "%m",
+    M: "%-m",
+    dd: "%d",
+    d: "%-d",
+    EEEE: "%A",
+    EEE: "%a",
+    E: "%a",
+    HH: "%H",
+    H: "%-H",
+    hh: "%I",
+    h: "%-I",
+    mm: "%M",
+    ss: "%S",
+    SSS: "%g",
+    a: "%p",
+  }),
+);
+const MYSQL_FORMATS = new Map(
+  Object.entries({
+    "%Y": "%Y",
+    "%y": "%y",
+    "%M": "%B",
+    "%b": "%b",
+    "%m": "%m",
+    "%c": "%-m",
+    "%d": "%d",
+    "%e": "%-d",
+    "%W": "%A",
+    "%a": "%a",
+    "%H": "%H",
+    "%h": "%I",
+    "%i": "%M",
+    "%s": "%S",
+    "%S": "%S",
+    "%p": "%p",
+    "%j": "%j",
+    "%T": "%H:%M:%S",
+    "%%": "%%",
+  }),
+);
+
+function part(name: string, time: Term, rules: Rules): Term {
+  const value = rules.isSpark && time.type.kind === "string" ? cast(time, TIMESTAMP, rules) : time;
+  if (!isTime(value.type)) refuse(`${name}() of what is no date or timestamp`);
+  // In UTC the instant itself will do, which lets a condition on the part prune files.
+  const { sql } = rules.isUtc ? value : localTime(value, rules);
+  const type = rules.isSpark ? INT : LONG;
+  if (name === "dow" || name === "dayofweek")
+    return typed(rules.isSpark ? `dayofweek(${sql}) + 1` : `isodow(${sql})`, type);
+  if (name === "weekday") return typed(`isodow(${sql}) - 1`, type);
+  return typed(`${PARTS.get(name) ?? refuse(`the date part ${name.slice(0, 20)}`)}(${sql})`, type);
+}
+
+function unitOf(term: Term, isDate: boolean): string {
+  const written = textOf(term, "a unit").toLowerCase();
+  const unit = SPARK_UNITS.get(written) ?? written;
+  return DATE_UNITS.includes(unit) || (!isDate && SECONDS.has(unit))
+    ? unit
+    : refuse(`the unit ${written.slice(0, 20)} here`);
+}
+
+function truncated(unit: Term, time: Term, rules: Rules): Term {
+  const name = unitOf(unit, time.type.kind === "date");
+  if (time.type.kind !== "timestamptz" || rules.isUtc) return typed(`date_trunc('${name}', ${time.sql})`, time.type);
+  const local = `date_trunc('${name}', ${localTime(time, rules).sql})`;
+  if (!rules.isSpark) return typed(`timezone('UTC', ${local})`, time.type);
+  return DATE_UNITS.includes(name) ? typed(local, time.type) : refuse(`date_trunc() to the ${name} outside UTC`);
+}
+
+function added(rules: Rules, unit: Term, amount: Term, time: Term): Term {
+  const name = unitOf(unit, time.type.kind === "date");
+  const by = `to_${name}s(CAST(${amount.sql} AS INTEGER))`;
+  return shifted(time, "+", { sql: by, type: { kind: "duration" }, literal: "day" }, rules) ?? time;
+}
+
+/** Whole units that have passed, where DuckDB's `date_diff` counts boundaries. */
+function difference(rules: Rules, unit: Term, ...times: Term[]): Term {
+  const { sqls, type } = unified(times, rules, "a difference");
+  const name = unitOf(unit, type.kind === "date" && !rules.isSpark);
+  const [from, to] = sqls.map((sql) => cast({ sql, type }, TIMESTAMP, rules).sql);
+  const seconds = SECONDS.get(name);
+  // Trino counts in milliseconds.
+  const ticks = (sql = "") => (rules.isSpark ? `epoch_us(${sql})` : `epoch_us(date_trunc('millisecond', ${sql}))`);
+  if (seconds) return typed(`(${ticks(to)} - ${ticks(from)}) // ${seconds * 1e6}`, LONG);
+  if (rules.isSpark || type.kind !== "date") refuse(`a difference of timestamps in ${name}s`);
+  return typed(`date_sub('${name}', ${from}, ${to})`, LONG);
+}
+
+function formatted(time: Term, format: Term, rules: Rules, isJava: boolean): Term {
+  const pieces = isJava ? /'[^']+'|([A-Za-z])\1*|['[\]{}#%]/g : /%.?/g;
+  const pattern = textOf(format, "a format").replace(pieces, (piece) => {
+    if (/^'[^%]+'$/.test(piece)) return piece.slice(1, -1);
+    return (isJava ? JAVA_FORMATS : MYSQL_FORMATS).get(piece) ?? refuse(`the date format ${piece.slice(0, 10)}`);
+  });
+  if (format.literal?.includes("''")) refuse("a quote in a date format");
+  return text(`strftime(${cast(time, TIMESTAMP, rules).sql}, ${quoteText(pattern)})`);
+}
+
+/** Parses only text that the format would write. */
+function parsed(value: Term, format: Term, rules: Rules, isJava: boolean): Term {
+  const known = isJava ? /^(yyyy|MM|dd|HH|mm|ss|[-/.: ]|'T')+$/ : /^(%[YmdHis]|[-/.: T])+$/;
+  if (!known.test(textOf(format, "a format")) || !/y/i.test(format.literal ?? ""))
+    refuse("this format for parsing a date");
+  const pattern = formatted({ sql: "", type: TIMESTAMP }, format, rules, isJava).sql.slice("strftime(, ".length, -1);
+  const time = `try_strptime(${value.sql}, ${pattern})`;
+  return typed(
+    unless(
+      `strftime(${time}, ${pattern}) IS DISTINCT FROM ${value.sql}`,
+      "text that does not fit its date format",
+      time,
+    ),
+    TIMESTAMP,
+  );
+}
+
+function now(rules: Rules): Term {
+  // Trino's has the session's zone, and ours are all taken to be in UTC.
+  return rules.isSpark || rules.isUtc ? typed("now()", TIMESTAMPTZ) : refuse("current_timestamp outside UTC");
+}
+
+const fromSpark = (type: Term["type"]) => (rules: Rules, value: Term, format?: Term) =>
+  cast(format && value.type.kind === "string" ? parsed(value, format, rules, true) : value, type, rules);
+
+export const TIME_FUNCTIONS: Functions = {
+  ...Object.fromEntries(
+    [...PARTS.keys(), "dow", "dayofweek", "weekday"].map((name) => [
+      name,
+      ["a", (rules: Rules, time: Term) => part(name, time, rules)],
+    ]),
+  ),
+  "date_part spark:datepart": [
+    "sa",
+    (rules, name, time) => {
+      const written = textOf(name, "a date part").toLowerCase();
+      return rules.isSpark && written === "second" ? refuse("extract(SECOND)") : part(written, time, rules);
+    },
+  ],
+  "current_date spark:curdate": ["", () => typed("today()", DATE)],
+  "current_timestamp now": ["", now],
+  localtimestamp: ["", () => typed("now()", TIMESTAMP)],
+  date: ["a", (rules, value) => cast(value, DATE, rules)],
+  "spark:to_date": ["a?s", fromSpark(DATE)],
+  "spark:to_timestamp spark:timestamp": ["a?s", fromSpark(TIMESTAMPTZ)],
+  "trino:date_parse": ["ss", (rules, value, format) => parsed(value, format, rules, false)],
+  "trino:from_iso8601_date": ["s", (rules, value) => cast(value, DATE, rules)],
+  "trino:to_iso8601": [
+    "t",
+    (rules, date) => (date.type.kind === "date" ? cast(date, STRING, rules) : refuse("to_iso8601() of a timestamp")),
+  ],
+  "spark:make_date": ["iii", (_, ...parts) => typed(`make_date(${parts.map(({ sql }) => sql).join(", ")})`, DATE)],
+  "spark:date_add spark:dateadd": ["di", (_, date, days) => typed(`${date.sql} + CAST(${days.sql} AS INTEGER)`, DATE)],
+  "spark:date_sub": ["di", (_, date, days) => typed(`${date.sql} - CAST(${days.sql} AS INTEGER)`, DATE)],
+  "spark:datediff spark:date_diff": ["dd", (_, end, start) => typed(`${end.sql} - ${start.sql}`, INT)],
+  "spark:add_months": [
+    "di",
+    (_, date, months) => typed(`${date.sql} + to_months(CAST(${months.sql} AS INTEGER))`, DATE),
+  ],
+  "spark:months_between": [
+    "tt",
+    (_, end, start) => {
+      if (end.type.kind !== "date" || start.type.kind !== "date") refuse("months_between() of timestamps");
+      const [a, b] = [end.sql, start.sql];
+      const days = `CASE WHEN ${a} = last_day(${a}) AND ${b} = last_day(${b}) THEN 0 ELSE day(${a}) - day(${b}) END`;
+      return typed(`round(date_diff('month', ${b}, ${a}) + CAST(${days} AS DOUBLE) / 31, 8)`, DOUBLE);
+    },
+  ],
+  "spark:last_day trino:last_day_of_month": ["d", (_, date) => typed(`last_day(${date.sql})`, DATE)],
+  "spark:trunc": [
+    "ds",
+    (rules, date, unit) =>
+      /^d/i.test(unit.literal ?? "") ? refuse("trunc() to the day") : truncated(unit, date, rules),
+  ],
+  date_trunc: [
+    "st",
+    (rules, unit, time) => truncated(unit, rules.isSpark ? cast(time, TIMESTAMPTZ, rules) : time, rules),
+  ],
+  "trino:date_add": ["sit", added],
+  "spark:timestampadd": [
+    "sit",
+    (rules, unit, n, time) => added(rules, unit, n, time.type.kind === "date" ? cast(time, TIMESTAMPTZ, rules) : time),
+  ],
+  "trino:date_diff spark:timestampdiff": ["stt", difference],
+  date_format: [
+    "ts",
+    (rules, time, format) =>
+      formatted(rules.isSpark ? cast(time, TIMESTAMPTZ, rules) : time, format, rules, rules.isSpark),
+  ],
+  "trino:format_datetime": ["ts", (rules, time, format) => formatted(time, format, rules, true)],
+  "spark:unix_timestamp": [
+    "t",
+    (rules, time) => typed(`epoch_us(${cast(time, TIMESTAMPTZ, rules).sql}) // 1000000`, LONG),
+  ],
+  "spark:from_unixtime": [
+    "i",
+    (_, seconds) => text(`strftime(CAST(to_timestamp(${seconds.sql}) AS TIMESTAMP), '%Y-%m-%d %H:%M:%S')`),
+  ],
+};
