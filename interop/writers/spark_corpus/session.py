@@ -9,7 +9,7 @@ from pyspark.sql import SparkSession
 HOME = Path(os.environ.get("LAKEHOUSE_INTEROP_HOME") or Path(__file__).resolve().parents[3] / ".interop")
 
 
-def start_spark(scratch: Path) -> SparkSession:
+def start_spark(scratch: Path, more: dict[str, str] | None = None) -> SparkSession:
     jar = HOME / "spark/iceberg-spark-runtime-4.1_2.13.jar"
     if not jar.exists():
         raise SystemExit(f"{jar} is missing. Run: interop/install.sh spark")
@@ -40,4 +40,4 @@ def start_spark(scratch: Path) -> SparkSession:
         # Commits made through the Java API must show in the next query.
         "spark.sql.catalog.lake.cache-enabled": "false",
     }
-    return SparkSession.builder.config(map=settings).getOrCreate()
+    return SparkSession.builder.config(map=settings | (more or {})).getOrCreate()
