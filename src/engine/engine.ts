@@ -1,6 +1,7 @@
 import type { AttributeValue } from "../caller.js";
 import type { Mask } from "../config/config.js";
 import type { OutputColumn } from "../sql/analyzer.js";
+import type { Parameter } from "../sql/parameters.js";
 import type { ParsedQuery } from "../sql/parse.js";
 import type { Filter } from "../table/filter.js";
 import type { ScanSource, ScanTask } from "../table/scan-task.js";
@@ -119,8 +120,35 @@ export interface Written {
   readonly asText: readonly number[];
 }
 
-/** Writes all of a query's rows to a file, in order. */
+export interface ArrowLabels extends Pick<ExportFile, "names"> {
+  /** Of the schema as a whole. */
+  readonly metadata?: readonly (readonly [string, string])[];
+}
+
+/** One message of Arrow's IPC stream format, with its prefix. */
+export interface ArrowMessage {
+  readonly bytes: Uint8Array;
+  readonly rows: number;
+}
+
+export interface ArrowShape extends ArrowLabels {
+  /** As DuckDB names them. */
+  readonly types: readonly string[];
+}
+
+/** Gives all of a query's rows, in order. */
 export interface Exporter {
   readonly name: string;
   export(query: PlannedQuery, file: ExportFile, signal: AbortSignal): Promise<Written>;
+  /** Sends the schema and then each batch. It gets at most one batch ahead of `send`. */
+  stream(
+    query: PlannedQuery,
+    labels: ArrowLabels,
+    send: (message: ArrowMessage) => Promise<void>,
+    signal: AbortSignal,
+  ): Promise<void>;
+  /** For each shape, the message with which a stream of such rows would start. */
+  arrowSchemas(shapes: readonly ArrowShape[], signal: AbortSignal): Promise<Uint8Array[]>;
+  /** Reads one row of values from an IPC stream. */
+  arrowParameters(stream: Uint8Array, signal: AbortSignal): Promise<Parameter[]>;
 }

@@ -1,10 +1,9 @@
 import type { ExportFile } from "../engine/engine.js";
-import { hasCode, LakehouseError } from "../errors.js";
 import { foldName } from "../sql/quote.js";
 import type { QueryContext, QueryRequest } from "./context.js";
 import { tooMuchToScan } from "./cost.js";
 import { emptyResult, type QueryResult } from "./result.js";
-import { parseAndExpand, prepare } from "./run.js";
+import { inCallersWords, parseAndExpand, prepare } from "./run.js";
 
 const MAX_LISTED = 5;
 
@@ -20,19 +19,10 @@ export interface ExportResult extends Pick<QueryResult, "columns" | "snapshots" 
 
 /** The governed path, ending in a file where `runQuery` ends in a page. */
 export async function exportQuery(request: ExportRequest, context: QueryContext): Promise<ExportResult> {
-  const { limits, engine } = context;
-  const prepared = await prepare(await parseAndExpand(request, context), request, {}, context);
-  const { query, scans, cost } = prepared;
-  const { truncated: _, ...result } = emptyResult(prepared, request, engine.name);
-  if (cost.bytes > limits.maxScanBytes) throw tooMuchToScan(scans, cost, limits.maxScanBytes);
-
+  const { prepared, result } = await prepareWhole(request, context);
   const names = distinctNames(result.columns.map(({ name }) => name));
-  const write = () => engine.export(query, { ...request.file, names }, request.signal);
-  const { rows, asText } = await context.admit(write).catch((error) => {
-    throw hasCode(error, "QUERY_FAILED")
-      ? new LakehouseError(error.code, prepared.failure ?? prepared.restore(error.message))
-      : error;
-  });
+  const write = () => context.engine.export(prepared.query, { ...request.file, names }, request.signal);
+  const { rows, asText } = await context.admit(write).catch(inCallersWords(prepared));
   const renamed = names.filter((name, index) => name !== result.columns[index]?.name);
   const texts = names.filter((_, index) => asText.includes(index));
   return {
@@ -54,8 +44,18 @@ function asTextNotice(format: ExportFile["format"], columns: string): string {
     : `Values of a type that the format lacks were written as text, in ${columns}.`;
 }
 
+/** Plans the reading of all of a query's rows, and refuses it past `limits.max-scan`. */
+export async function prepareWhole(request: QueryRequest, context: QueryContext) {
+  const { limits, engine } = context;
+  const prepared = await prepare(await parseAndExpand(request, context), request, {}, context);
+  const { scans, cost } = prepared;
+  const { truncated: _, ...result } = emptyResult(prepared, request, engine.name);
+  if (cost.bytes > limits.maxScanBytes) throw tooMuchToScan(scans, cost, limits.maxScanBytes);
+  return { prepared, result };
+}
+
 /** Most readers refuse a file in which two columns share a name, or drop one of them. */
-function distinctNames(names: readonly string[]): string[] {
+export function distinctNames(names: readonly string[]): string[] {
   const taken = new Set(names.map(foldName));
   const seen = new Set<string>();
   return names.map((name) => {

@@ -139,6 +139,16 @@ export class Lease {
     }
   }
 
+  /** Within a step: gives up the slot if `wait` is long, and takes one again before the step goes on. */
+  async yieldDuring(wait: Promise<void>): Promise<void> {
+    const { queue, claimant, signal } = this;
+    const idle = setTimeout(() => this.freeSlot(), LINGER_MS);
+    await wait.finally(() => clearTimeout(idle));
+    this.free ??= await spendOn("queue", signal, () => queue.take(claimant, signal, true));
+    // The step may have failed meanwhile.
+    this.release();
+  }
+
   /** From now on the slot is held only during a step. */
   stopLingering(): void {
     this.lingers = false;
@@ -147,7 +157,10 @@ export class Lease {
   }
 
   private release(): void {
-    if (!this.steps.isIdle) return;
+    if (this.steps.isIdle) this.freeSlot();
+  }
+
+  private freeSlot(): void {
     this.free?.();
     this.free = undefined;
   }

@@ -16,7 +16,7 @@ import { inlineViews } from "./views.js";
 
 type ExpandedQuery = ParsedQuery & Pick<Prepared, "notices">;
 
-/** Every row that leaves the server is read here, or by `exportQuery`. */
+/** Every row that leaves the server is read here, by `exportQuery` or by `streamQuery`. */
 export async function runQuery(request: QueryRequest, context: QueryContext): Promise<QueryResult> {
   return runParsed(await parseAndExpand(request, context), request, context);
 }
@@ -99,17 +99,17 @@ async function answer(route: Route, prepared: Prepared, request: QueryRequest, c
   if (refusal) throw refusal;
 
   const page = pageFor(result, request, limits);
-  try {
-    const { query } = prepared;
-    const run = () => context.admit(() => engine.run(query, page, signal));
-    const rows = await context.results.rows(engine.name, query, page, run);
-    return withRows(result, rows, request, limits);
-  } catch (error) {
+  const { query } = prepared;
+  const run = () => context.admit(() => engine.run(query, page, signal));
+  const rows = await context.results.rows(engine.name, query, page, run).catch(inCallersWords(prepared));
+  return withRows(result, rows, request, limits);
+}
+
+/** Throws an engine's error again, with the names that the caller wrote. */
+export function inCallersWords({ restore, failure }: Prepared): (error: unknown) => never {
+  return (error) => {
     throw hasCode(error, "QUERY_FAILED")
-      ? new LakehouseError(error.code, prepared.failure ?? prepared.restore(error.message), {
-          cause: error.cause,
-          reason: error.reason,
-        })
+      ? new LakehouseError(error.code, failure ?? restore(error.message), { cause: error.cause, reason: error.reason })
       : error;
-  }
+  };
 }

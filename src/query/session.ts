@@ -17,6 +17,7 @@ import { type ExportRequest, type ExportResult, exportQuery } from "./export.js"
 import type { Lease } from "./fair-queue.js";
 import type { QueryResult } from "./result.js";
 import { runQuery } from "./run.js";
+import { type MessageSink, streamQuery } from "./stream.js";
 
 /** The names that a table's columns and their members have borne. */
 export interface ColumnHistory extends TableName {
@@ -129,8 +130,15 @@ export class Session {
     return this.context.inTurn((turn) => exportQuery(request, { ...this.context, ...turn }));
   }
 
-  /** Parses or prints SQL, in this caller's turn. */
-  analyze<T>(work: (analyzer: Analyzer, signal: AbortSignal) => Promise<T>): Promise<T> {
+  /** Sends all of a query's rows as Arrow, always with the embedded engine, and gives their number. */
+  stream(sql: string, sink: MessageSink): Promise<number> {
+    return this.context.inTurn((turn) => streamQuery(sql, sink, { ...this.context, ...turn }));
+  }
+
+  /** Work of the engine's that reads no table, such as parsing or printing SQL, in this caller's turn. */
+  analyze<T>(
+    work: (analyzer: Analyzer & Pick<Exporter, "arrowSchemas" | "arrowParameters">, signal: AbortSignal) => Promise<T>,
+  ): Promise<T> {
     return this.context.inTurn(({ admit }) => admit(() => work(this.parts.engine, this.call.signal)));
   }
 
@@ -144,6 +152,7 @@ export function contextOf(parts: SessionParts, names: Names, trail: Trail): Quer
   const { call, engine, lease } = parts;
   const turnOf = (held: Lease): Turn => ({
     admit: (step) => held.run(step),
+    yieldDuring: (wait) => held.yieldDuring(wait),
     analyzer: {
       parse: (...request) => held.run(() => engine.parse(...request)),
       print: (...request) => held.run(() => engine.print(...request)),

@@ -12,6 +12,8 @@ export interface Turn {
   readonly analyzer: Analyzer;
   /** Runs a costly step in such a slot. The step must not use `analyzer`, which would wait for the same slot. */
   admit<T>(step: () => Promise<T>): Promise<T>;
+  /** Within such a step: lets others have the slot if `wait` is long, and takes it back afterwards. */
+  yieldDuring(wait: Promise<void>): Promise<void>;
 }
 
 /** What it takes to decide what one caller sees during one call. */

@@ -1,12 +1,25 @@
 import type { AttributeValue } from "../../caller.js";
 import type { Config } from "../../config/config.js";
-import { aboutTable } from "../../errors.js";
+import { aboutTable, LakehouseError } from "../../errors.js";
 import type { Analyzer, BindFailure, Binding, BindRequest, Token } from "../../sql/analyzer.js";
 import { columnDefinitions } from "../../sql/column-types.js";
+import type { Parameter } from "../../sql/parameters.js";
 import { MAX_SQL_DEPTH } from "../../sql/parse.js";
 import { descendants, nodesAt } from "../../sql/tree.js";
 import { childrenOf, type Field } from "../../table/types.js";
-import type { Engine, Exporter, ExportFile, Page, PlannedQuery, Relation, Rows, Written } from "../engine.js";
+import type {
+  ArrowLabels,
+  ArrowMessage,
+  ArrowShape,
+  Engine,
+  Exporter,
+  ExportFile,
+  Page,
+  PlannedQuery,
+  Relation,
+  Rows,
+  Written,
+} from "../engine.js";
 import { errorFor, isCallersFault } from "./faults.js";
 import { demandsIn } from "./plan/demands.js";
 import { WorkerPool } from "./pool.js";
@@ -87,6 +100,33 @@ export class DuckDbEngine implements Engine, Exporter, Analyzer {
     );
   }
 
+  async stream(
+    query: PlannedQuery,
+    labels: ArrowLabels,
+    send: (message: ArrowMessage) => Promise<void>,
+    signal: AbortSignal,
+  ): Promise<void> {
+    let runs = 0;
+    await this.execute(query, signal, (job) => {
+      // A second run only finds the error that the caller may be told. The first has sent rows already.
+      const receive = ++runs === 1 ? send : async () => {};
+      return this.pool.ask("stream", { ...job, ...exportTraits(query), labels }, signal, receive);
+    });
+    if (runs > 1)
+      throw new LakehouseError(
+        "QUERY_FAILED",
+        "An expression failed on a value. Wrap it in TRY(…) to get NULL instead.",
+      );
+  }
+
+  async arrowSchemas(shapes: readonly ArrowShape[], signal: AbortSignal): Promise<Uint8Array[]> {
+    return this.outputOf(await this.pool.ask("arrowSchemas", shapes, signal));
+  }
+
+  async arrowParameters(stream: Uint8Array, signal: AbortSignal): Promise<Parameter[]> {
+    return this.outputOf(await this.pool.ask("arrowParameters", stream, signal));
+  }
+
   private get keepsQueries(): boolean {
     return this.config.cache.resultBytes > 0;
   }
@@ -140,7 +180,10 @@ export class DuckDbEngine implements Engine, Exporter, Analyzer {
 
   private async ask<K extends Operation>(operation: K, input: Input<K>, signal: AbortSignal): Promise<Output<K>> {
     const ask = () => this.pool.ask(operation, input, signal);
-    const reply = await (this.keepsQueries ? this.replies.reply(operation, input, ask) : ask());
+    return this.outputOf(await (this.keepsQueries ? this.replies.reply(operation, input, ask) : ask()));
+  }
+
+  private outputOf<K extends Operation>(reply: Reply<K>): Output<K> {
     if ("fault" in reply) throw errorFor(reply.fault, this.config.limits);
     return reply.output;
   }

@@ -4,6 +4,7 @@ import { tooDeep } from "../../sql/parse.js";
 import { formatBytes } from "../../units.js";
 import { escapeGlob } from "./scan/parquet-source.js";
 import {
+  BAD_PARAMETERS,
   DAMAGED_VECTOR,
   EXPORT_LIMIT,
   EXPORT_WRITE,
@@ -70,6 +71,7 @@ export function errorFor(
   }
   if (type === DAMAGED_VECTOR) return new LakehouseError("UNAVAILABLE", message);
   if (type === EXPORT_LIMIT) return new LakehouseError("LIMIT_EXCEEDED", message);
+  if (type === BAD_PARAMETERS) return new LakehouseError("INVALID_ARGUMENT", message);
   if (type === EXPORT_WRITE) {
     const why = message === "disk full" ? "The server's disk is full." : "The server's log has the cause.";
     return new LakehouseError("UNAVAILABLE", `The export could not be written. ${why}`, options);

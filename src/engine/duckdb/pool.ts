@@ -5,8 +5,10 @@ import { log } from "../../log.js";
 import { SpillFolders } from "./spill.js";
 import {
   type Input,
+  MORE,
   type Operation,
   OUT_OF_MEMORY,
+  type Part,
   PLAN_TOO_LARGE,
   type Reply,
   SPILL_WRITE,
@@ -15,6 +17,9 @@ import {
 
 /** After these a worker is ending, or may be left holding memory or files. */
 const SPOILING_FAULTS = new Set([OUT_OF_MEMORY, PLAN_TOO_LARGE, SPILL_WRITE, "Internal", "INTERNAL", "FATAL"]);
+
+/** Takes a part of a reply. The worker sends no other until it settles, and is ended if it fails. */
+type Receive = (part: Part["part"]) => Promise<void>;
 
 export interface PoolSettings extends Omit<WorkerSettings, "spillPath"> {
   readonly cachePath: string;
@@ -39,9 +44,15 @@ export class WorkerPool {
     if (!this.closed && this.idle.length === 0) this.release(this.spawn());
   }
 
-  async ask<K extends Operation>(operation: K, input: Input<K>, signal: AbortSignal): Promise<Reply<K>> {
+  async ask<K extends Operation>(
+    operation: K,
+    input: Input<K>,
+    signal: AbortSignal,
+    receive?: Receive,
+  ): Promise<Reply<K>> {
     // Nothing that a worker does is seen outside it, so a request whose worker had died unnoticed can be sent again.
-    const reply = (await this.attempt(operation, input, signal)) ?? (await this.attempt(operation, input, signal));
+    const attempt = () => this.attempt(operation, input, signal, receive);
+    const reply = (await attempt()) ?? (await attempt());
     if (!reply) throw stopped();
     return reply;
   }
@@ -62,13 +73,17 @@ export class WorkerPool {
     operation: K,
     input: Input<K>,
     signal: AbortSignal,
+    receive: Receive | undefined,
   ): Promise<Reply<K> | undefined> {
     signal.throwIfAborted();
     if (this.closed) throw new LakehouseError("UNAVAILABLE", "The server is stopping.");
     const worker = this.idle.pop() ?? this.spawn();
     hold(worker);
     return new Promise((resolve, reject) => {
+      let isFinished = false;
       const finish = (reusable: boolean): void => {
+        if (isFinished) return;
+        isFinished = true;
         worker.off("message", onReply).off("close", onClose);
         signal.removeEventListener("abort", onAbort);
         if (reusable) this.release(worker);
@@ -77,18 +92,20 @@ export class WorkerPool {
           this.warm();
         }
       };
-      const onReply = (reply: Reply<K>): void => {
-        finish(!("fault" in reply && SPOILING_FAULTS.has(reply.fault.type)));
-        resolve(reply);
-      };
-      const onClose = (): void => {
+      const fail = (error: unknown): void => {
         finish(false);
-        reject(stopped());
+        reject(error);
       };
-      const onAbort = (): void => {
-        finish(false);
-        reject(signal.reason);
+      const onReply = (reply: Reply<K> | Part): void => {
+        // If the request for more cannot be sent, the worker is about to close.
+        if ("part" in reply) receive?.(reply.part).then(() => isFinished || worker.send(MORE, () => {}), fail);
+        else {
+          finish(!("fault" in reply && SPOILING_FAULTS.has(reply.fault.type)));
+          resolve(reply);
+        }
       };
+      const onClose = (): void => fail(stopped());
+      const onAbort = (): void => fail(signal.reason);
       worker.on("message", onReply).on("close", onClose);
       signal.addEventListener("abort", onAbort);
       worker.send({ operation, input }, (error) => {

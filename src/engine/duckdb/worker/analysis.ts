@@ -2,6 +2,7 @@ import { type DuckDBConnection, type DuckDBType, DuckDBTypeId } from "@duckdb/no
 import { messageOf } from "../../../errors.js";
 import type { OutputColumn, ValueShape } from "../../../sql/analyzer.js";
 import { quoteText } from "../../../sql/quote.js";
+import { arrowSchemas } from "./export/arrow-stream.js";
 import { lock, openDatabase, runPreamble, undoPreamble } from "./instance.js";
 import type { Operations, WorkerSettings } from "./protocol.js";
 
@@ -25,7 +26,9 @@ const SECOND_CHANCES = [
 ];
 
 /** Parses and binds in one long-lived instance that holds no data and can open no file. */
-export async function openAnalysis(settings: WorkerSettings): Promise<Omit<Operations, "run" | "export">> {
+export async function openAnalysis(
+  settings: WorkerSettings,
+): Promise<Pick<Operations, "parse" | "print" | "tokenize" | "bind" | "arrowSchemas">> {
   const { connection } = await openDatabase(settings, { threads: "1" });
   const optimizers = (await connection.runAndReadAll("FROM duckdb_optimizers()")).getRows().map(([name]) => `${name}`);
   const enableOnly = (names: readonly string[]) =>
@@ -54,6 +57,7 @@ export async function openAnalysis(settings: WorkerSettings): Promise<Omit<Opera
 
   return {
     parse,
+    arrowSchemas: (shapes) => arrowSchemas(connection, shapes),
     async print(treeJson) {
       const sql = await print(treeJson);
       return { sql, treeJson: await parse(sql) };

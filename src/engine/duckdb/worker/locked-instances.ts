@@ -33,7 +33,7 @@ export class LockedInstances {
   ): Promise<T> {
     const key = JSON.stringify([paths.toSorted(), filesDigest, settings]);
     const last = this.take();
-    const reused = last?.key === key ? last.database : undefined;
+    const reused = last?.key === key && !tune ? last.database : undefined;
     if (!reused) last?.database.close();
     const database = reused ?? (await this.spare);
     let keep = false;

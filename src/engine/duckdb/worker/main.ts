@@ -3,9 +3,11 @@ import { messageOf } from "../../../errors.js";
 import { openAnalysis } from "./analysis.js";
 import { faultOf, isAboutSpilling } from "./fault.js";
 import {
+  MORE,
   type Operation,
   type Operations,
   OUT_OF_MEMORY,
+  type Part,
   PLAN_TOO_LARGE,
   type Reply,
   type Request,
@@ -22,8 +24,19 @@ const MIN_PLANNING_BYTES = 256 * 2 ** 20;
 const settings: WorkerSettings = JSON.parse(process.argv[2] ?? "");
 const operations: Promise<Operations> = openAnalysis(settings).then((analysis) => ({
   ...analysis,
-  ...openRunner(settings),
+  ...openRunner(settings, sendPart),
+  arrowParameters: async (stream) => (await import("./arrow-parameters.js")).parametersIn(stream),
 }));
+
+let resume = () => {};
+
+/** Settles when the server asks for more. */
+function sendPart(part: Part["part"]): Promise<void> {
+  process.send?.({ part } satisfies Part, (error: Error | null) => error && die());
+  return new Promise((resolve) => {
+    resume = resolve;
+  });
+}
 
 /** An orderly exit would wait for DuckDB's threads, which some functions keep busy for minutes. */
 function die(): void {
@@ -36,7 +49,7 @@ function die(): void {
 
 function watchMemory(operation: Operation): NodeJS.Timeout {
   const ceiling = settings.memoryBytes * 1.25 + OVERHEAD_BYTES;
-  const readsRows = operation === "run" || operation === "export";
+  const readsRows = operation === "run" || operation === "export" || operation === "stream";
   const planningCeiling = process.memoryUsage.rss() + Math.max(MIN_PLANNING_BYTES, settings.memoryBytes / 8);
   const watch = setInterval(() => {
     const used = process.memoryUsage.rss();
@@ -65,7 +78,8 @@ async function answer({ operation, input }: Request): Promise<Reply> {
   }
 }
 
-process.on("message", async (request: Request) => {
+process.on("message", async (request: Request | typeof MORE) => {
+  if (request === MORE) return resume();
   process.send?.(await answer(request), (error: Error | null) => error && die());
 });
 process.on("disconnect", die);

@@ -1,6 +1,7 @@
 import type { AttributeValue } from "../../../caller.js";
 import type { OutputColumn, Token, ValueShape } from "../../../sql/analyzer.js";
-import type { ExportFile, Page, Rows, Written } from "../../engine.js";
+import type { Parameter } from "../../../sql/parameters.js";
+import type { ArrowLabels, ArrowMessage, ArrowShape, ExportFile, Page, Rows, Written } from "../../engine.js";
 
 export interface WorkerSettings {
   readonly timeZone: string;
@@ -56,6 +57,10 @@ export interface ExportJob extends QueryJob {
   readonly filtered: boolean;
 }
 
+export interface StreamJob extends QueryJob, Pick<ExportJob, "gathers"> {
+  readonly labels: ArrowLabels;
+}
+
 export interface Operations {
   parse(sql: string): Promise<string>;
   print(treeJson: string): Promise<{ sql: string; treeJson: string }>;
@@ -64,6 +69,10 @@ export interface Operations {
   bind(job: Preamble & { readonly sql: string }): Promise<{ columns: OutputColumn[]; plan: string }>;
   run(job: RunJob): Promise<PageText>;
   export(job: ExportJob): Promise<Written>;
+  /** Sends `Part`s before its reply, each once the one before has been answered with MORE. */
+  stream(job: StreamJob): Promise<void>;
+  arrowSchemas(shapes: readonly ArrowShape[]): Promise<Uint8Array[]>;
+  arrowParameters(stream: Uint8Array): Promise<Parameter[]>;
 }
 
 export type Operation = keyof Operations;
@@ -81,6 +90,11 @@ export interface Fault {
 
 export type Reply<K extends Operation = Operation> = { readonly output: Output<K> } | { readonly fault: Fault };
 
+export interface Part {
+  readonly part: ArrowMessage;
+}
+export const MORE = "more";
+
 /** Fault types of our own, beside DuckDB's. */
 export const OUT_OF_MEMORY = "Out of Memory";
 export const PLAN_TOO_LARGE = "Plan Too Large";
@@ -88,6 +102,7 @@ export const SPILL_WRITE = "Spill Write";
 export const SCAN_SETUP = "Scan Setup";
 export const DAMAGED_VECTOR = "Damaged Vector";
 export const EXPORT_LIMIT = "Export Limit";
+export const BAD_PARAMETERS = "Bad Parameters";
 export const EXPORT_WRITE = "Export Write";
 
 /** A row is known by its file's number in the high bits and its position in the low ones. */

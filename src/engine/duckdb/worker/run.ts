@@ -1,7 +1,9 @@
 import { BIGINT, type DuckDBConnection, DuckDBDataChunk } from "@duckdb/node-api";
 import { messageOf } from "../../../errors.js";
 import { deletedPositions } from "../../../file-formats/roaring/deletion-vector.js";
-import { tuneForExport, writeFile } from "./export/write-file.js";
+import type { ArrowMessage } from "../../engine.js";
+import { streamArrow } from "./export/arrow-stream.js";
+import { tuneForExport, tuneForStreaming, writeFile } from "./export/write-file.js";
 import { faultOf, raise } from "./fault.js";
 import { runPreamble, undoPreamble } from "./instance.js";
 import { LockedInstances } from "./locked-instances.js";
@@ -29,7 +31,10 @@ const UNSAFE_OVER_HIDDEN_ROWS = [
 /** Parquet columns would be marked as required from statistics, so a schema would depend on how its table is stored. */
 const UNSAFE_IN_A_FILE = ["statistics_propagation"];
 
-export function openRunner(settings: WorkerSettings): Pick<Operations, "run" | "export"> {
+export function openRunner(
+  settings: WorkerSettings,
+  send: (message: ArrowMessage) => Promise<void>,
+): Pick<Operations, "run" | "export" | "stream"> {
   const instances = new LockedInstances(settings);
   return {
     run: (job) =>
@@ -46,6 +51,16 @@ export function openRunner(settings: WorkerSettings): Pick<Operations, "run" | "
           tune: (connection) => tuneForExport(connection, job),
         },
         (connection) => withTables(connection, job, () => writeFile(connection, job)),
+      ),
+    stream: (job) =>
+      instances.with(
+        {
+          paths: job.paths,
+          filesDigest: job.filesDigest,
+          settings: settingsFor(job, false),
+          tune: (connection) => tuneForStreaming(connection, job.gathers),
+        },
+        (connection) => withTables(connection, job, () => streamArrow(connection, job, send)),
       ),
   };
 }

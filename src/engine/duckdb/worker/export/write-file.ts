@@ -12,14 +12,18 @@ const COPY_OPTIONS = {
 };
 const DISK_FULL = /ENOSPC|EDQUOT|EFBIG|no space left|quota exceeded|file too large/i;
 
-/** Keeps memory use constant however many rows are exported. Must run before the configuration is locked. */
-export async function tuneForExport(connection: DuckDBConnection, job: ExportJob): Promise<void> {
+export function tuneForExport(connection: DuckDBConnection, job: ExportJob): Promise<void> {
+  return tuneForStreaming(connection, job.gathers && !isRepacked(job));
+}
+
+/** Keeps memory use constant however many rows there are. Must run before the configuration is locked. */
+export async function tuneForStreaming(connection: DuckDBConnection, inParallel: boolean): Promise<void> {
   // Each file is read once, so caching its bytes would only make memory grow with the table.
   await connection.run("SET preserve_insertion_order = true; SET enable_external_file_cache = false");
   // Reading ahead holds row groups that the writer is not ready for.
   await connection.run("SET async_threads = 0; SET read_ahead_depth = 0");
   // To keep the order, threads that get ahead of the writer hold their rows, up to the whole result.
-  if (!job.gathers || isRepacked(job)) await connection.run("SET threads = 1");
+  if (!inParallel) await connection.run("SET threads = 1");
 }
 
 export async function writeFile(connection: DuckDBConnection, job: ExportJob): Promise<Written> {
@@ -42,16 +46,21 @@ async function write(connection: DuckDBConnection, job: ExportJob): Promise<Writ
       ? { sql: csvCell(value, type), asText: false, name: csvHeader(name) }
       : { ...portable(value, type, { format, column: name }), name };
   });
-  const select = `SELECT ${columns.map((column) => `${column.sql} AS ${quoteName(column.name)}`).join(", ")}
-    FROM (${sql}) AS q(${columns.map((_, index) => `c${index}`).join(", ")})`;
+  const select = selectOver(sql, columns);
   const asText = columns.flatMap((column, index) => (column.asText ? [index] : []));
   if (format === "arrow") {
-    const { writeArrow } = await import("./arrow-file.js");
+    const { writeArrow } = await import("./arrow-ipc.js");
     return { rows: await writeArrow(await connection.stream(select), file), asText };
   }
   const source = isRepacked(job) ? await repacked(connection, select) : select;
   const options = `${COPY_OPTIONS[format]}, USE_TMP_FILE false`;
   return { rows: (await connection.run(`COPY (${source}) TO ${quoteText(path)} (${options})`)).rowsChanged, asText };
+}
+
+/** Each column's `sql` reads those of the query as `c0`, `c1` and so on. */
+export function selectOver(query: string, columns: readonly { sql: string; name: string }[]): string {
+  return `SELECT ${columns.map(({ sql, name }) => `${sql} AS ${quoteName(name)}`).join(", ")}
+    FROM (${query}) AS q(${columns.map((_, index) => `c${index}`).join(", ")})`;
 }
 
 /**
@@ -63,7 +72,7 @@ async function repacked(connection: DuckDBConnection, select: string): Promise<s
   return "FROM __export";
 }
 
-async function columnTypes(connection: DuckDBConnection, sql: string): Promise<DuckDBType[]> {
+export async function columnTypes(connection: DuckDBConnection, sql: string): Promise<DuckDBType[]> {
   const statement = await connection.prepare(sql);
   const types = Array.from({ length: statement.columnCount }, (_, index) => statement.columnType(index));
   statement.destroySync();
