@@ -1,11 +1,8 @@
-import { readFileSync } from "node:fs";
 import { millis, ratio, timed } from "./measure.mjs";
 import { rowsLake } from "./setup.mjs";
-import { ours, peakMemory } from "./sides.mjs";
+import { ours, peaksOf } from "./sides.mjs";
 
 const [FEW, MANY] = [1_000_000, 10_000_000];
-
-const workersOf = (pid) => readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8").split(" ").filter(Boolean);
 
 /** On a server of its own, since a process's peak never comes down. */
 async function exportAll(count, format) {
@@ -13,8 +10,7 @@ async function exportAll(count, format) {
   try {
     const { value, ms } = await timed(() => server.tool("export", { sql: "FROM bulk.rows", format }));
     if (value.rows !== count) throw new Error(`${format}: ${value.rows} rows were exported, of ${count}.`);
-    const [main, worker] = [peakMemory(server.pid), Math.max(...workersOf(server.pid).map(peakMemory))];
-    return { main, worker, ms, bytes: value.bytes };
+    return { ...peaksOf(server.pid), ms, bytes: value.bytes };
   } finally {
     await server.close();
   }

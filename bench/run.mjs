@@ -3,6 +3,7 @@
 import { cpus, totalmem } from "node:os";
 import { parseArgs } from "node:util";
 import { exportMemory } from "./export.mjs";
+import { flight } from "./flight.mjs";
 import { manyFiles } from "./many-files.mjs";
 import { overhead } from "./overhead.mjs";
 import { remote } from "./remote.mjs";
@@ -10,7 +11,7 @@ import { scale } from "./scale.mjs";
 import { tpch } from "./tpch.mjs";
 import { usage } from "./usage.mjs";
 
-const SUITES = { tpch, files: manyFiles, overhead, remote, export: exportMemory, scale, usage };
+const SUITES = { tpch, files: manyFiles, overhead, remote, export: exportMemory, flight, scale, usage };
 const { values, positionals } = parseArgs({
   allowPositionals: true,
   options: { runs: { type: "string", default: "3" }, queries: { type: "string" }, "no-peers": { type: "boolean" } },

@@ -39,6 +39,9 @@ export function pythonWithExtensions() {
   return join(environment("extensions", ...packages.map((name) => `${name}==1.5.5`)), "bin/python");
 }
 
+export const pythonWithAdbc = () =>
+  join(environment("adbc", "adbc-driver-flightsql==1.13.0", "pyarrow==27.0.0"), "bin/python");
+
 export const remoteLake = () => once("remote", (folder) => run(python(), here("data/remote.py"), folder));
 
 export const tpchLake = (scale) =>

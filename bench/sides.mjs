@@ -24,8 +24,8 @@ export async function mcpClient(command, args) {
   return { client, call, pid: transport.pid, close: () => client.close() };
 }
 
-/** This server, through a real client. Its caches of queries and results are off unless `settings.cache` says otherwise. */
-export async function ours(warehouse, settings = {}, flags = []) {
+/** A new folder with a config, and the arguments that serve it. Caches of queries and results are off unless `settings.cache` says otherwise. */
+export function configure(warehouse, settings) {
   const folder = mkdtempSync(join(HOME, "run-"));
   const config = {
     catalogs: { lake: { type: "folder", warehouse } },
@@ -36,13 +36,13 @@ export async function ours(warehouse, settings = {}, flags = []) {
     limits: { "max-rows": MAX_ROWS, "max-result-size": "8MB", timeout: "1h", ...settings.limits },
   };
   writeFileSync(join(folder, "lakehouse.yaml"), JSON.stringify(config));
-  const server = await mcpClient(process.execPath, [
-    here("../dist/cli/main.js"),
-    "serve",
-    "--config",
-    join(folder, "lakehouse.yaml"),
-    ...flags,
-  ]);
+  return { folder, serve: [here("../dist/cli/main.js"), "serve", "--config", join(folder, "lakehouse.yaml")] };
+}
+
+/** This server, through a real client. */
+export async function ours(warehouse, settings = {}, flags = []) {
+  const { folder, serve } = configure(warehouse, settings);
+  const server = await mcpClient(process.execPath, [...serve, ...flags]);
   const tool = async (name, args) => (await server.call(name, args)).structuredContent;
   return {
     ...server,
@@ -105,4 +105,10 @@ export const icebergExtension = (address) => peer(pythonWithExtensions(), "icebe
 /** The most memory that a process has held, in MB. Linux only. */
 export function peakMemory(pid) {
   return Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]) / 1024;
+}
+
+/** Those of a server and of its largest worker. */
+export function peaksOf(pid) {
+  const workers = readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8").split(" ").filter(Boolean);
+  return { main: peakMemory(pid), worker: Math.max(...workers.map(peakMemory)) };
 }

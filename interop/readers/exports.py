@@ -99,7 +99,10 @@ def check_types(format: str, path: str) -> None:
         for (sql, _, _, text), (_, *cells) in zip(CASES, columns, strict=True):
             assert cells == repeated(text, ""), f"{sql}: {cells[:3]}"
         return
-    table = pa.ipc.open_file(path).read_all() if format == "arrow" else pq.read_table(path)
+    check_table(format, pa.ipc.open_file(path).read_all() if format == "arrow" else pq.read_table(path))
+
+
+def check_table(format: str, table: pa.Table) -> None:
     table.validate(full=True)
     for (sql, type, value, text), column in zip(CASES, table.columns, strict=True):
         if format == "parquet" and type == pa.month_day_nano_interval():
@@ -108,7 +111,10 @@ def check_types(format: str, path: str) -> None:
 
 
 def check_rows(path: str, warehouse: str) -> None:
-    exported = pa.ipc.open_file(pa.memory_map(path)).read_all()
+    check_bulk(pa.ipc.open_file(pa.memory_map(path)).read_all(), warehouse)
+
+
+def check_bulk(exported: pa.Table, warehouse: str) -> None:
     exported.validate(full=True)
     seen = 0
     for file in Path(warehouse, "bulk/rows/data").glob("*.parquet"):

@@ -25,10 +25,11 @@ const flags = () => program.opts<LakeFlags>();
 
 program
   .command("serve", { isDefault: true })
-  .description("serve MCP over stdio or HTTP (the default command)")
+  .description("serve MCP over stdio or HTTP, or Arrow Flight SQL (the default command)")
   .option("--http <[host:]port>", "serve Streamable HTTP at /mcp (default host: 127.0.0.1)")
+  .option("--flight <[host:]port>", "serve Arrow Flight SQL, alone or beside --http")
   .allowExcessArguments()
-  .action(async (options: { http?: string }, { args: [stray] }: Command) => {
+  .action(async (options: { http?: string; flight?: string }, { args: [stray] }: Command) => {
     // Being the default, it receives every misspelt command.
     if (stray !== undefined) {
       const commands = program.commands.map((command) => command.name());

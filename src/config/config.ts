@@ -26,8 +26,16 @@ export interface Config {
   readonly exports: { readonly path: string; readonly keepMs: number };
   readonly trino?: TrinoConfig;
   readonly http?: HttpConfig;
+  readonly flight?: FlightConfig;
   /** Present whenever the file has an `access` key, even with nothing under it. */
   readonly access?: AccessConfig;
+}
+
+export interface FlightConfig {
+  /** Paths of PEM files. */
+  readonly tls?: { readonly cert: string; readonly key: string };
+  /** A proxy in front of the server ends TLS. */
+  readonly tlsProxy: boolean;
 }
 
 interface CatalogBase {

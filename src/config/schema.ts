@@ -7,7 +7,7 @@ import { catalogSchema } from "./catalogs.js";
 import type { Config, Limits } from "./config.js";
 import { existingPath, localPath } from "./locations.js";
 import { count, duration, size, sizeOrZero } from "./quantities.js";
-import { httpSchema, trinoSchema } from "./services.js";
+import { flightSchema, httpSchema, trinoSchema } from "./services.js";
 
 /** What one part of the file must know of the others, gathered first so that every mistake is found in one pass. */
 export interface SchemaContext extends AccessContext {
@@ -84,6 +84,7 @@ export function configSchema(context: SchemaContext): z.ZodType<Config> {
     exports: section({ path: path.default(join(state, "exports")), keep: duration.prefault("1h") }),
     trino: trinoSchema(context.catalogs).optional(),
     http: httpSchema.optional(),
+    flight: flightSchema(context.baseDir).optional(),
     access: accessSchema(context).optional(),
   }).transform((settings) => ({
     catalogs: settings.catalogs,
@@ -104,6 +105,7 @@ export function configSchema(context: SchemaContext): z.ZodType<Config> {
     exports: { path: settings.exports.path, keepMs: settings.exports.keep },
     trino: settings.trino,
     http: settings.http,
+    flight: settings.flight,
     access: settings.access,
   }));
 }

@@ -1,7 +1,8 @@
 import { z } from "zod";
-import { httpUrl, listOf, named, refuse, section, text } from "../text-files/validation.js";
+import { httpUrl, listOf, named, refuse, section, text, yesOrNo } from "../text-files/validation.js";
 import { configuredCatalog } from "./catalogs.js";
-import type { HttpConfig, TrinoConfig } from "./config.js";
+import type { FlightConfig, HttpConfig, TrinoConfig } from "./config.js";
+import { existingPath } from "./locations.js";
 import { count, duration, sizeOrZero } from "./quantities.js";
 
 export function trinoSchema(catalogs: readonly string[]): z.ZodType<TrinoConfig> {
@@ -80,3 +81,13 @@ export const httpSchema: z.ZodType<HttpConfig> = section({
   const rateLimit = { requests: rate.requests, perMs: rate.per };
   return { ...http, publicUrl, audience: http.audience ?? publicUrl, client, allowedOrigins, rateLimit, metricsRole };
 });
+
+export function flightSchema(baseDir: string): z.ZodType<FlightConfig> {
+  const file = existingPath(baseDir).optional();
+  return section({ cert: file, key: file, "tls-proxy": yesOrNo.default(false) }).transform(
+    ({ cert, key, "tls-proxy": tlsProxy }, context) => {
+      if (!cert !== !key) return refuse(context, 'needs both "cert" and "key", or neither.');
+      return { tls: cert && key ? { cert, key } : undefined, tlsProxy };
+    },
+  );
+}

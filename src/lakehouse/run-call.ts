@@ -24,11 +24,12 @@ export type CallWork<T> = (context: CallContext) => Promise<T>;
 /**
  * The way in for a request of any protocol. `work` runs as the caller and within the time limit, and nothing is returned
  * or thrown before the audit record is written. Every failure is a LakehouseError that is safe to show to the caller.
+ * Work that sends rows as it goes must first call `auditSoFar`, which writes a record of its own or throws.
  */
 export async function runCall<T>(
   lakehouse: Lakehouse,
   request: CallClient & Pick<AuditEntry, "tool" | "arguments">,
-  work: CallWork<T>,
+  work: (context: CallContext, auditSoFar: () => void) => Promise<T>,
   rowsOf?: (result: T) => number | undefined,
 ): Promise<T> {
   const { tool, arguments: args, signal } = request;
@@ -41,11 +42,13 @@ export async function runCall<T>(
     }
   }
 
-  const result = await call.run(work).catch((error) => {
-    const failure = typedError(error, tool);
-    audit(signal?.aborted ? "CANCELLED" : failure.code, undefined, failure.message);
-    throw failure;
-  });
+  const result = await call
+    .run((context) => work(context, () => audit("ok")))
+    .catch((error) => {
+      const failure = typedError(error, tool);
+      audit(signal?.aborted ? "CANCELLED" : failure.code, undefined, failure.message);
+      throw failure;
+    });
   audit("ok", rowsOf?.(result));
   return result;
 }

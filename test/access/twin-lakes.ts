@@ -2,6 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { extract } from "tar";
 import { writeConfig } from "../support/client.js";
+import { keyHash } from "../support/http-server.js";
 import { writeWiki } from "../support/sample-lake.js";
 import { fixtureFolder, temporaryFolder } from "../support/warehouse.js";
 import { writeTwinModel } from "./twin-models.js";
@@ -10,7 +11,10 @@ export type Side = "left" | "right";
 
 /** Under these rules the two lakes of interop/writers/twin_lakes.py look the same to ana. */
 const ACCESS = {
-  principals: { ana: { roles: ["analyst"], attributes: { tenant: "acme" } }, root: { roles: ["admin"] } },
+  principals: {
+    ana: { roles: ["analyst"], attributes: { tenant: "acme" }, "api-key-sha256": keyHash("ana") },
+    root: { roles: ["admin"], "api-key-sha256": keyHash("root") },
+  },
   grants: [
     { role: "admin", on: "lake", privilege: "read" },
     { role: "analyst", on: "lake.sales", privilege: "read" },
@@ -97,6 +101,7 @@ export function twinConfig(side: Side): string {
     "semantic-models": writeWiki({ ...SHARED_PAGES, ...SECRET_PAGES[side] }, writeTwinModel(side)),
     contracts: writeContracts(),
     secret: "a secret that only these tests use",
+    http: { auth: "api-key" },
     access: ACCESS,
   });
 }

@@ -12,13 +12,13 @@ LOOPBACK.addSubnet("127.0.0.0", 8);
 LOOPBACK.addAddress("::1", "ipv6");
 
 /** Reads `[HOST:]PORT`. */
-export function parseAddress(text: string): Address {
+export function parseAddress(text: string, flag = "http"): Address {
   const [, ipv6, name, port] = /^(?:(?:\[([\da-f:.]+)\]|([\w.-]+)):)?(\d{1,5})$/i.exec(text) ?? [];
   const address = { host: (ipv6 ?? name ?? "127.0.0.1").toLowerCase(), port: Number(port) };
   if (port === undefined || (ipv6 !== undefined && !isIPv6(ipv6)) || !URL.canParse(originOf(address))) {
     throw new LakehouseError(
       "INVALID_ARGUMENT",
-      `--http takes [HOST:]PORT, such as 8080, 0.0.0.0:8080 or [::1]:8080, and not "${text}".`,
+      `--${flag} takes [HOST:]PORT, such as 8080, 0.0.0.0:8080 or [::1]:8080, and not "${text}".`,
     );
   }
   return address;

@@ -27,7 +27,12 @@ export class Gate {
   /** Needs only the headers, so a stranger's body is never held in memory. */
   async admit(headers: IncomingHttpHeaders): Promise<Caller> {
     checkSite(headers, this.settings);
-    const caller = await this.authenticate(headers.authorization, this.usableRules());
+    return this.signIn(headers.authorization);
+  }
+
+  /** Enough by itself for a protocol that no web page can speak. */
+  async signIn(authorization: string | undefined): Promise<Caller> {
+    const caller = await this.authenticate(authorization, this.usableRules());
     this.charge(caller, 1);
     return caller;
   }

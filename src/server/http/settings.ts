@@ -17,16 +17,17 @@ export interface HttpSettings extends AuthMethods {
 }
 
 /** The `http` block, or INVALID_ARGUMENT when serving it at this address would be unsafe or could not work. */
-export function servableHttp(config: Config, { host }: Address): HttpConfig {
+export function servableHttp(config: Config, { host }: Address, flag: "http" | "flight" = "http"): HttpConfig {
   const refuse = (message: string) => new LakehouseError("INVALID_ARGUMENT", message);
   const { http } = config;
   if (!http?.auth) {
-    throw refuse("--http needs http.auth in the config: oidc, api-key, both, or none for this machine only.");
+    throw refuse(`--${flag} needs http.auth in the config: oidc, api-key, both, or none for this machine only.`);
   }
   if (http.auth.length === 0 && !isLoopback(host)) {
     throw refuse(`http.auth is none, which is allowed only on a loopback address, and ${host} is not one.`);
   }
-  if (http.auth.includes("oidc") && http.publicUrl === undefined && !isLoopback(host)) {
+  const resource = flag === "http" ? http.publicUrl : http.audience;
+  if (http.auth.includes("oidc") && resource === undefined && !isLoopback(host)) {
     throw refuse("http.auth has oidc, which needs http.public-url: the URL that clients get their tokens for.");
   }
   const fault = accessFault(config);
