@@ -5,7 +5,7 @@ import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 
 const interop = fileURLToPath(new URL(".", import.meta.url));
-const home = resolve(process.env.LAKEHOUSE_INTEROP_HOME || join(interop, "../.interop"));
+export const home = resolve(process.env.LAKEHOUSE_INTEROP_HOME || join(interop, "../.interop"));
 
 /** Runs a script of interop/writers with the Python that install.sh set up. A failure carries the script's stderr. */
 export const runWriter = (script: string, args: readonly string[]): Promise<void> =>

@@ -2,8 +2,9 @@ import { existsSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { absolutePath } from "../config/locations.js";
 import { Operator } from "./check/operator.js";
-import { draftLake, type LakeDraft } from "./init/draft.js";
-import { writeNew } from "./init/files.js";
+import { readManifest } from "./init/dbt-manifest.js";
+import { type DraftOptions, draftLake, type LakeDraft } from "./init/draft.js";
+import { readLedger, writeLedger, writeNew } from "./init/files.js";
 import { reportText } from "./init/report.js";
 import { listTables, type SelectionOptions } from "./init/selection.js";
 import { type LakeSource, sourceFor } from "./init/source.js";
@@ -13,6 +14,8 @@ import { print, printable } from "./output.js";
 export interface InitOptions {
   readonly pyiceberg?: string;
   readonly namespace?: readonly string[];
+  readonly exclude?: readonly string[];
+  readonly dbtManifest?: string;
   readonly maxTables: string;
 }
 
@@ -25,17 +28,25 @@ export async function init({ as, ...flags }: LakeFlags, into: string, options: I
   if (existsSync(folder) && !statSync(folder).isDirectory()) throw new Error(`${folder} is not a folder.`);
 
   const stop = stopSignal();
-  const choice = { namespaces: options.namespace ?? [], maxTables: Number(options.maxTables) };
+  const choice = {
+    namespaces: options.namespace ?? [],
+    excluded: options.exclude ?? [],
+    maxTables: Number(options.maxTables),
+    manifest: options.dbtManifest === undefined ? undefined : readManifest(options.dbtManifest),
+    drafted: readLedger(folder),
+    folder,
+  };
   const { source, draft } = await draftFrom(sourceFor(flags, options.pyiceberg, folder), choice, as, stop);
 
   const config = { path: join(folder, "lakehouse.yaml"), text: source.text };
   const outcome = writeNew([config, ...draft.files]);
+  writeLedger(folder, draft.drafted);
   print(printable(reportText({ folder, source, draft, outcome, principal: as })));
 }
 
 async function draftFrom(
   source: LakeSource,
-  choice: SelectionOptions,
+  choice: SelectionOptions & DraftOptions,
   principal: string | undefined,
   stop: AbortSignal,
 ): Promise<{ source: LakeSource; draft: LakeDraft }> {
@@ -55,7 +66,7 @@ async function draftFrom(
     });
     if (!selection) return await draftFrom(fallback ?? source, choice, principal, stop);
 
-    const draft = await draftLake(operator, selection, folders, progress);
+    const draft = await draftLake(operator, selection, folders, choice, progress);
     stop.throwIfAborted();
     operator.audit("init", { namespaces: choice.namespaces });
     return { source, draft };

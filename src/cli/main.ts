@@ -61,10 +61,16 @@ program
 
 program
   .command("init")
-  .description("draft lakehouse.yaml, a semantic model, wiki pages and contracts from a catalog; never overwrites")
+  .description("draft lakehouse.yaml, a semantic model, contracts and policies from a catalog; never overwrites")
   .argument("[folder]", "where to write them", ".")
   .option("--pyiceberg <name>", "take this catalog from .pyiceberg.yaml")
   .option("--namespace <name>", "only its tables; may be repeated", (name, all: string[] = []) => [...all, name])
+  .option(
+    "--exclude <pattern>",
+    "leave out these tables, as in 'tmp_*'; may be repeated",
+    (text, all: string[] = []) => [...all, text],
+  )
+  .option("--dbt-manifest <file>", "take descriptions, relationships and lineage from dbt's manifest.json")
   .option("--max-tables <count>", "the most tables to draft", "100")
   .action(async (folder: string, options: InitOptions) => {
     await (await import("./init.js")).init(flags(), folder, options);

@@ -126,7 +126,7 @@ function mightHoldAny(values: readonly Value[]): MightMatch<Extent> {
 }
 
 /** The index of the first item that passes, or the length when none does. Every item after it must pass too. */
-export function firstIndex<T>(sorted: readonly T[], passes: (item: T) => boolean): number {
+export function firstIndex<T>(sorted: ArrayLike<T>, passes: (item: T) => boolean): number {
   let [low, high] = [0, sorted.length];
   while (low < high) {
     const middle = (low + high) >>> 1;

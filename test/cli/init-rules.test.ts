@@ -1,7 +1,7 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: these are the references that configs hold
 import { expect, test } from "vitest";
+import { keyCandidates, measures, nameEvidence } from "../../src/cli/init/discovery/guesses.js";
 import { fileStem } from "../../src/cli/init/files.js";
-import { keyCandidates, mayReferTo, measures } from "../../src/cli/init/guesses.js";
 import { tableModel } from "../../src/cli/init/model.js";
 import { moved, withoutSecrets } from "../../src/cli/init/settings.js";
 import { joinName } from "../../src/table/names.js";
@@ -62,8 +62,15 @@ test("a sum that was drafted over one currency is NULL across a second that arri
   const fields = columns("amount currency");
   const source = "FROM (VALUES (1, 'EUR'), (2, 'EUR'), (400, 'JPY')) t(amount, currency)";
   const currency = { fields: fields.slice(1), isSingle: true };
-  const survey = { table: { name: source, parts: ["t"] }, fields, key: [], required: new Set<Field>(), currency };
-  const { text } = tableModel(survey, new Map(), { datasetOf: () => "t", unique: (name) => name }, () => {});
+  const survey = {
+    table: { name: source, parts: ["t"] },
+    fields,
+    keys: [],
+    links: [],
+    required: new Set<Field>(),
+    currency,
+  };
+  const { text } = tableModel(survey, [], { datasetOf: () => "t", unique: (name) => name }, () => {});
   expect(await ask(text, ["t_total_amount"])).toEqual([[null]]);
   expect((await ask(text, ["t_total_amount"], { by: ["t.currency"] })).join(" ")).toBe("EUR,3 JPY,400");
 });
@@ -96,9 +103,13 @@ test("no two tables share a file name, and none leaves its folder", () => {
 test("a number named after a table in the plural is a count, not a reference", () => {
   const referring = (name: string, fields: string) =>
     namesOf(
-      columns(fields).filter((field) => columns("id").some((key) => mayReferTo(field, table("l", "s", name), key))),
+      columns(fields).filter((field) =>
+        columns("id").some((key) => nameEvidence(field, table("l", "s", "t"), table("l", "s", name), key, true)),
+      ),
     );
   expect(referring("orders", "orders order order_id orders_id")).toBe("order order_id orders_id");
   expect(referring("statuses", "status statuses")).toBe("status");
+  expect(referring("crm_customers", "cust_no cstmr_id cost_id")).toBe("cust_no cstmr_id");
+  expect(referring("order_items", "order_id")).toBe("");
   expect(referring("address", "address")).toBe("address");
 });

@@ -1,6 +1,6 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: these are the references that configs hold
 import { randomUUID } from "node:crypto";
-import { cpSync, existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
@@ -59,7 +59,7 @@ describe("init", { timeout: 120_000 }, () => {
     expect(stdout).toContain("Did not sum amount of lake.sales.payments: lake.sales.orders.ccy may differ");
   });
 
-  test("the sample lake's draft passes check, and a second run changes nothing", async () => {
+  test("the sample lake's draft passes check, and a second run changes nothing and brings no deleted draft back", async () => {
     const folder = temporaryFolder();
     const { stdout, stderr } = await init(folder, ["--demo"]);
     expect(stderr).toContain("[3/6] Reading lake.sales.orders");
@@ -86,15 +86,27 @@ describe("init", { timeout: 120_000 }, () => {
     await expectCheckToPass(folder);
 
     writeFileSync(join(folder, "semantic-models/lake.sales.payments.yaml"), "# Not wanted.\n");
+    for (const path of ["semantic-models/lake.sales.orders.yaml", "contracts", "policies.draft.yaml"]) {
+      rmSync(join(folder, path), { recursive: true });
+    }
     const before = filesIn(folder);
     const again = await init(folder, []);
     expect(filesIn(folder)).toEqual(before);
-    expect(again.stdout.match(/Kept as they were:\n(?: {2}.*\n)+/)?.[0].match(/^ {2}/gm)).toHaveLength(20);
+    expect(again.stdout.match(/Kept as they were:\n(?: {2}.*\n)+/)?.[0].match(/^ {2}/gm)).toHaveLength(6);
   });
 
   test("a capped draft grows by namespace, around the user's own model", async () => {
     const folder = temporaryFolder();
-    expect((await init(folder, ["--demo", "--max-tables", "1"])).stdout).toContain("Left out 5 tables of 6");
+    const capped = await init(folder, [
+      "--demo",
+      "--max-tables",
+      "1",
+      "--exclude",
+      "order*",
+      "--exclude",
+      "sales.pay*",
+    ]);
+    expect(capped.stdout).toContain("Left out 2 tables of 3");
     writeFileSync(
       join(folder, "semantic-models/mine.yaml"),
       `datasets: [{ name: deals, source: sales.orders, primary_key: [id] }]
@@ -102,7 +114,13 @@ metrics: [{ name: payments_count, expression: count(deals.id) }]`,
     );
     await init(folder, ["--namespace", "sales"]);
     const { datasets, relationships } = modelIn(folder);
-    expect(datasets.map(({ name }) => name).sort()).toEqual(["customers", "deals", "order_items", "payments"]);
+    expect(datasets.map(({ name }) => name).sort()).toEqual([
+      "customers",
+      "deals",
+      "inventory",
+      "order_items",
+      "payments",
+    ]);
     expect(relationships.map(({ to }) => to)).toEqual(["deals", "deals"]);
     await expectCheckToPass(folder);
   });
@@ -155,7 +173,18 @@ metrics: [{ name: payments_count, expression: count(deals.id) }]`,
       secret: "a-long-enough-secret-value",
     });
     const folder = temporaryFolder();
-    const { stdout } = await init(folder, ["--config", config, "--max-tables", "1"]);
+    const { stdout } = await init(folder, [
+      "--config",
+      config,
+      "--max-tables",
+      "1",
+      "--exclude",
+      "order*",
+      "--exclude",
+      "pay*",
+      "--namespace",
+      "sales",
+    ]);
     expect(stdout).toContain("Did not check (id) as the key of lake.sales.customers");
     expect(modelIn(folder).datasets[0]).not.toHaveProperty("primary_key");
     expect(parse(readFileSync(join(folder, "lakehouse.yaml"), "utf8"))).toMatchObject({
@@ -210,6 +239,7 @@ metrics: [{ name: payments_count, expression: count(deals.id) }]`,
     [["--warehouse", "."], "lists no tables"],
     [["--demo", "--namespace", "lake.sale"], 'Did you mean "lake.sales"'],
     [["--demo", "--max-tables", "0"], "whole number"],
+    [["--demo", "--dbt-manifest", join(import.meta.dirname, "../../package.json")], "is not a manifest.json of dbt"],
   ])("init %j fails and writes nothing", async (args, message) => {
     const folder = temporaryFolder();
     expect(await runCli(folder, ["init", "new", ...args])).toMatchObject({

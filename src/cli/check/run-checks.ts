@@ -12,6 +12,7 @@ import { checkTests } from "./model-tests.js";
 import { Operator } from "./operator.js";
 import { type CheckedRef, resolveCheckedRef } from "./ref.js";
 import { checkModels, checkVerifiedQueries, checkWiki } from "./semantic.js";
+import { checkUndeclaredJoins } from "./undeclared-joins.js";
 
 export interface ReportLine extends Finding {
   readonly check: Area;
@@ -83,6 +84,7 @@ async function* checkLake(operator: Operator, ref: string | undefined): AsyncIte
     return yield untested("contracts", `"${ref}" could not be judged. ${explained(error)}`);
   }
   yield* lines("models", () => checkModels(operator, checkedRef));
+  if (!checkedRef) yield* lines("models", () => checkUndeclaredJoins(operator));
   yield* lines("wiki", () => checkWiki(operator));
   yield* lines("queries", () => checkVerifiedQueries(operator, checkedRef));
   yield* lines("tests", () => checkTests(operator, checkedRef));

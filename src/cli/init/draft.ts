@@ -1,119 +1,166 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { hasCode } from "../../errors.js";
-import type { Dataset } from "../../semantic/model/model.js";
-import { WikiFolder } from "../../semantic/wiki-folder.js";
+import { type Dataset, includesKey } from "../../semantic/model/model.js";
 import { foldName } from "../../sql/quote.js";
-import type { TableName } from "../../table/names.js";
-import { explained } from "../check/finding.js";
+import { joinName, type TableName } from "../../table/names.js";
+import { counted } from "../check/finding.js";
 import type { Operator } from "../check/operator.js";
-import { type DraftFile, fileStem } from "./files.js";
-import { datasetName, plainName, tableModel, uniqueNames } from "./model.js";
-import { type Profiler, profileTable, type TableProfile } from "./profile.js";
-import { type ForeignKey, foreignKeysOf } from "./relationships.js";
-import type { TableSelection } from "./selection.js";
+import type { Manifest } from "./dbt-manifest.js";
+import { measures } from "./discovery/guesses.js";
+import { forDrafting, type TableProfile } from "./discovery/profile.js";
+import { type DraftFile, fileStem, type Ledger } from "./files.js";
+import { datasetName, type LinkedTable, plainName, tableModel, uniqueNames } from "./model.js";
+import { ranked, some, type TableSelection } from "./selection.js";
 import type { Folders } from "./source.js";
-import { contractText, overviewText, tablePageText } from "./templates.js";
+import { type Progress, type Survey, surveyLake } from "./survey.js";
+import { contractText, lineageText, policiesText } from "./templates.js";
+
+/** A few tables of which only a key or a date is known are a start. Dozens would bury the rest. */
+const MAX_BARE_TABLES = 20;
+
+export interface DraftOptions {
+  readonly folder: string;
+  readonly maxTables: number;
+  readonly manifest?: Manifest;
+  /** By earlier runs. */
+  readonly drafted: Ledger;
+}
 
 export interface LakeDraft {
   readonly files: readonly DraftFile[];
   /** Existing files that already cover what would have been drafted. */
   readonly kept: readonly string[];
+  /** By this run and earlier ones. */
+  readonly drafted: Ledger;
   readonly tally: { readonly datasets: number; readonly keys: number; readonly relationships: number };
   readonly metrics: readonly string[];
+  /** A line for each table whose policies were drafted. */
+  readonly personal: readonly string[];
   /** What was skipped or doubted, and why. */
   readonly notes: readonly string[];
 }
 
-type Progress = (line: string) => void;
-
-/** A model file, a wiki page and a contract for each table, so that a later run can add tables and touch nothing. */
+/** Each table has files of its own, so that a later run can add tables and touch nothing. */
 export async function draftLake(
   operator: Operator,
   selection: TableSelection,
   folders: Folders,
+  { folder, maxTables, manifest, drafted }: DraftOptions,
   progress: Progress,
 ): Promise<LakeDraft> {
   const notes = [...selection.notes];
   const profiler = { operator, note: (sentence: string) => void notes.push(sentence) };
   const existing = await findExisting(operator);
-  const profiles = await profileAll(selection.tables, profiler, progress);
+  const survey = await surveyLake(selection.tables, { maxTables, manifest }, profiler, progress);
+  const chosen = worthDrafting(survey, maxTables, profiler.note);
 
-  const modelPath = ({ table }: TableProfile) => join(folders.models, `${fileStem(table)}.yaml`);
-  const fresh = profiles.filter(
-    (profile) => !existing.datasets.has(profile.table.name) && !existsSync(modelPath(profile)),
-  );
+  const pathsOf = (table: TableName) => ({
+    model: join(folders.models, `${fileStem(table)}.yaml`),
+    contract: join(folders.contracts, `${fileStem(table)}.odcs.yaml`),
+    lineage: join(folders.models, "wiki", "lineage", `${fileStem(table)}.md`),
+  });
+  const present = ({ table }: TableProfile) => Object.values(pathsOf(table)).filter((path) => existsSync(path));
+  // One draft that is left shows that the others were deleted.
+  const undrafted = chosen.filter((each) => !drafted.tables.includes(each.table.name) && !present(each).length);
+  const fresh = undrafted.filter(({ table }) => !existing.datasets.has(table.name));
   const unique = uniqueNames(existing.names);
   const names = await datasetNames(fresh, existing, unique, operator);
-  for (const profile of profiles) {
-    const dataset = existing.datasets.get(profile.table.name);
-    const folded = (key: readonly string[]) => JSON.stringify(key.map(foldName));
-    // A drafted relationship may refer to an existing dataset, if that has the key that was verified.
-    if (dataset && folded(dataset.primaryKey) === folded(profile.key.map(({ name }) => name))) {
-      names.set(profile, dataset.name);
-    }
-  }
+  const datasetOf = (table: TableName) => names.get(table) ?? existing.datasets.get(table.name)?.name ?? table.name;
 
-  const links = new Map<TableProfile, ForeignKey[]>();
-  for (const [index, profile] of fresh.entries()) {
+  // A drafted relationship may refer to an existing dataset, if that has the key that was verified.
+  const linksOf = (profile: TableProfile) =>
+    (survey.links.get(profile) ?? []).filter(({ to, key }) => {
+      const dataset = existing.datasets.get(to.table.name);
+      return dataset
+        ? includesKey(
+            dataset,
+            key.map(({ name }) => name),
+          )
+        : names.has(to.table);
+    });
+  // With the tables that they refer to, since one that was drafted earlier may hold the currency of an amount.
+  const reached = new Set(undrafted);
+  const related: LinkedTable[] = [];
+  for (const profile of reached) {
     operator.stop.throwIfAborted();
-    progress(`[${index + 1}/${fresh.length}] Checking relationships from ${profile.table.name}`);
-    links.set(profile, await foreignKeysOf(profile, [...names.keys()], profiler));
+    const links = linksOf(profile);
+    related.push({ ...(await forDrafting(profile, profiler)), links });
+    for (const other of survey.profiles) if (links.some(({ to }) => to === other)) reached.add(other);
   }
-  const datasetOf = (each: TableProfile) => names.get(each) ?? each.table.name;
-  const models = fresh.map((profile) => ({
-    path: modelPath(profile),
-    ...tableModel(profile, links, { datasetOf, unique }, profiler.note),
-  }));
+  const tables = related.slice(0, undrafted.length);
 
-  const pages = profiles.map((profile) => ({
-    path: join(folders.models, "wiki", "tables", `${fileStem(profile.table)}.md`),
-    text: tablePageText(profile),
-    isCovered: existing.pages.has(profile.table.name),
-  }));
-  const contracts = profiles.map((profile) => ({
-    path: join(folders.contracts, `${fileStem(profile.table)}.odcs.yaml`),
-    text: contractText(profile),
-    isCovered: existing.contracts.has(profile.table.name),
-  }));
-  const overview = {
-    path: join(folders.models, "wiki", "overview.md"),
-    text: overviewText(),
-    isCovered: existing.hasOverview,
-  };
-  const others = [overview, ...pages, ...contracts];
-  const covered = others.filter(({ isCovered }) => isCovered).map(({ path }) => path);
+  const models = tables
+    .filter(({ table }) => names.has(table))
+    .map((each) => ({
+      path: pathsOf(each.table).model,
+      ...tableModel(each, related, { datasetOf, unique }, profiler.note),
+    }));
+  const contracts = tables
+    .filter(({ table, keys, required }) => !existing.contracts.has(table.name) && (keys.length || required.size))
+    .map((each) => ({ path: pathsOf(each.table).contract, text: contractText(each) }));
+  const pages = tables.flatMap(({ table }) => {
+    const parents = survey.dbt?.parentsOf(table) ?? [];
+    return parents.length ? { path: pathsOf(table).lineage, text: lineageText(table, parents) } : [];
+  });
+  const personal = survey.personal.filter(({ table }) => !drafted.policies.includes(table.name));
+  const policies = personal.length ? [{ path: policiesPath(folder), text: policiesText(personal) }] : [];
 
+  const adding = (known: readonly string[], more: readonly { table: TableName }[]) =>
+    [...new Set([...known, ...more.map(({ table }) => table.name)])].sort();
   return {
-    files: [...models, ...others.filter(({ isCovered }) => !isCovered)],
-    kept: [...profiles.map(modelPath), ...covered].filter((path) => existsSync(path)),
+    files: [...models, ...contracts, ...pages, ...policies],
+    kept: chosen.flatMap(present),
+    drafted: { tables: adding(drafted.tables, chosen), policies: adding(drafted.policies, personal) },
     tally: {
       datasets: fresh.length,
-      keys: fresh.filter(({ key }) => key.length).length,
+      keys: fresh.filter(({ keys }) => keys.length).length,
       relationships: models.reduce((sum, { relationships }) => sum + relationships, 0),
     },
     metrics: models.flatMap(({ metrics }) => metrics),
+    personal: personal.map(({ table, personal }) => {
+      const columns = personal.map(({ path, kind, by }) => `${joinName(path)} (${kind}, by its ${by})`);
+      return `${table.name}: ${columns.join(", ")}`;
+    }),
     notes,
   };
 }
 
-async function profileAll(
-  tables: readonly TableName[],
-  profiler: Profiler,
-  progress: Progress,
-): Promise<TableProfile[]> {
-  const profiles: TableProfile[] = [];
-  for (const [index, table] of tables.entries()) {
-    profiler.operator.stop.throwIfAborted();
-    progress(`[${index + 1}/${tables.length}] Reading ${table.name}`);
-    try {
-      profiles.push(await profileTable(table, tables, profiler));
-    } catch (error) {
-      const why = hasCode(error, "UNSUPPORTED") ? error.message : explained(error);
-      profiler.note(`Skipped ${table.name}: ${why.replace(`${table.name}: `, "")}`);
-    }
+/** The best first. A table brings along those that it refers to, so that a cap seldom cuts a join. */
+function worthDrafting({ profiles, links, dbt }: Survey, maxTables: number, note: (sentence: string) => void) {
+  const joins = new Map<TableName, number>();
+  for (const [from, own] of links) {
+    for (const { table } of own.flatMap(({ to }) => [from, to])) joins.set(table, (joins.get(table) ?? 0) + 1);
   }
-  return profiles;
+  const isTelling = ({ table, description, fields }: TableProfile) =>
+    joins.has(table) ||
+    description ||
+    fields.some(({ doc }) => doc) ||
+    measures(table, fields).length ||
+    dbt?.parentsOf(table).length;
+  const bare = profiles.filter((each) => !isTelling(each));
+  const worthy = bare.length > MAX_BARE_TABLES ? profiles.filter(isTelling) : profiles;
+  if (worthy.length < profiles.length) {
+    const names = some(bare.map(({ table }) => table.name));
+    note(`Drafted nothing for ${counted(bare.length, "table")} with no join, description or sum: ${names}.`);
+  }
+
+  const best = ranked(worthy, ({ table }) => joins.get(table) ?? 0);
+  const referred = (from: TableProfile) => best.filter((each) => links.get(from)?.some(({ to }) => to === each));
+  const ordered = [...new Set(best.flatMap((each) => [each, ...referred(each)]))];
+  if (ordered.length > maxTables) {
+    note(
+      `Left out ${counted(ordered.length - maxTables, "table")} of ${ordered.length}, the smallest, stalest and least joined. ` +
+        "To add more, run again with --namespace NAME or a higher --max-tables.",
+    );
+  }
+  return ordered.slice(0, maxTables);
+}
+
+function policiesPath(folder: string): string {
+  for (let n = 1; ; n++) {
+    const path = join(folder, `policies.draft${n > 1 ? `-${n}` : ""}.yaml`);
+    if (!existsSync(path)) return path;
+  }
 }
 
 async function datasetNames(
@@ -122,38 +169,32 @@ async function datasetNames(
   unique: (name: string) => string,
   operator: Operator,
 ) {
-  const names = new Map<TableProfile, string>();
+  const names = new Map<TableName, string>();
   const bare = fresh.map(({ table }) => plainName(...table.parts.slice(-1)));
   for (const [index, profile] of fresh.entries()) {
     const competing = [...bare.filter((_, other) => other !== index), ...existing.names.map(foldName)];
-    names.set(profile, unique(await datasetName(profile.table, competing, operator)));
+    names.set(profile.table, unique(await datasetName(profile.table, competing, operator)));
   }
   return names;
 }
 
-/** What the folder's models, pages and contracts already cover, whatever their file names. Keyed by full table name. */
-export interface ExistingEntries {
+/** What the folder's models and contracts already cover, whatever their file names. Keyed by full table name. */
+interface ExistingEntries {
   readonly datasets: ReadonlyMap<string, Dataset>;
   /** The name of every dataset, relationship and metric, since a draft must not use one again. */
   readonly names: readonly string[];
-  readonly pages: ReadonlySet<string>;
-  readonly hasOverview: boolean;
   readonly contracts: ReadonlySet<string>;
 }
 
-export function findExisting(operator: Operator): Promise<ExistingEntries> {
-  const pages = new WikiFolder(operator.config.semanticModels).pages();
-  return operator.step(async ({ session, model, contracts }) => {
+function findExisting(operator: Operator): Promise<ExistingEntries> {
+  return operator.step(async ({ model, contracts }) => {
     const { datasets, relationships, metrics } = model.model;
-    const described = await Promise.all(pages.flatMap(({ tables }) => tables).map((name) => session.find(name)));
     const modelled = (await model.datasets()).flatMap(({ dataset, isTable, tables: [table] }) =>
       isTable && table ? [[table.name, dataset] as const] : [],
     );
     return {
       datasets: new Map(modelled),
       names: [...datasets, ...relationships, ...metrics].map(({ name }) => name),
-      pages: new Set(described.flatMap((table) => table?.name ?? [])),
-      hasOverview: pages.some(({ path }) => /^(index|readme|overview)$/i.test(path)),
       contracts: new Set((await contracts.tables()).map(({ name }) => name)),
     };
   });

@@ -1,10 +1,13 @@
 import { createHash } from "node:crypto";
-import { mkdirSync, writeFileSync } from "node:fs";
-import { dirname } from "node:path";
+import { existsSync, mkdirSync, renameSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { Document, isScalar, visit } from "yaml";
+import { z } from "zod";
 import type { TableName } from "../../table/names.js";
+import { readYamlFile, validate } from "../../text-files/yaml-file.js";
 
 const MAX_STEM = 120;
+const MAX_FLOW_ITEMS = 5;
 
 export interface DraftFile {
   readonly path: string;
@@ -22,7 +25,7 @@ export function yamlText(value: unknown, comment: string): string {
   document.commentBefore = comment.replace(/^/gm, " ");
   visit(document, {
     Seq(_, list) {
-      list.flow = list.items.every((item) => isScalar(item));
+      list.flow = list.items.length <= MAX_FLOW_ITEMS && list.items.every((item) => isScalar(item));
     },
   });
   // Without block scalars, no line of a value can look like the end of front matter.
@@ -52,4 +55,26 @@ export function writeNew(files: readonly DraftFile[]): WriteResult {
     }
   }
   return { written, kept };
+}
+
+const LEDGER = ".drafted.yaml";
+const LEDGER_HEADER = `The tables that \`lakehouse-mcp init\` has drafted, so that a draft which you delete stays deleted.
+Take a table out to have it drafted again.`;
+const names = z
+  .array(z.string())
+  .nullish()
+  .transform((list) => list ?? []);
+const Ledger = z.preprocess((value) => value ?? {}, z.object({ tables: names, policies: names }));
+export type Ledger = z.infer<typeof Ledger>;
+
+export function readLedger(folder: string): Ledger {
+  const path = join(folder, LEDGER);
+  return existsSync(path) ? validate(readYamlFile(path), Ledger) : Ledger.parse({});
+}
+
+export function writeLedger(folder: string, ledger: Ledger): void {
+  const path = join(folder, LEDGER);
+  // A rename replaces a link and does not follow it, and leaves no half of a file.
+  writeFileSync(`${path}.${process.pid}`, yamlText(ledger, LEDGER_HEADER), { flag: "wx" });
+  renameSync(`${path}.${process.pid}`, path);
 }

@@ -1,18 +1,19 @@
 import { hasCode } from "../../errors.js";
 import { foldName } from "../../sql/quote.js";
 import { joinName, type TableName, wordsOf } from "../../table/names.js";
+import type { Field } from "../../table/types.js";
 import type { Operator } from "../check/operator.js";
+import { isInRowCurrency, measures } from "./discovery/guesses.js";
+import type { DraftedTable } from "./discovery/profile.js";
+import type { ForeignKey } from "./discovery/relationships.js";
 import { yamlText } from "./files.js";
-import { isInRowCurrency, measures } from "./guesses.js";
-import type { TableProfile } from "./profile.js";
-import type { ForeignKey } from "./relationships.js";
 
-const HEADER = `Drafted by \`lakehouse-mcp init\`, and yours to edit. The key and relationships were checked against the data.
+const HEADER = `Drafted by \`lakehouse-mcp init\`, and yours to edit. The keys and relationships were checked against the data.
 The time field and metrics are guesses from names: rename them, add filters, and delete those that mean nothing.`;
 const SAMPLED = "The table passes limits.max-scan, so its relationships were checked on only a sample of its rows.";
 
 export interface Naming {
-  datasetOf(table: TableProfile): string;
+  datasetOf(table: TableName): string;
   unique(wanted: string): string;
 }
 
@@ -22,38 +23,54 @@ export interface TableModel {
   readonly metrics: readonly string[];
 }
 
+/** A table with the foreign keys that start there. */
+export interface LinkedTable extends DraftedTable {
+  readonly links: readonly ForeignKey[];
+}
+
 /** One table's part of the model: its dataset, the relationships that start there, and its metrics. */
 export function tableModel(
-  profile: TableProfile,
-  allLinks: ReadonlyMap<TableProfile, readonly ForeignKey[]>,
+  profile: LinkedTable,
+  all: readonly LinkedTable[],
   { datasetOf, unique }: Naming,
   note: (sentence: string) => void,
 ): TableModel {
-  const links = allLinks.get(profile) ?? [];
-  const { table, fields, key, time, description } = profile;
-  const name = datasetOf(profile);
+  const { table, fields, time, description, links } = profile;
+  const [key = []] = profile.keys;
+  const name = datasetOf(table);
+  const namesOf = (some: readonly Field[]) => some.map((field) => field.name);
+  const referred = all.flatMap((each) => each.links).filter(({ to }) => to.table === table);
+  const otherKeys = referred.filter((link) => !key.length || !key.every((part) => link.key.includes(part)));
   const dataset = {
     name,
     source: table.name,
     description,
-    primary_key: orNothing(key.map((field) => field.name)),
+    primary_key: orNothing(namesOf(key)),
+    unique_keys: orNothing([...new Map(otherKeys.map(({ key }) => [namesOf(key).join("\0"), namesOf(key)])).values()]),
     time: time && joinName([time.name]),
     fields: orNothing(fields.filter(({ doc }) => doc).map(({ name, doc }) => ({ name, description: doc }))),
   };
-  const relationships = links.map(({ column, to, key }) => ({
-    name: unique(plainName(name, plainName(column.name).replace(/_(id|key)$/, ""))),
+  const relationships = links.map(({ columns, to, key }) => ({
+    name: unique(
+      plainName(
+        name,
+        columns.length > 1 ? datasetOf(to.table) : plainName(...namesOf(columns)).replace(/_(id|key)$/, ""),
+      ),
+    ),
     from: name,
-    to: datasetOf(to),
-    from_columns: [column.name],
-    to_columns: [key.name],
+    to: datasetOf(to.table),
+    from_columns: namesOf(columns),
+    to_columns: namesOf(key),
   }));
 
   const summable = measures(table, fields).filter(
-    (field) => !key.includes(field) && !links.some(({ column }) => column === field),
+    (field) => !key.includes(field) && !links.some(({ columns }) => columns.includes(field)),
   );
   // Amounts are in the currency that the table's own column names, or else a related table's, as an order's lines are.
   const reached = new Set([profile]);
-  for (const each of reached) if (!each.currency) for (const { to } of allLinks.get(each) ?? []) reached.add(to);
+  for (const { currency, links } of reached) {
+    if (!currency) for (const other of all) if (links.some(({ to }) => to.table === other.table)) reached.add(other);
+  }
   const priced = [...reached].filter(({ currency }) => currency);
   const mixed = priced.find(({ currency }) => !currency?.isSingle);
   const money = summable.filter(isInRowCurrency);
@@ -65,7 +82,7 @@ export function tableModel(
     );
   }
   const currencies = priced.flatMap(
-    (each) => each.currency?.fields.map((field) => `${datasetOf(each)}.${joinName([field.name])}`) ?? [],
+    (each) => each.currency?.fields.map((field) => `${datasetOf(each.table)}.${joinName([field.name])}`) ?? [],
   );
   const sums = summable
     .filter((field) => !mixed || !money.includes(field))
@@ -86,7 +103,11 @@ export function tableModel(
     description: `The number of rows in ${name}.`,
     expression: `count(${name}.*)`,
   };
-  const metrics = [count, ...sums].map(({ wanted, ...metric }) => ({ name: unique(wanted), ...metric }));
+  const metrics = [count, ...sums].map(({ wanted, ...metric }) => ({
+    name: unique(wanted),
+    ...metric,
+    status: "draft",
+  }));
 
   return {
     text: yamlText(

@@ -31,6 +31,7 @@ export function reportText(report: Report): string {
   return [
     section(`Wrote, in ${folder}:`, paths(outcome.written)),
     section("Kept as they were:", paths([...outcome.kept, ...draft.kept])),
+    section("These columns look personal. Their policies are drafted, and not yet in force:", draft.personal),
     section(
       "Notes:",
       notes.map((note) => note.replace(/\s+/g, " ")),

@@ -1,6 +1,11 @@
+import { suggestedMask } from "../../access/personal-columns.js";
+import { caseless, groupedCaseless } from "../../access/rules.js";
+import { quoteName } from "../../sql/quote.js";
+import { joinName, type TableName, wordsOf } from "../../table/names.js";
 import type { DataType } from "../../table/types.js";
+import type { DraftedTable, TableProfile } from "./discovery/profile.js";
 import { fileStem, yamlText } from "./files.js";
-import type { TableProfile } from "./profile.js";
+import { literal } from "./settings.js";
 
 const HEADER = `Drafted by \`lakehouse-mcp init\`, and yours to edit. Every rule held on that day.
 With onFailure: warn, answers from a table that breaks one carry a notice. pin serves the last good snapshot; block refuses.`;
@@ -27,7 +32,7 @@ const LOGICAL_TYPES: Partial<Record<DataType["kind"], string>> = {
 };
 
 /** In the Open Data Contract Standard. */
-export function contractText({ table, description, fields, key, required }: TableProfile): string {
+export function contractText({ table, description, fields, keys: [key = []], required }: DraftedTable): string {
   const properties = fields.map((field) => ({
     name: field.name,
     description: field.doc || undefined,
@@ -48,33 +53,35 @@ export function contractText({ table, description, fields, key, required }: Tabl
   return yamlText(contract, HEADER);
 }
 
-// A page is shown to everyone who may see its tables, whatever policies hide. So a stub names no column and no other
-// table, and the overview names none at all. Hints to the author are comments, which no agent is shown.
+const LINEAGE_HEADER = `Drafted by \`lakehouse-mcp init\` from dbt's manifest. Only those who may see all of its tables are shown it.`;
 
-const OVERVIEW_HINT = `Every caller reads this page first. Say what the business does, what period the data covers and how often it
-is loaded, and which currency and time zone it uses.`;
+export function lineageText(table: TableName, parents: readonly TableName[]): string {
+  const front = { title: `Lineage of ${table.name}`, tables: [table, ...parents].map(({ name }) => name) };
+  const body = `dbt builds ${table.name} from ${parents.map(({ name }) => name).join(", ")}.`;
+  return `---\n${yamlText(front, LINEAGE_HEADER)}---\n\n${body.replace(/\s+/g, " ").replace(/[\\`*[\]<>]/g, "\\$&")}\n`;
+}
 
-const TABLE_HINT = `Below, say what one row is, which rows to leave out, and what people call things. Optional keys:
-synonyms: [other, names]
-caution: One sentence, attached to every answer from this table.`;
+const POLICIES_HEADER = `Drafted by \`lakehouse-mcp init\`, for the columns that look personal. NOT IN FORCE: nothing reads this file.
+Review the policies, and move them under \`access\` in lakehouse.yaml. A hash needs \`secret\` there too.`;
 
-const page = (front: object, hint: string, body: string) => `---\n${yamlText(front, hint)}---\n\n${body}\n`;
-
-export function overviewText(): string {
-  return page(
-    { title: "Overview" },
-    OVERVIEW_HINT,
-    "The metrics here were drafted from column names. Each counts or sums every row of its table, with no business\n" +
-      "rule applied, so say which metric an answer uses.",
+export function policiesText(tables: readonly Pick<TableProfile, "table" | "personal">[]): string {
+  const masks = new Map<string, Map<string, string>>();
+  const spellings = groupedCaseless(
+    tables.flatMap(({ personal }) => personal),
+    ({ path }) => wordsOf(path.join(" ")).join(""),
   );
-}
-
-export function tablePageText({ table, description }: TableProfile): string {
-  const about = description?.replace(/\s+/g, " ").trim();
-  const body = about ? asText(about) : `Nobody has described ${asText(table.name)} yet.`;
-  return page({ title: table.name, tables: [table.name] }, TABLE_HINT, body);
-}
-
-function asText(text: string): string {
-  return text.replace(/\s+/g, " ").replace(/[\\`*[\]<>]|^[#|~+=-]/g, "\\$&");
+  for (const { table, personal } of tables) {
+    for (const { path, kind, isEvident } of personal) {
+      // On the namespace, a mask also covers tomorrow's copy of the table.
+      const on = literal(joinName(isEvident ? table.parts.slice(0, -1) : table.parts));
+      // Without quotes, `first_name` would be taken for a misspelling of another table's `firstname`.
+      const hasTwin = spellings
+        .get(wordsOf(path.join(" ")).join(""))
+        ?.some((other) => caseless(joinName(other.path)) !== caseless(joinName(path)));
+      const name = literal(hasTwin ? path.map(quoteName).join(".") : joinName(path));
+      masks.set(on, (masks.get(on) ?? new Map()).set(name, suggestedMask(kind)));
+    }
+  }
+  const policies = [...masks].map(([on, columns]) => ({ on, columns, except: ["admin"] }));
+  return yamlText({ access: { policies } }, POLICIES_HEADER);
 }

@@ -1,13 +1,13 @@
-import { type TableName, wordsOf } from "../../table/names.js";
-import type { Field } from "../../table/types.js";
+import { type TableName, wordsOf } from "../../../table/names.js";
+import type { Field } from "../../../table/types.js";
 
 // Guesses from column names and types. Keys and relationships are then tested against the data. Whether a column can
 // be summed cannot be tested, so a doubtful one is left out.
 
 const set = (words: string) => new Set(words.split(" "));
 
-const ID_WORDS = set("id key uuid guid pk sk code number no");
-const LAYER_WORDS = set("dim dimension fct fact stg raw tbl");
+const ID_WORDS = set("id identifier key uuid guid pk sk fk code cd number no nr nbr num ref");
+const LAYER_WORDS = set("dim dimension fct fact stg raw tbl master mstr mst lookup lkp");
 const IRREGULAR = new Map([
   ["people", "person"],
   ["children", "child"],
@@ -24,11 +24,16 @@ const QUANTIFIERS = set("amount amt total subtotal sum quantity qty count cnt");
 /** These may follow a quantity's name, as in `units_sold`. */
 const QUALIFIERS = set("net gross local cents micros ms sec secs km miles sold ordered shipped returned billed value");
 const CURRENCY_CODES = set("usd eur gbp jpy cny chf cad aud nzd inr brl mxn sek nok dkk pln sgd hkd krw zar");
-const NAMES_A_THING = set("ids keys fk nbr nr ref reference idx seq sequence serial identifier by");
+const NAMES_A_THING = set("ids keys reference idx seq sequence serial by");
 const NEVER_SUMMED = set(
   "rate ratio pct percent percentage share fraction factor margin price prices per unit avg average mean median min " +
     "max score rank index level limit threshold balance running cumulative ytd mtd year quarter month week day hour " +
     "date time timestamp epoch at type status flag is has version zip rep region channel",
+);
+/** Whole numbers that say how much or when, and so refer to nothing. */
+const QUANTITIES = set(
+  `${[...ADDITIVE].join(" ")} price prices rate ratio pct percent percentage score rating stars rank age size weight height ` +
+    "width length balance salary points days year month week day hour minute priority level version",
 );
 /** A table with such a name records a balance at each date, so its rows must not be summed. */
 const LEVEL_TABLES = set("inventory inventories stock stocks snapshot snapshots balance balances");
@@ -38,12 +43,22 @@ const NOT_THE_EVENT = set(
 const TIME_KINDS = set("date timestamp timestamptz timestamp_ns timestamptz_ns");
 
 /** What one row might be called, in one word: `orderitem` for `fct_order_items`. */
-export function entitiesOf({ parts }: TableName): string[] {
+const entitiesOf = remembering(({ parts }: TableName): string[] => {
   const words = wordsOf(parts.at(-1) ?? "").filter((word) => !LAYER_WORDS.has(word));
   const name = words.join("");
   const forms = [name, name.replace(/s$/, ""), name.replace(/es$/, ""), name.replace(/ies$/, "y"), IRREGULAR.get(name)];
   return forms.filter((form): form is string => Boolean(form));
-}
+});
+
+/** `cust` and `cstmr` for `crm_customers`. */
+const shortNamesOf = remembering(({ parts }: TableName): Set<string> => {
+  const last = wordsOf(parts.at(-1) ?? "").findLast((word) => !LAYER_WORDS.has(word)) ?? "";
+  const forms = entitiesOf({ name: last, parts: [last] }).flatMap((form) => [
+    form.replace(/\B[aeiou]/g, ""),
+    ...Array.from(form, (_, at) => form.slice(0, at + 1)),
+  ]);
+  return new Set(forms.filter(({ length }) => length > 2));
+});
 
 /** Columns can be joined only within a family. Undefined for a type that makes no key. */
 export function keyFamily({ type }: Field): string | undefined {
@@ -51,10 +66,39 @@ export function keyFamily({ type }: Field): string | undefined {
   return type.kind === "string" || type.kind === "uuid" ? type.kind : undefined;
 }
 
-/** Without a table's initials, as in `o_custkey`. */
-function bareName({ name }: Field): string {
-  return wordsOf(name.replace(/^[a-z]{1,2}_(?=.{4})/i, "")).join("");
+export const isTime = ({ type }: Field): boolean => TIME_KINDS.has(type.kind);
+
+export function isQuantity(field: Field): boolean {
+  return !isTime(field) && field.type.kind !== "string" && QUANTITIES.has(factsOf(field).words.at(-1) ?? "");
 }
+
+/** Each column is compared with every key in the lake, so what its name says is worked out once. */
+const factsOf = remembering((field: Field) => {
+  const words = wordsOf(field.name);
+  // Without a table's initials, as in `o_custkey`.
+  const bare = wordsOf(field.name.replace(/^[a-z]{1,2}_(?=.{4})/i, "")).join("");
+  const endings = words.map((_, index) => words.slice(index).join(""));
+  // What it may be the id of, the longest first.
+  const stems = endings.flatMap((ending) =>
+    [...ID_WORDS].flatMap((word) => (ending.endsWith(word) && ending !== word ? ending.slice(0, -word.length) : [])),
+  );
+  const isMeaningless = ID_WORDS.has(bare) || /^(\p{L}|col|column|fld|field|attr|var|val)?\d*$/u.test(bare);
+  return { words, bare, stems, isMeaningless };
+});
+
+function remembering<Key extends object, Value>(work: (key: Key) => Value): (key: Key) => Value {
+  const known = new WeakMap<Key, Value>();
+  return (key) => {
+    const value = known.get(key) ?? work(key);
+    known.set(key, value);
+    return value;
+  };
+}
+
+export const nameOf = (field: Field): string => factsOf(field).bare;
+
+/** Whether two columns bear one name that means something, as `id` and `c7` do not. */
+export const sharesName = (a: Field, b: Field): boolean => nameOf(a) === nameOf(b) && !factsOf(a).isMeaningless;
 
 export function isIdLike(field: Field): boolean {
   const last = wordsOf(field.name).at(-1) ?? "";
@@ -63,11 +107,7 @@ export function isIdLike(field: Field): boolean {
 
 /** Whether the column's name ends in the table's and a word for an id, as `billing_customer_id` does for `customers`. */
 export function namesTable(field: Field, table: TableName): boolean {
-  const words = wordsOf(field.name);
-  const endings = words.map((_, index) => words.slice(index).join(""));
-  return entitiesOf(table).some((entity) =>
-    endings.some((ending) => ending.startsWith(entity) && ID_WORDS.has(ending.slice(entity.length))),
-  );
+  return entitiesOf(table).some((entity) => factsOf(field).stems.includes(entity));
 }
 
 /** The likeliest first. A leading id counts too, unless it is another table's. */
@@ -75,25 +115,38 @@ export function keyCandidates(table: TableName, fields: readonly Field[], lake: 
   const usable = fields.filter(keyFamily);
   const own = (field: Field, suffixes: readonly string[]) =>
     ["", ...entitiesOf(table)].some((entity) =>
-      suffixes.some((suffix) => [wordsOf(field.name).join(""), bareName(field)].includes(entity + suffix)),
+      suffixes.some((suffix) => [wordsOf(field.name).join(""), nameOf(field)].includes(entity + suffix)),
     );
   const leading = fields.slice(0, 1).filter((field) => isIdLike(field) && !lake.some((t) => namesTable(field, t)));
   const ids = usable.filter((field) => own(field, ["id"]));
   return [...new Set([...ids, ...usable.filter((field) => own(field, [...ID_WORDS])), ...leading])];
 }
 
-/** Whether a column of another table may hold values of this table's key. */
-export function mayReferTo(field: Field, table: TableName, key: Field): boolean {
-  if (keyFamily(field) === undefined || keyFamily(field) !== keyFamily(key)) return false;
-  const name = bareName(field);
+/** The evidence of a column that is only called the same as a key. */
+export const SAME_NAME = 1;
+
+/**
+ * How strongly names say that a column refers to another table's unique column, from 0. The longer name wins, so
+ * `order_item_id` means `order_items` and not `items`.
+ */
+export function nameEvidence(field: Field, from: TableName, to: TableName, key: Field, isKey: boolean): number {
+  const { bare, stems } = factsOf(field);
+  const [stem = ""] = stems;
+  const entities = entitiesOf(to);
+  const isSame = sharesName(field, key) && !isQuantity(field);
+  // `orders.order_id` is its own table's, whatever other table is called the same.
+  if ((!isKey && !isSame) || entitiesOf(from).includes(stem)) return 0;
   // A number called `orders` counts them, and small counts would match any table whose ids start at 1.
-  const counts = keyFamily(field) === "integer" && /[^su]s$/.test(name);
-  const isEntity = entitiesOf(table).includes(name) && !counts;
-  return namesTable(field, table) || isEntity || (name === bareName(key) && !ID_WORDS.has(name));
+  const counts = keyFamily(field) === "integer" && /[^su]s$/.test(bare);
+  const whole = entities.find((entity) => stems.includes(entity) || (entity === bare && !counts));
+  if (whole) return 2 + whole.length + (isSame ? 0.5 : 0);
+  if (!entitiesOf(from).some((own) => stems.includes(own)) && stems.some((each) => shortNamesOf(to).has(each)))
+    return isSame ? 2 : 0.5;
+  return isSame && isKey ? SAME_NAME : 0;
 }
 
 export function mayReferToOwnTable(field: Field, key: Field): boolean {
-  const [first = ""] = wordsOf(field.name);
+  const [first = ""] = factsOf(field).words;
   return ["parent", "manager"].includes(first) && isIdLike(field) && keyFamily(field) === keyFamily(key);
 }
 
