@@ -106,12 +106,15 @@ export interface Metric extends Entry, MetricLabels {
   readonly time?: string;
   readonly window?: Window;
   readonly periodValue?: PeriodValue;
+  /** A count of 0 goes back to the start of the unit. */
   readonly offset?: Span;
   /** Where that tool's rules differ from ours, the metric follows the tool's. */
-  readonly conventions?: "dbt" | "cube";
+  readonly conventions?: "dbt" | "cube" | "bsl" | "sml";
   /** A period with no rows counts, as with dbt's `join_to_timespine`. */
   readonly everyPeriod?: boolean;
   readonly fill?: number;
+  /** A row that a relationship gives several times counts only at the last of them. */
+  readonly attribution?: "last";
   readonly overTime?: "first" | "last";
   readonly per: readonly string[];
 }

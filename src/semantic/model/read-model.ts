@@ -242,6 +242,7 @@ class Reader {
       everyPeriod: value?.every_period,
       conventions: value?.conventions,
       fill,
+      attribution: value?.attribution,
       overTime: over_time,
       per,
       unit,

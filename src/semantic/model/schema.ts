@@ -58,7 +58,12 @@ function spanIn(written: string): Span | undefined {
 }
 
 const UNITS = `The units are ${GRAINS.join(", ")}, and the calendar's.`;
-const span = text.transform((value, context) => spanIn(value) ?? refuse(context, `must be like "1 month". ${UNITS}`));
+const offset = text.transform((value, context): Span => {
+  const [, unit] = /^\s*start of (.+)/i.exec(value) ?? [];
+  const start = grainCalled(unit ?? "", GRAINS);
+  if (start) return { count: 0, unit: start };
+  return spanIn(value) ?? refuse(context, `must be like "1 month" or "start of month". ${UNITS}`);
+});
 const grain = text.transform(
   (value, context) => grainCalled(value, GRAINS) ?? refuse(context, `must be one of ${GRAINS.join(", ")}.`),
 );
@@ -110,10 +115,11 @@ export const metricSchema = z
     window: window.optional(),
     to_date: toDate.optional(),
     period_value: z.enum(["first", "last", "average"]).optional(),
-    offset: span.optional(),
+    offset: offset.optional(),
     every_period: z.boolean().optional(),
-    conventions: z.enum(["dbt", "cube"]).optional(),
+    conventions: z.enum(["dbt", "cube", "bsl", "sml"]).optional(),
     fill: z.number().optional(),
+    attribution: z.literal("last").optional(),
     over_time: z.enum(["first", "last"]).optional(),
     per: names,
     unit: label,
@@ -125,6 +131,7 @@ export const metricSchema = z
     if (metric.window && metric.to_date) refuse(context, "cannot stand beside window. Keep one.", ["to_date"]);
     if (metric.period_value && !metric.window && !metric.to_date)
       refuse(context, "needs window or to_date.", ["period_value"]);
+    if (metric.attribution && metric.over_time) refuse(context, "cannot stand beside over_time.", ["attribution"]);
     if (metric.per.length && !metric.over_time) refuse(context, "needs over_time: first or last.", ["per"]);
   });
 

@@ -40,9 +40,10 @@ export async function metricArticle(model: ModelView, visible: VisibleMetric): P
     "Dated by": time,
     Window: window && windowText(window),
     "Value of a longer period": visible.metric.periodValue && `the ${visible.metric.periodValue} of its daily values`,
-    Offset: offset && `${spanText(offset)} earlier`,
+    Offset: offset && (offset.count ? `${spanText(offset)} earlier` : `the start of the ${offset.unit}`),
     "In place of NULL": fill?.toString(),
     "Over time": overTime && `the ${overTime} value${per.length ? ` per ${per.join(", ")}` : ""}, not a sum`,
+    Attribution: visible.metric.attribution && "each row counts once, at the last of its times",
     Dimensions: (await model.dimensionsOf(visible)).join(", "),
   }).flatMap(([label, value]) => (value ? oneLine(`- ${label}: ${value}`) : []));
   const usage = `Compute it with query-metrics: ${JSON.stringify({ metrics: [name] })}`;

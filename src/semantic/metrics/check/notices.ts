@@ -21,7 +21,7 @@ export function aggregationNotices({ neededBy, groups, measures, shift, overTime
   const moved =
     shift && !shift.window ? shift.offsets.reduce((days, { count, unit }) => days + count * usualDays(unit), 0) : 0;
   const across =
-    overTime && !overTime.per.length && groups.some(({ temporal }) => !temporal)
+    overTime && !overTime.per.length && !overTime.inEachGroup && groups.some(({ temporal }) => !temporal)
       ? " That date is the same for all groups, so one with no row on it has no value."
       : "";
   return [

@@ -56,7 +56,7 @@ export function aggregationSql(
   const tree = new JoinTree(aggregation.factSource, aggregation.sourceSql);
   const ranged = time ? rangeConditions(tree.sql(time), range, shift) : [];
   const fansOut = ({ unique, relationship }: Join) => !unique || broken.has(relationship);
-  const gaps = gapsOf(aggregation, fansOut);
+  const gaps = aggregation.attributed ? undefined : gapsOf(aggregation, fansOut);
   const conditions = [
     ...aggregation.conditions
       .filter((bound) => !gaps?.deferred.includes(bound))
@@ -147,7 +147,12 @@ function factRows(aggregation: Aggregation, join: FactJoin, periods: Periods): F
     const head = repeats
       ? select([tree.numberRows(sqlOf(true)), ...kept], "DISTINCT ")
       : select([...kept, ...partials]);
-    return [head, ...tree.from(), ...where(sqlOf(false)), ...(daily ? groupBy(kept.length) : [])];
+    // Of two rows at the same time, the same one is chosen each time that the query runs.
+    const order = aggregation.attributed && repeats && time && [`${tree.sql(time)} DESC NULLS LAST`, ...columns.keys()];
+    const last = order
+      ? [`QUALIFY row_number() OVER (PARTITION BY ${tree.numberRows(sqlOf(true))} ORDER BY ${order.join(", ")}) = 1`]
+      : [];
+    return [head, ...tree.from(), ...where(sqlOf(false)), ...last, ...(daily ? groupBy(kept.length) : [])];
   };
   const facts = { name: join.name, groups, measures, per, rowNumber: tree.rowNumber, names };
   if (!gaps) return { ...facts, lines: joined() };
@@ -179,7 +184,8 @@ function aggregateFacts(
   // A fact with several times, or several `per` values, is still among the rows once for each of them.
   const recurs = [...(time && (shift || overTime) ? [time] : []), ...(overTime?.per ?? [])].some(isMany);
   if (overTime || recurs) {
-    const partition = [...groups.filter(({ temporal }) => temporal).map(({ sql }) => sql), ...steps, ...facts.per];
+    const apart = groups.filter(({ temporal }) => temporal || overTime?.inEachGroup);
+    const partition = [...apart.map(({ sql }) => sql), ...steps, ...facts.per];
     const pick = `${overTime?.pick === "last" ? "max" : "min"}(${FACT_TIME}) OVER (${partition.length ? `PARTITION BY ${partition.join(", ")}` : ""})`;
     const period = shift && periods.grain ? facts.names.take("period") : undefined;
     const once = [`facts.${rowNumber}`, ...groups.map(({ sql }) => sql), ...steps];

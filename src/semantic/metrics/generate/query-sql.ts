@@ -8,7 +8,15 @@ import { fieldsOf } from "../resolve/resolver.js";
 import { isTime, readsTime } from "../resolve/time-field.js";
 import { groupBy, indented, type NamedQuery, select, sqlName } from "../sql-text.js";
 import { finestGrain, isMonths, isWholePeriods, labelSql, nestsIn } from "../time/grains.js";
-import { comparedPeriodsSql, cutPeriodsSql, holdsWhole, looksBack, pastEndSql, periodsSql } from "../time/periods.js";
+import {
+  comparedPeriodsSql,
+  cutPeriodsSql,
+  holdsWhole,
+  looksBack,
+  opens,
+  pastEndSql,
+  periodsSql,
+} from "../time/periods.js";
 import { aggregationSql, dataEndSql, TIME_COLUMN } from "./aggregation-sql.js";
 
 /** The query's CTEs. The `last` has one row for each group, with every measure. `complete` data is not cut off before `to`. */
@@ -151,10 +159,16 @@ function periodGrain(shifted: readonly Aggregation[], { from }: MetricRequest) {
         `The window of ${aggregation.neededBy} is not whole ${grain.name}s, which Cube needs. Group by a finer grain.`,
       );
     const weekly = aggregation.time?.value.grain?.unit === "week" || (grain?.unit === "week" && !window);
-    const uneven = offsets.find(
-      (span, index) =>
-        grain && (index < wholeOffsets || (weekly && isMonths(span.unit))) && !isWholePeriods(span, grain),
-    );
+    const uneven = offsets.find((span, index) => {
+      if (!grain) return false;
+      if (!span.count)
+        return (
+          !grain.unit ||
+          aggregation.time?.value.grain?.unit === "week" ||
+          (index < wholeOffsets && !opens(grain, span.unit))
+        );
+      return (index < wholeOffsets || (weekly && isMonths(span.unit))) && !isWholePeriods(span, grain);
+    });
     if (dbt && uneven)
       throw invalid(
         `${aggregation.neededBy} looks back by ${uneven.unit.name}s, so dbt has no value for it by ${grain?.name}.`,

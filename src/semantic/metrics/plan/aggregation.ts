@@ -21,6 +21,7 @@ export interface Aggregation {
   /** With a shift, and either no `to` or a comparison: the metric's data, on whose newest day the range ends. */
   readonly data?: readonly DatedRows[];
   readonly overTime?: Measure["overTime"];
+  readonly attributed?: boolean;
   sourceSql(source: DatasetSource): string;
 }
 

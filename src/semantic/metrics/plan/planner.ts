@@ -79,7 +79,8 @@ export class AggregationPlanner {
     const { window, offsets, lookBack } = measure;
     const shift = await this.shiftOf(measure, point);
     const { from, to } = this.request;
-    const timed = shift || measure.overTime || from || to || this.dimensions.some(({ path }) => !path);
+    const timed =
+      shift || measure.overTime || measure.attributed || from || to || this.dimensions.some(({ path }) => !path);
     const time = timed ? await measure.time() : undefined;
     if (timed && !time) {
       throw invalid(
@@ -97,7 +98,8 @@ export class AggregationPlanner {
       measure.filters.map(boundKey),
       time && referenceKey(time),
       shift && [window, offsets, lookBack],
-      measure.overTime && [measure.overTime.pick, measure.overTime.per.map(referenceKey)],
+      measure.overTime && [measure.overTime.pick, measure.overTime.per.map(referenceKey), measure.overTime.inEachGroup],
+      measure.attributed,
     ]);
     const aggregation =
       this.byKey.get(key) ?? (await this.open(measure.factDataset, { ...measure, time, shift, data }, point, asked));
@@ -168,12 +170,12 @@ export class AggregationPlanner {
   /** An aggregation with the request's groups and `where`, and no measures yet. */
   async open(
     factDataset: Dataset,
-    rows: Pick<Aggregation, "time" | "shift" | "data" | "overTime"> & Pick<Measure, "filters">,
+    rows: Pick<Aggregation, "time" | "shift" | "data" | "overTime" | "attributed"> & Pick<Measure, "filters">,
     point: PointInTime,
     neededBy: string,
   ): Promise<Aggregation> {
     const { resolver, request, preferred } = this;
-    const { filters, time, shift, data, overTime } = rows;
+    const { filters, time, shift, data, overTime, attributed } = rows;
     const groups: Group[] = [];
     for (const dimension of this.dimensions) {
       const { written, path } = dimension;
@@ -200,9 +202,11 @@ export class AggregationPlanner {
       shift,
       data,
       overTime,
+      attributed,
       sourceSql: point.sourceSql,
     };
     for (const reference of referencesOf(aggregation)) requireUnmaskedJoins(reference, neededBy);
+    if (time && attributed) requireOneChoice(aggregation, time);
     if (time && (shift || request.from || request.to)) requireTemporal(time, neededBy);
     return aggregation;
   }
@@ -218,6 +222,17 @@ export class AggregationPlanner {
       throw new UnknownNameError(written, " It is a metric: test it in having.");
     }
   }
+}
+
+/** Attribution keeps one joined row for each fact, which would be an arbitrary one of any further many side. */
+function requireOneChoice(aggregation: Aggregation, time: FieldReference): void {
+  const many = referencesOf(aggregation).find(({ joins }) =>
+    joins.some((join, at) => !join.unique && join.relationship !== time.joins[at]?.relationship),
+  );
+  if (many)
+    throw invalid(
+      `${aggregation.neededBy} counts each row once, so it cannot use ${many.value.source.dataset.name}.${many.value.name}, which is on a many side.`,
+    );
 }
 
 /** Some group or condition may be on a time. */

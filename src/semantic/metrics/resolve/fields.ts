@@ -21,6 +21,7 @@ export interface ResolvedField {
   readonly column?: string;
   /** What it holds, where that is known without running anything. */
   readonly kind?: "date" | "timestamp" | "other";
+  readonly isList?: boolean;
   /** The finest grain that it has, where the model says. */
   readonly grain?: RegularGrain;
   /** For a field with the grain `week`: its SQL before it is truncated. */
@@ -178,6 +179,7 @@ function columnValue(source: DatasetSource, [name = "", ...members]: readonly st
     sql: sqlPath([source.dataset.name, column.name, ...members]),
     column: members.length ? undefined : column.name,
     kind: members.length ? undefined : kindOf(typeof column.type === "string" ? column.type : column.type.kind),
+    isList: typeof column.type === "string" ? column.type.endsWith("]") : line.at(-1)?.type.kind === "list",
     reads: [column.name],
     mask: masks.some((mask) => mask !== "hash") ? "redact" : masks.length ? "hash" : undefined,
   };

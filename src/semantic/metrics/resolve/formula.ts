@@ -31,7 +31,11 @@ export interface Measure {
     readonly metric: Metric;
     readonly pick: "first" | "last";
     readonly per: readonly FieldReference[];
+    /** The time is found separately in each group of the result, as SML's first and last non-empty are. */
+    readonly inEachGroup: boolean;
   };
+  /** Each fact counts only at the last of its times that pass the filters. */
+  readonly attributed: boolean;
   /** Resolved only when a query needs it. Undefined when the model gives none. */
   time(): Promise<FieldReference | undefined>;
 }
@@ -130,8 +134,15 @@ async function measureOf(
   if ((timed || windowed || semiAdditive || offsets.length) && !(await time())) {
     throw invalid(`It needs a time field. Set time on the metric, or on the dataset ${factDataset.name}.`);
   }
-  const overTime = semiAdditive?.overTime && { metric: semiAdditive, pick: semiAdditive.overTime, per };
+  const inEachGroup = semiAdditive?.conventions === "sml";
+  const overTime = semiAdditive?.overTime && { metric: semiAdditive, pick: semiAdditive.overTime, per, inEachGroup };
+  const attributed = chain.some(({ attribution }) => attribution);
+  if (attributed && (windowed || offsets.length || overTime))
+    throw invalid("A metric with attribution cannot have a window, an offset or over_time.");
+  const list = metric.conventions === "bsl" && [...reached.values()].find(({ value }) => value.isList);
+  if (list) throw invalid(`${list.value.name} is a list, whose elements Boring Semantic Layer would aggregate.`);
   const rules = {
+    attributed,
     dbt: metric.conventions === "dbt",
     everyPeriod: chain.some((each) => each.everyPeriod),
     needsRows: chain[0]?.conventions === "dbt" && (chain.length > 1 || windowed !== undefined),

@@ -10,6 +10,7 @@ import {
   isMonths,
   isWholePeriods,
   lengthsOf,
+  nestsIn,
   type RegularGrain,
   startSql,
   type TableGrain,
@@ -55,14 +56,20 @@ const ONE_DAY = "INTERVAL '1 day'";
 export const looksBack = (shift: { window?: unknown; offsets: readonly unknown[] } | undefined): boolean =>
   Boolean(shift?.window || shift?.offsets.length);
 
-/** MetricFlow moves each day back on its own when the period is longer than the unit of an offset in months. */
+/** MetricFlow moves each day back on its own when the period is a calendar table's, or longer than the unit of an offset in months. */
 export const movesEachDay = (
   { dbt, window, offsets, wholeOffsets }: TimeShift,
   grain: TimeGrain | undefined,
   step: TimeGrain,
 ): boolean =>
   Boolean(dbt && !window && !isMonths(step)) &&
-  offsets.slice(wholeOffsets).some(({ unit }) => grain && isMonths(unit) && usualDays(unit) < usualDays(grain));
+  offsets
+    .slice(wholeOffsets)
+    .some(({ count, unit }) => count && grain && isMonths(unit) && (!grain.unit || usualDays(unit) < usualDays(grain)));
+
+/** Whether "start of `unit`" means a whole period of this grain. Otherwise, as in MetricFlow, it is the first day alone. */
+export const opens = (grain: TimeGrain, unit: TimeGrain): boolean =>
+  grain.unit !== undefined && grain.unit !== "week" && nestsIn(grain, unit);
 
 const startOf = (date: string): string => `TIMESTAMP '${date}'`;
 const endOf = (date: string): string => `TIMESTAMP '${date}' + ${ONE_DAY}`;
@@ -81,7 +88,7 @@ export function rangeConditions(time: string, range: DateRange, shift?: TimeShif
     ...(toDate && !toDate.unit ? [{ count: 0, unit: toDate }] : []),
   ];
   const lengths = spans.map(({ count, unit }) =>
-    unit.unit ? intervalOf(count, unit) : intervalOf((count + 1) * Math.max(...lengthsOf(unit)), DAY),
+    unit.unit ? intervalOf(count || 1, unit) : intervalOf((count + 1) * Math.max(...lengthsOf(unit)), DAY),
   );
   const earliest = [`DATE '${from}'`, ...lengths, `INTERVAL '${4 * spans.length} day'`].join(" - ");
   return [`${time} >= CAST(${toDate?.unit ? startSql(earliest, toDate) : earliest} AS DATE)`, ...upper];
@@ -155,11 +162,15 @@ export function intervalFor(
   grain: TimeGrain | undefined,
   step: RegularGrain,
 ): Interval {
-  const { start, end } = offsets.reduce(
-    (interval, { count, unit }) =>
-      cube && unit.unit ? shiftedInto(interval, intervalOf(count, unit)) : movedBack(interval, { count, unit }, grain),
-    period,
-  );
+  const { start, end } = offsets.reduce((interval, { count, unit }) => {
+    if (!count) {
+      const first = startSql(interval.start, unit);
+      return { start: first, end: `${first} + ${intervalOf(1, grain?.unit && opens(grain, unit) ? grain : step)}` };
+    }
+    return cube && unit.unit
+      ? shiftedInto(interval, intervalOf(count, unit))
+      : movedBack(interval, { count, unit }, grain);
+  }, period);
   const lastHour = `${end} - ${intervalOf(1, HOUR)}`;
   switch (window?.kind) {
     case undefined:
