@@ -37,6 +37,7 @@ const MONTHS: Record<string, number> = { month: 1, quarter: 3, year: 12 };
 function periodStart(grain: string, day: number): number {
   const date = new Date(Date.UTC(2023, 0, 2 + day));
   const months = MONTHS[grain];
+  if (grain === "cycle") return date.getTime() - ((date.getTime() - Date.UTC(2000, 0, 3)) % (28 * DAY));
   if (!months) return date.getTime() - (grain === "week" ? (day % 7) * DAY : 0);
   return Date.UTC(date.getUTCFullYear(), date.getUTCMonth() - (date.getUTCMonth() % months));
 }
@@ -50,39 +51,56 @@ function rangeOf(grain: string, start: number | undefined, length: number): { fr
   return { from: start === undefined ? undefined : from, to };
 }
 
+const isConversion = (metric: string) => metric.startsWith("converted");
+/** A conversion is grouped and filtered by its visits. */
+const ofVisits = <T>(request: T): T =>
+  JSON.parse(
+    JSON.stringify(request)
+      .replace(/\bsale(?=__|s\.)/g, "visit")
+      .replaceAll("sold", "seen"),
+  );
+
 const sometimes = <T>(values: readonly T[]) => fc.option(fc.constantFrom(...values), { freq: 2, nil: undefined });
 const shapes = fc.record({
-  other: sometimes(METRICS),
-  grain: fc.constantFrom("day", "day", "week", "month", "month", "quarter", "year", undefined),
+  other: sometimes(METRICS.filter((name) => !isConversion(name))),
+  grain: fc.constantFrom("day", "day", "week", "month", "month", "quarter", "year", "cycle", undefined),
   group: sometimes(["sale__channel", "buyer__region", "buyer__joined__month"] as const),
   condition: sometimes(CONDITIONS),
   start: fc.option(fc.nat(450), { freq: 3, nil: undefined }),
   length: fc.nat(200),
 });
 const REQUESTS = fc.sample(fc.noBias(shapes), { seed: SEED, numRuns: 5 * METRICS.length }).map((shape, index) => {
-  const { other, grain, group, condition, start, length } = shape;
-  const metrics = [...new Set([METRICS[index % METRICS.length] ?? "", other ?? []].flat())];
+  const { other, grain, group, start, length } = shape;
+  const first = METRICS[index % METRICS.length] ?? "";
+  const metrics = [...new Set([first, (!isConversion(first) && other) || []].flat())];
   const has = (pattern: RegExp) => metrics.some((name) => pattern.test(name));
+  // Under an offset, MetricFlow works out a formula apart for each value that passes a filter, and never adds them up.
+  const condition =
+    has(/^(share|nested|rest|twice)_a/) && shape.condition?.[1].startsWith("<=") ? undefined : shape.condition;
   const hasSpine = has(/^dense/);
   // With a range and no grain, MetricFlow widens to the week of `sent`, and its SQL for a running total may not run.
   const { from, to } =
     !grain && has(/^(total|sent)/) ? {} : rangeOf(grain ?? "month", hasSpine ? (start ?? 0) : start, length);
-  // Its start date would cut off what a window under an offset looks back at. Its filter on the time does not.
-  const since =
-    from && grain && has(/^(window|mtd|twice)_ago/) && `{{ TimeDimension('metric_time', '${grain}') }} >= '${from}'`;
+  // Its start date would cut off what a window under an offset looks back at. Its filter on the time does not. With a
+  // custom grain or offset_to_grain it fails on either date.
+  const filtersBoth = grain === "cycle" || (grain && has(/_start$|^since/));
+  const time = `{{ TimeDimension('metric_time', '${grain}') }}`;
+  const since = from && grain && (filtersBoth || has(/^(window|mtd|twice)_ago/)) && `${time} >= '${from}'`;
+  const until = to && filtersBoth && `${time} <= '${to}'`;
   const theirs = {
     metrics,
     by: [grain && `metric_time__${grain}`, group].filter(Boolean),
-    where: [condition && `{{ Dimension('${condition[0]}') }} ${condition[1]}`, since].filter(Boolean),
+    where: [condition && `{{ Dimension('${condition[0]}') }} ${condition[1]}`, since, until].filter(Boolean),
     from: since ? undefined : from,
-    to,
+    to: until ? undefined : to,
   };
   const by = [grain && `time:${grain}`, group && FIELDS[group]].filter(Boolean);
   const ours = { metrics, by, where: condition && `${FIELDS[condition[0]]} ${condition[1]}`, from, to };
   // Only MetricFlow shows empty periods under a condition on the time, and only we do beside a window or an offset.
   const addsFilledRows =
     (hasSpine && condition?.[0] === "sale__sold__day") || (metrics.length > 1 && has(/^(dense|filled|filled_count)$/));
-  return { title: JSON.stringify(ours), index, theirs, ours, hasSpine, addsFilledRows, group };
+  const pair = isConversion(first) ? ofVisits({ theirs, ours }) : { theirs, ours };
+  return { title: JSON.stringify(pair.ours), index, ...pair, hasSpine, addsFilledRows, group };
 });
 
 let twins: Awaited<ReturnType<typeof twinLake>>;
@@ -119,10 +137,12 @@ test.for(REQUESTS.map((request) => [request.title, request] as const))(
     const groups = ours.by.length;
     const isBlank = (value: unknown) => value === null || (addsFilledRows && [0, -1].includes(Number(value)));
     // A row with no value is the same as no row. MetricFlow also shows an empty period as another field's NULL group.
-    const isEmptyPeriod = (row: readonly unknown[]) =>
-      hasSpine && group && row[groups - 1] === null && row.slice(groups).every((value) => !Number(value));
+    const shown = (row: readonly unknown[]) =>
+      hasSpine && group && row[groups - 1] === null
+        ? row.map((value, at) => (at < groups || Number(value) ? value : null))
+        : row;
     const valued = (rows: readonly unknown[][]) =>
-      comparable(rows.filter((row) => !row.slice(groups).every(isBlank) && !isEmptyPeriod(row))).sort();
+      comparable(rows.map(shown).filter((row) => !row.slice(groups).every(isBlank))).sort();
     expect(valued(data.rows)).toEqual(valued(expected));
   },
 );

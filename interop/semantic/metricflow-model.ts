@@ -11,12 +11,34 @@ export const tablesSql = (seed: number): string => `CREATE SCHEMA mf;
     pick(i, 8, 900) AS amount FROM range(40) t(i);
   CREATE TABLE mf.customers AS SELECT i AS id, ['north', 'south', NULL][1 + i % 3] AS region,
     DATE '2022-01-10' + 11 * i::INT AS joined FROM range(1, 8) t(i);
-  CREATE VIEW mf.days AS SELECT range AS ds FROM range(TIMESTAMP '2021-01-01', TIMESTAMP '2026-01-01', INTERVAL 1 DAY);
+  -- One visit a day at most for each buyer, since MetricFlow credits any one of a tie.
+  CREATE TABLE mf.visits AS FROM (
+    SELECT i AS id, TIMESTAMP '2023-01-05' + to_hours(pick(i, 9, 11700)) AS seen, nullif(pick(i, 10, 9), 0) AS buyer_id,
+      ['web', 'shop', NULL][1 + pick(i, 11, 3)] AS channel
+    FROM range(600) t(i)) QUALIFY id = min(id) OVER (PARTITION BY buyer_id, seen::DATE);
+  CREATE TABLE mf.days AS SELECT range AS ds, time_bucket(INTERVAL 28 DAY, range) AS cycle
+    FROM range(TIMESTAMP '2021-01-01', TIMESTAMP '2026-01-01', INTERVAL 1 DAY);
   DROP MACRO pick`;
 
 const SEMANTIC_MODELS = `project_configuration:
   time_spines:
-    - { node_relation: { schema_name: mf, alias: days }, primary_column: { name: ds, time_granularity: day } }
+    - node_relation: { schema_name: mf, alias: days }
+      primary_column: { name: ds, time_granularity: day }
+      custom_granularities: [{ name: cycle }]
+---
+semantic_model:
+  name: visits
+  node_relation: { schema_name: mf, alias: visits }
+  defaults: { agg_time_dimension: seen }
+  entities:
+    - { name: visit, type: primary, expr: id }
+    - { name: buyer, type: foreign, expr: buyer_id }
+  dimensions:
+    - { name: seen, type: time, type_params: { time_granularity: day } }
+    - { name: channel, type: categorical }
+  measures:
+    - { name: visit_count, agg: sum, expr: "1" }
+    - { name: visitors, agg: count_distinct, expr: buyer_id }
 ---
 semantic_model:
   name: sales
@@ -87,6 +109,21 @@ const derived = (expr: string, ...inputs: object[]) => {
 const offset = (name: string, offset_window: string, expr = "earlier") =>
   derived(expr, { name, alias: "earlier", offset_window });
 
+const startOf = (name: string, offset_to_grain: string, expr = "earlier") =>
+  derived(expr, { name, alias: "earlier", offset_to_grain });
+const conversion = (params: object, filter?: string) => ({
+  type: "conversion",
+  type_params: {
+    conversion_type_params: {
+      base_measure: "visit_count",
+      conversion_measure: "sale_count",
+      entity: "buyer",
+      ...params,
+    },
+  },
+  filter,
+});
+
 const DECLARED = {
   web: simple("amount", WEB),
   north_count: simple("sale_count", NORTH),
@@ -129,6 +166,24 @@ const DECLARED = {
   nested_ago: offset("month_ago", "1 quarter"),
   rest_ago: offset("rest", "14 days"),
   twice_ago: offset("twice", "1 month"),
+  mondays: simple("amount", "{{ TimeDimension('sale__sold', date_part_name='dow') }} = 1"),
+  month_start: startOf("amount", "month"),
+  since_monday: startOf("sale_count", "week", "sale_count - earlier"),
+  year_start: startOf("plan", "year"),
+  rest_at_start: startOf("elsewhere", "quarter"),
+  converted: conversion({}),
+  converted_week: conversion({ window: "7 days" }, "{{ Dimension('visit__channel') }} = 'web'"),
+  converted_buyers: conversion({ base_measure: "visitors", conversion_measure: "buyers", window: "1 month" }),
+  converted_alike: conversion({
+    window: "20 days",
+    constant_properties: [{ base_property: "channel", conversion_property: "channel" }],
+  }),
+  converted_count: conversion({
+    window: "3 days",
+    calculation: "conversions",
+    conversion_measure: { name: "sale_count", fill_nulls_with: 0 },
+  }),
+  converted_north: conversion({ window: "2 weeks", base_measure: { name: "visit_count", filter: NORTH } }),
 };
 
 export const METRICS = [

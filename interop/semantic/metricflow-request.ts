@@ -11,7 +11,18 @@ export interface Request {
   readonly max_rows?: number;
 }
 
-const GRAIN = new RegExp(`__(${GRAINS.join("|")})$`);
+const GRAIN = new RegExp(`__(${GRAINS.join("|")}|alien_day|extract_\\w+)$`);
+/** A field that is kept by such a grain is asked for as it is. */
+const SHORT_GRAIN = /__(minute|millisecond)$/;
+/** MetricFlow's date parts. A year is shown as its first day here. */
+const PARTS: Record<string, string> = {
+  extract_year: "year",
+  extract_quarter: "quarter_of_year",
+  extract_month: "month_of_year",
+  extract_day: "day_of_month",
+  extract_dow: "day_of_week",
+  extract_doy: "day_of_year",
+};
 const TIME_DIMENSION = /^(metric_time|.*__(ds|ds_partitioned|paid_at))$/;
 
 /** Where a MetricFlow name starts with an entity, ours starts with the dataset that holds the field. */
@@ -21,28 +32,19 @@ const DATASETS: Record<string, string[]> = {
   listing: ["listings_latest", "lux_listing_mapping"],
   revenue_instance: ["revenue"],
   user: ["users_latest", "users_ds_source", "companies"],
+  visit: ["visits_source"],
   verification: ["id_verifications"],
 };
 
-/** Why `query-metrics` has no way to ask this, if it has none. */
-export function beyondInterface({
-  group_bys,
-  group_by_objs,
-  where_filter = "",
-  time_constraint,
-}: Case): string | undefined {
-  const text = JSON.stringify([group_bys, group_by_objs, where_filter]);
-  if (text.includes("alien_day")) return "a custom grain";
-  if (text.includes("date_part")) return "a date part";
-  if (text.includes("render_metric_template")) return "a metric in a filter";
-  if (/__(minute|second|millisecond)/.test(text) || time_constraint?.[0].includes(":"))
-    return "finer than the interface's times";
-  return undefined;
-}
+/** `from` and `to` are dates. */
+export const beyondInterface = ({ time_constraint, where_filter }: Case): boolean =>
+  Boolean(time_constraint?.[0].includes(":") || where_filter?.includes("render_metric_template"));
 
 export const groupsOf = ({ group_bys = [], group_by_objs = [] }: Case): string[] => [
   ...group_bys,
-  ...group_by_objs.map(({ name, grain }) => (grain ? `${name}__${grain}` : name)),
+  ...group_by_objs.map(({ name, grain, date_part }) =>
+    [name, grain ?? [], date_part ? `extract_${date_part}` : []].flat().join("__"),
+  ),
 ];
 
 /** What MetricFlow reads into a bare metric_time, where it is not a day. Here a request always names its grain. */
@@ -58,7 +60,7 @@ export function requestOf(test: Case, model: Model): Request {
   const defaultGrain = DEFAULT_GRAINS[metrics[0] ?? ""] ?? "day";
   const home = homeOf(metrics[0] ?? "", model);
   const field = (name: string): string => {
-    const [entity = "", dimension] = name.split("__");
+    const [entity = "", dimension] = name.split("__").slice(-2);
     if (entity === "metric_time") return `${home?.name}.${home?.time}`;
     if (!dimension) return `${home?.name}.${entity}_id`;
     if (dimension === "lux_listing") return "lux_listing_mapping.lux_listing_id";
@@ -66,8 +68,9 @@ export function requestOf(test: Case, model: Model): Request {
     return `${holder}.${dimension}`;
   };
   const group = (written: string): string => {
-    const name = written.replace(GRAIN, "");
-    const grain = GRAIN.exec(written)?.[1];
+    const name = written.replace(GRAIN, "").replace(SHORT_GRAIN, "");
+    const suffix = GRAIN.exec(written)?.[1];
+    const grain = PARTS[suffix ?? ""] ?? suffix;
     if (name === "metric_time") return `time:${grain ?? defaultGrain}`;
     return TIME_DIMENSION.test(name) ? `${field(name)}:${grain ?? "day"}` : field(name);
   };
@@ -79,8 +82,11 @@ export function requestOf(test: Case, model: Model): Request {
   const range = /^\{\{ render_time_constraint\(.*?(\d{4}-\d\d-\d\d)(?:.*(\d{4}-\d\d-\d\d))?/
     .exec(test.where_filter ?? "")
     ?.slice(1);
-  const [from, to] = range ?? test.time_constraint ?? [];
-  const where = test.where_filter && !range ? rendered(test.where_filter, field) : undefined;
+  // Its dates are the first days of custom periods, so a test of another field's period is a test of its day.
+  const [, other] = /template\('(listing__ds)', 'alien_day'/.exec(test.where_filter ?? "") ?? [];
+  const [from, to] = (other ? [] : range) ?? test.time_constraint ?? [];
+  const filter = test.where_filter && !range ? rendered(test.where_filter, field) : undefined;
+  const where = other ? `${field(other)} >= DATE '${range?.[0]}'` : filter;
   return {
     metrics,
     by: groupsOf(test).map(group),

@@ -41,7 +41,14 @@ export function casesIn(suite: string): Case[] {
     .filter(({ model, metrics }) => model === "SIMPLE_MODEL" && metrics?.length);
 }
 
-/** The tables, in the schema `mf`. The time spines are views, which only the check queries read. */
+/** The corpus has no time spine. This one has the suite's custom grain, as periods of six days. */
+export const PROJECT_CONFIGURATION = `project_configuration:
+  time_spines:
+    - node_relation: { schema_name: mf, alias: mf_time_spine }
+      primary_column: { name: ds, time_granularity: day }
+      custom_granularities: [{ name: alien_day }]`;
+
+/** The tables and the time spines, in the schema `mf`. */
 export function setupSql(suite: string): string {
   const literal = (value: string | null) => (value === null ? "NULL" : `'${String(value).replaceAll("'", "''")}'`);
   const tables = documents(join(suite, "tables")).flatMap(({ value }) => {
@@ -51,13 +58,13 @@ export function setupSql(suite: string): string {
       `INSERT INTO mf.${table_name} VALUES ${rows.map((row) => `(${row.map(literal)})`)}`,
     ];
   });
-  const spine = (name: string, column: string, step: string) =>
-    `CREATE VIEW mf.${name} AS SELECT range AS ${column} FROM range(TIMESTAMP '2019-01-01', TIMESTAMP '2022-01-01', INTERVAL 1 ${step})`;
+  const range = (step: string) => `range(TIMESTAMP '2019-01-01', TIMESTAMP '2022-01-01', INTERVAL 1 ${step})`;
   return [
     "CREATE SCHEMA mf",
     ...tables,
-    spine("mf_time_spine", "ds", "DAY"),
-    spine("mf_time_spine_hour", "ts", "HOUR"),
+    `CREATE TABLE mf.mf_time_spine AS SELECT range AS ds, time_bucket(INTERVAL 6 DAY, range, TIMESTAMP '2020-01-01') AS alien_day
+     FROM ${range("DAY")}`,
+    `CREATE VIEW mf.mf_time_spine_hour AS SELECT range AS ts FROM ${range("HOUR")}`,
   ].join(";");
 }
 
@@ -74,13 +81,17 @@ export function rendered(template: string, field: (name: string, grain?: string)
       `CAST(${value} AS TIMESTAMP) >= TIMESTAMP '${from}' AND CAST(${value} AS TIMESTAMP) < TIMESTAMP '${to}' + INTERVAL 1 DAY`,
     render_percentile_expr: (value, fraction, discrete) =>
       `percentile_${discrete === "True" ? "disc" : "cont"}(${fraction}) WITHIN GROUP (ORDER BY ${value})`,
+    render_extract: (value, part) => `${part === "DOW" ? "isodow" : part === "DOY" ? "dayofyear" : part}(${value})`,
+    generate_random_uuid: () => "uuid()",
+    render_metric_template: (metric, entity) =>
+      `per(${entity.endsWith("listing") ? "listings_latest" : "users_latest"}, ${metric})`,
     render_dimension_template: field,
     render_time_dimension_template: field,
   };
   return template.replace(/\{\{\s*(\w+)(.*?)\}\}/gs, (_, name: string, rest: string) => {
-    const args = [...rest.replace(/\w+=/g, "").matchAll(/"(.*?)"|'(.*?)'|(?:TimeGranularity\.)?([\w.]+)/g)].map(
-      ([, a, b, c]) => a ?? b ?? c ?? "",
-    );
+    const args = [
+      ...rest.replace(/\w+=/g, "").matchAll(/"(.*?)"|'(.*?)'|(?:TimeGranularity\.|DatePart\.)?([\w.]+)/g),
+    ].map(([, a, b, c]) => a ?? b ?? c ?? "");
     const call = calls[name];
     if (!call) throw new Error(`The suite calls ${name}, which is not filled in here.`);
     return call(...args);

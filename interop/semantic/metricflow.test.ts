@@ -1,11 +1,13 @@
-import { join } from "node:path";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { basename, join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { type Model, named } from "../../src/semantic/model/model.js";
 import { combineModels, readModel } from "../../src/semantic/model/read-model.js";
 import type { Connection } from "../../test/support/client.js";
+import { temporaryFolder } from "../../test/support/warehouse.js";
 import { cli, describeCorpus } from "./corpus.js";
 import { beyondInterface, groupsOf, type Request, requestOf } from "./metricflow-request.js";
-import { type Case, casesIn, rendered, setupSql } from "./metricflow-suite.js";
+import { type Case, casesIn, PROJECT_CONFIGURATION, rendered, setupSql } from "./metricflow-suite.js";
 import { comparable, serve, twinLake } from "./twin-lake.js";
 
 type Outcome = "same rows" | "same values" | "different" | "refused" | "left out" | "cannot be asked";
@@ -29,7 +31,13 @@ describeCorpus("MetricFlow's integration cases", (corpus) => {
 
   beforeAll(async () => {
     twins = await twinLake(setupSql(suite));
-    const { stdout, stderr } = await cli("model", "import", join(corpus, "dbt/simple_manifest"), "--namespace", "mf");
+    const project = temporaryFolder();
+    for (const name of readdirSync(join(corpus, "dbt/simple_manifest"), { recursive: true, encoding: "utf8" })) {
+      if (name.endsWith(".yaml"))
+        writeFileSync(join(project, basename(name)), readFileSync(join(corpus, "dbt/simple_manifest", name)));
+    }
+    writeFileSync(join(project, "project_configuration.yaml"), PROJECT_CONFIGURATION);
+    const { stdout, stderr } = await cli("model", "import", project, "--namespace", "mf");
     [model, report] = [combineModels([readModel(stdout, "imported")]), stderr];
     server = await serve(twins.warehouse, stdout);
   });
@@ -42,12 +50,14 @@ describeCorpus("MetricFlow's integration cases", (corpus) => {
       names.includes(name) ? names.indexOf(name) : names.findIndex((other) => other.startsWith(`${name}__`)),
     );
     expect(indexes).not.toContain(-1);
-    return comparable(result.getRowsJson().map((row) => indexes.map((index) => row[index])));
+    const cell = (value: unknown, index: number) =>
+      names[index].endsWith("__extract_year") ? `${value}-01-01` : value;
+    return comparable(result.getRowsJson().map((row) => indexes.map((index) => cell(row[index], index))));
   }
 
   async function ask(request: Request): Promise<string[] | undefined> {
     const { data, error } = await server.call("query-metrics", { ...request });
-    if (error) expect(error).toMatch(/^INVALID_ARGUMENT: .*(looks back|look back)/);
+    if (error) expect(error).toMatch(/^INVALID_ARGUMENT: .*(looks back|look back|No relationship leads)/);
     return error ? undefined : comparable(data.rows);
   }
 
@@ -80,7 +90,7 @@ describeCorpus("MetricFlow's integration cases", (corpus) => {
     const to = request.to ?? (request.by.includes("time:hour") ? "2020-01-31" : "2021-12-31");
     const extended = (await ask({ ...request, to })) ?? [];
     // The last period of an open range is valued only up to the newest day.
-    const isCut = !request.to && request.by.some((name) => /:(week|month|quarter|year)$/.test(name));
+    const isCut = !request.to && request.by.some((name) => /:(week|month|quarter|year|alien_day)$/.test(name));
     expect(extended).toEqual(expect.arrayContaining(isCut ? rows.slice(0, -1) : rows));
     expect(filled(extended)).toEqual(filled(expected));
     expect(extended).toEqual(extended.map((row) => theirs.get(groupOf(row)) ?? row));
@@ -102,12 +112,12 @@ describeCorpus("MetricFlow's integration cases", (corpus) => {
       outcomes.map((outcome) => [outcome, outcomes.filter((each) => each === outcome).length]),
     );
     expect(counts).toEqual({
-      "same rows": 125,
-      "same values": 29,
+      "same rows": 146,
+      "same values": 39,
       different: 1,
-      refused: 4,
-      "left out": 24,
-      "cannot be asked": 26,
+      refused: 9,
+      "left out": 6,
+      "cannot be asked": 8,
     });
   });
 });

@@ -34,7 +34,8 @@ def answer(request):
     )
     try:
         return {"sql": engine.explain(query).sql_statement.sql}
-    except InvalidQueryException as error:
+    # It fails an assertion on some ranges by a custom grain.
+    except (InvalidQueryException, AssertionError) as error:
         return {"error": str(error)}
 
 

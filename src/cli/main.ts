@@ -142,7 +142,7 @@ const model = program.command("model").description("convert semantic models");
 
 model
   .command("import")
-  .description("print a dbt or Cube model as a semantic model, and list what could not be carried over")
+  .description("convert a dbt, Cube, Boring Semantic Layer or SML model, and list what could not be carried over")
   .argument("<file>", "a semantic_manifest.json, a YAML file, or a project's folder")
   .option("--namespace <name>", "where the tables live, such as lake.sales")
   .option("--dialect <name>", "the warehouse that its SQL was written for, such as trino")

@@ -13,7 +13,7 @@ const HEADINGS: Record<ConversionWarning["kind"], string> = {
   "left-out": "Left out",
   differs: "Carried over with a difference",
 };
-const PASTE = `Policies to paste under access: in lakehouse.yaml. Cube's groups are roles here, and each "on" must start with
+const PASTE = `Policies to paste under access: in lakehouse.yaml. The source's groups are roles here, and each "on" must start with
 its catalog, as --namespace gives it. They bind a table in every tool, and leave visible the columns that no member names.`;
 
 export async function modelImport(

@@ -28,7 +28,7 @@ test("--output writes a new file, and never overwrites one", () => {
 
 test.each([
   ["missing.yml", undefined, "missing.yml: there is no such file"],
-  ["empty.yml", "", "no dbt semantic model or cube"],
+  ["empty.yml", "", "no dataset can be imported"],
   ["ours.yml", "datasets: [{ name: a, source: b }]", "loads as it is"],
 ])("importing %s fails with the cause", (file, text, cause) => {
   if (text !== undefined) writeFileSync(join(cwd, file), text);

@@ -49,6 +49,7 @@ export function translateDivisions(item: YamlItem, context: ImportContext, owner
   if (!isRecord(value) || (dialect && !TRUNCATING.includes(dialect))) return;
   const name = item.name || owner;
   for (const [key, written] of Object.entries(value)) {
+    if (key === "dialects" && !dialect) continue;
     const translated = item.list(key).map((child) => {
       if (typeof child.value !== "string" || !SQL_KEYS.includes(key)) translateDivisions(child, context, name);
       else if (dialect) return withIntegerDivision(child.value);

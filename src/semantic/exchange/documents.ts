@@ -9,9 +9,10 @@ import type { Warnings } from "./conversion.js";
 
 const SKIPPED = /^(\..*|node_modules|dbt_packages|target|logs|venv)$/;
 const MODEL_FILE = /^(?!dbt_project\.yml$).*\.(ya?ml|[cm]?js|jinja)$|^semantic_manifest\.json$/i;
-const MODEL_KEY = /^["']?(semantic_models?|metrics?|models|saved_quer(y|ies)|cubes|views)["']?\s*:/m;
+const MODEL_KEY =
+  /^["']?(semantic_models?|metrics?|models|saved_quer(y|ies)|cubes|views|project_configuration|object_type|packages)["']?\s*:|\btable["']?\s*:/m;
 const CUBE_KEY = /^["']?(cubes|views)["']?\s*:/m;
-const ACCESS_RULE = /\b(access_?policy|mask)["']?\s*:|\b(public|shown)["']?\s*:(?!\s*true)/i;
+const ACCESS_RULE = /\b(access_?policy|mask)["']?\s*:|\brow_security\b|\b(public|shown)["']?\s*:(?!\s*true)/i;
 const CUBE_CALL = /\b(cube|view|asyncModule)\s*\(/;
 
 /** A value in a file, which knows its line. */
@@ -20,6 +21,7 @@ export class YamlItem {
     private readonly yaml: YamlFile,
     readonly value: unknown,
     private readonly path: KeyPath = [],
+    private readonly key?: string,
   ) {}
 
   get place(): string {
@@ -27,7 +29,7 @@ export class YamlItem {
   }
 
   get name(): string {
-    return String(this.at("name").value ?? "");
+    return this.key ?? String(this.at("name").value ?? this.at("unique_name").value ?? "");
   }
 
   at(key: string): YamlItem {
@@ -42,6 +44,12 @@ export class YamlItem {
     const item = this.at(key);
     if (!Array.isArray(item.value)) return item.value === undefined ? [] : [item];
     return item.value.map((value, index) => new YamlItem(this.yaml, value, [...item.path, index]));
+  }
+
+  /** The values of a mapping, each named by its key. */
+  entries(): YamlItem[] {
+    const entries = isRecord(this.value) ? Object.entries(this.value) : [];
+    return entries.map(([key, value]) => new YamlItem(this.yaml, value, [...this.path, key], key));
   }
 
   /** Nothing when it does not fit the schema: it is then listed, at the line of the mistake. */
@@ -80,7 +88,7 @@ export function readDocuments(path: string, warnings: Warnings): YamlItem[] {
     let text = "";
     const skip = (place: string, reason: string) => {
       const warning = ACCESS_RULE.test(text)
-        ? " It holds an access policy, a mask or public: false. Set access.policies by hand."
+        ? " It holds an access policy, a mask, row security or public: false. Set access.policies by hand."
         : "";
       warnings.leftOut("file", { name: basename(file), place }, reason + warning);
       return [];

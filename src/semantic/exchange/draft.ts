@@ -1,6 +1,17 @@
-import { Document, isScalar, visit } from "yaml";
+import { Document, isMap, isScalar, isSeq, visit } from "yaml";
+import { isRecord } from "../../text-files/validation.js";
 import { sqlName, sqlPath } from "../metrics/sql-text.js";
-import { GRAINS, type Grain, type Model, named, type PeriodValue, sameName } from "../model/model.js";
+import {
+  GRAINS,
+  type Grain,
+  type Metric,
+  type MetricLabels,
+  type Model,
+  named,
+  type PeriodValue,
+  STATUSES,
+  sameName,
+} from "../model/model.js";
 import { combineModels, readModel } from "../model/read-model.js";
 import { LeftOut } from "./conversion.js";
 
@@ -26,7 +37,7 @@ export interface RelationshipDraft {
   readonly condition?: string;
 }
 
-export interface MetricDraft extends Documentation {
+export interface MetricDraft extends Documentation, MetricLabels {
   readonly name: string;
   readonly expression: string;
   readonly filter?: string;
@@ -37,17 +48,39 @@ export interface MetricDraft extends Documentation {
   readonly offset?: string;
   readonly every_period?: true;
   readonly fill?: number;
+  readonly attribution?: "last";
   readonly over_time?: "first" | "last";
-  readonly conventions?: "dbt" | "cube";
+  readonly conventions?: Metric["conventions"];
   readonly per?: readonly string[];
 }
 
+export interface CalendarDraft {
+  readonly dataset: string;
+  readonly date: string;
+  readonly grains: Readonly<Record<string, string>>;
+}
+
 export interface ModelDraft {
+  readonly calendar?: CalendarDraft;
   readonly datasets: readonly DatasetDraft[];
   readonly relationships: readonly RelationshipDraft[];
   readonly metrics: readonly MetricDraft[];
-  /** The source's access rules, as YAML for the config. */
-  readonly policies?: string;
+  /** The source's access rules, for the config. */
+  readonly policies?: readonly PolicyDraft[];
+}
+
+export const NO_ROWS = "false";
+
+export interface PolicyRule {
+  readonly rows?: string;
+  readonly columns?: Readonly<Record<string, string>>;
+  readonly except?: readonly string[];
+}
+
+export interface PolicyDraft extends PolicyRule {
+  /** What it stands for in the source. */
+  readonly origin: string;
+  readonly on: string;
 }
 
 export class DatasetDraft {
@@ -55,8 +88,8 @@ export class DatasetDraft {
   readonly uniqueKeys: string[][] = [];
   readonly joinPaths = new Map<string, string[]>();
   primaryKey: string[] = [];
-  /** The name of a field. */
-  time?: string;
+  /** The name of a field, or the path to another dataset's. */
+  time?: string | readonly string[];
   private readonly added = new Map<string, string>();
 
   constructor(
@@ -85,6 +118,10 @@ export class DatasetDraft {
     return name;
   }
 
+  addUniqueKey(columns: readonly string[]): void {
+    if (!this.uniqueKeys.some((key) => key.join() === columns.join())) this.uniqueKeys.push([...columns]);
+  }
+
   toJSON(): object {
     const { name, source, documentation, primaryKey, uniqueKeys, time, fields } = this;
     return {
@@ -93,7 +130,7 @@ export class DatasetDraft {
       ...documentation,
       primary_key: filled(primaryKey),
       unique_keys: filled(uniqueKeys),
-      time: time && sqlName(time),
+      time: time && sqlPath([time].flat()),
       join_paths: this.joinPaths.size ? Object.fromEntries(this.joinPaths) : undefined,
       fields: filled(fields),
     };
@@ -123,6 +160,21 @@ export function documentationOf(
   };
 }
 
+/** From a tool's free-form metadata, the first that has each key. A `format` such as `currency_eur` is no spreadsheet's. */
+export function labelsOf(...metadata: unknown[]): MetricLabels {
+  const [unit, format, owner, status] = ["unit", "format", "owner", "status"].map((key) =>
+    metadata
+      .map((each) => (isRecord(each) ? each[key] : undefined))
+      .find((value): value is string => typeof value === "string" && /^\S.{0,99}$/.test(value)),
+  );
+  return {
+    unit,
+    format: format && /^[^a-z1-9]*[#0][^a-z1-9]*$/.test(format.replace(/"[^"]*"/g, "")) ? format : undefined,
+    owner,
+    status: STATUSES.find((each) => each === status?.toLowerCase()),
+  };
+}
+
 export function grainOf(written: string): Grain {
   const grain = GRAINS.find((each) => each === written.trim().toLowerCase().replace(/s$/, ""));
   if (!grain) throw new LeftOut(`"${written}" is no grain here. The grains are ${GRAINS.join(", ")}.`);
@@ -138,9 +190,25 @@ export function spanOf(written: string): string {
 /** The draft as the compiler will see it. */
 export const modelOf = (draft: ModelDraft): Model => combineModels([readModel(yamlOf(draft), "the imported model")]);
 
-export function yamlOf({ datasets, relationships, metrics }: ModelDraft): string {
-  const value = { datasets, relationships: filled(relationships), metrics: filled(metrics) };
-  const document = new Document(value, { aliasDuplicateObjects: false });
+export function yamlOf({ calendar, datasets, relationships, metrics }: ModelDraft): string {
+  const value = { calendar, datasets, relationships: filled(relationships), metrics: filled(metrics) };
+  return printed(new Document(value, { aliasDuplicateObjects: false }));
+}
+
+export function policiesYaml(policies: readonly PolicyDraft[]): string {
+  const document = new Document(
+    { policies: policies.map(({ origin, ...policy }) => policy) },
+    { aliasDuplicateObjects: false },
+  );
+  const list = document.get("policies");
+  for (const [at, item] of (isSeq(list) ? list.items : []).entries()) {
+    const origin = policies[at]?.origin;
+    if (isMap(item) && origin !== policies[at - 1]?.origin) item.commentBefore = ` ${origin}`;
+  }
+  return printed(document);
+}
+
+function printed(document: Document): string {
   visit(document, {
     Seq(_, list) {
       list.flow = list.items.every(isScalar);

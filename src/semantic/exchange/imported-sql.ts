@@ -1,6 +1,8 @@
 import { hasCode } from "../../errors.js";
-import { expressionTemplate, type SqlParser, type Template } from "../metrics/template.js";
-import { LeftOut } from "./conversion.js";
+import { joinName, splitName } from "../../table/names.js";
+import { expressionTemplate, queryTemplate, render, type SqlParser, type Template } from "../metrics/template.js";
+import { isQuery } from "../model/model.js";
+import { type ImportContext, LeftOut } from "./conversion.js";
 
 const QUOTED = /('(?:[^']|'')*'|"(?:[^"]|"")*")/;
 
@@ -17,6 +19,23 @@ export async function parseOrLeaveOut<T>(sql: string, parse: (sql: string) => Pr
 
 export const parseExpression = (sql: string, parser: SqlParser): Promise<Template> =>
   parseOrLeaveOut(sql, (text) => expressionTemplate(text, parser));
+
+/** A table's name, in the namespace that the import was given if there is one. */
+export const tableName = (path: readonly string[], { namespace }: ImportContext): string =>
+  joinName(namespace ? [...namespace, ...path.slice(-1)] : path);
+
+/** A dataset's source, from a table's name or a query. */
+export async function sourceOf(written: string, context: ImportContext): Promise<string> {
+  if (isQuery(written)) {
+    const template = await parseOrLeaveOut(written, (text) => queryTemplate(text, context.parser));
+    return context.namespace ? render(template, ({ path }) => tableName(path, context)) : written;
+  }
+  try {
+    return tableName(splitName(written.replaceAll("`", "")), context);
+  } catch (error) {
+    throw hasCode(error, "INVALID_ARGUMENT") ? new LeftOut(error.message) : error;
+  }
+}
 
 /** The column that an expression is, when it is nothing more. */
 export function onlyColumn([only, ...rest]: Template): string | undefined {

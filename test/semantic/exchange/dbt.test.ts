@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { parse } from "yaml";
 import { importModel } from "../../../src/semantic/exchange/import.js";
 import { ask, folderOf, imported, lake, listed } from "./converting.js";
 
@@ -70,7 +71,7 @@ test.each([
   ["{ name: m, type: simple, type_params: { measure: revenue }, filtre: x }", 'Did you mean "filter"'],
   ["{ name: m, type: derived, type_params: { expr: m, metrics: [m] } }", "depends on itself"],
   [
-    "{ name: m, type: derived, type_params: { expr: revenue, metrics: [{ name: revenue, offset_to_grain: month }] } }",
+    "{ name: m, type: derived, type_params: { expr: revenue, metrics: [{ name: last_day, offset_to_grain: month }] } }",
     "offset_to_grain",
   ],
   [
@@ -86,6 +87,52 @@ test.each([
   expect(listed(result)).toContain('metric "above": It depends on "m"');
   expect(result.warnings[0]?.place).toMatch(/metrics\.yml:2$/);
   expect(result.counts.metrics).toBe(3);
+});
+
+test("a conversion goes to the latest base event that passes the filter, in dbt 1.12's spec", async () => {
+  const { yaml } = await imported({
+    "models.yml": `${MODELS}
+models:
+  - name: payments
+    semantic_model: true
+    agg_time_dimension: paid_at
+    columns:
+      - { name: paid_at, granularity: day, dimension: time }
+      - { name: tenant, entity: { type: foreign, name: customer } }
+    metrics: [{ name: paid, agg: count, expr: "1" }]
+metrics:
+  - { name: m, type: conversion, entity: customer, base_metric: order_count, conversion_metric: paid, window: 2 days, calculation: conversions }
+`.replace("type: foreign, expr: customer_id", "type: foreign, expr: tenant"),
+  });
+  const rows = await lake.rows(`SELECT date_trunc('month', day)::DATE, count(*) FROM (
+    SELECT (SELECT max(ordered_at::DATE) FROM sales.orders o WHERE o.tenant = p.tenant AND status = 'cancelled'
+      AND ordered_at < '2026-03-21' AND paid_at::DATE - ordered_at::DATE IN (0, 1)) AS day FROM sales.payments p)
+    WHERE day IS NOT NULL GROUP BY 1 ORDER BY 1`);
+  expect(rows).toHaveLength(3);
+  expect(
+    await ask(yaml, ["m"], { by: ["time:month"], where: "orders.status = 'cancelled'", to: "2026-03-20" }),
+  ).toEqual(rows);
+  await expect(ask(yaml, ["m"], { by: ["payments.tenant"] })).rejects.toThrow(/on a many side/);
+});
+
+test("a time spine's custom grains become the calendar, and meta gives labels", async () => {
+  const { yaml } = await imported({
+    "models.yml": MODELS,
+    "more.yml": `
+models:
+  - name: days
+    time_spine: { standard_granularity_column: day, custom_granularities: [{ name: fiscal_year, column_name: fy }] }
+    columns: [{ name: day, granularity: day }]
+metrics: [{ name: m, type_params: { measure: revenue }, config: { meta: { owner: finance, format: ".2f" } } }]`,
+  });
+  const { calendar, metrics } = parse(yaml);
+  expect(calendar).toEqual({ dataset: "days", date: "day", grains: { fiscal_year: "fy" } });
+  expect(metrics[0]).toEqual({
+    name: "m",
+    expression: "sum(orders.total_column)",
+    owner: "finance",
+    conventions: "dbt",
+  });
 });
 
 test("a metric that is left out is not replaced by the measure of its name", async () => {

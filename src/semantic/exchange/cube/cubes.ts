@@ -1,11 +1,8 @@
-import { hasCode } from "../../../errors.js";
-import { joinName, splitName } from "../../../table/names.js";
-import { queryTemplate, render } from "../../metrics/template.js";
-import { isQuery, named } from "../../model/model.js";
+import { named } from "../../model/model.js";
 import { Dependencies, type ImportContext, LeftOut, type Warnings } from "../conversion.js";
 import type { YamlItem } from "../documents.js";
 import { DatasetDraft, type Documentation, documentationOf } from "../draft.js";
-import { parseOrLeaveOut } from "../imported-sql.js";
+import { sourceOf } from "../imported-sql.js";
 import {
   type CubeDimension,
   type CubeHead,
@@ -49,7 +46,7 @@ export async function readCubes(documents: readonly YamlItem[], context: ImportC
         inherited.filter(({ name }) => !keys.some((key) => named(item.list(key), name))).map((each) => ({ ...each }));
       const cube = {
         ...head,
-        draft: new DatasetDraft(head.name, await sourceOf(head, context), cubeDocumentation(head)),
+        draft: new DatasetDraft(head.name, await cubeSource(head, context), cubeDocumentation(head)),
         dimensions: warnings.distinct<CubeDimension>("dimension", [
           ...kept(parent?.dimensions, "dimensions", "segments"),
           ...item.list("dimensions").flatMap((each) => each.read("dimension", dimensionSchema, warnings)),
@@ -100,19 +97,10 @@ export const accessPoliciesOf = (item: YamlItem): YamlItem[] => [
   ...item.list("accessPolicy"),
 ];
 
-async function sourceOf({ sql, sql_table }: CubeHead, { parser, namespace }: ImportContext): Promise<string> {
-  const moved = (path: readonly string[]) => joinName(namespace ? [...namespace, ...path.slice(-1)] : path);
+function cubeSource({ sql, sql_table }: CubeHead, context: ImportContext): Promise<string> {
   const written = (sql_table ?? sql)?.trim();
   if (!written) throw new LeftOut("It needs sql_table or sql.");
   const [reference] = /\{\s*[A-Za-z_][\w.]*\s*[}(]/.exec(written) ?? [];
   if (reference) throw new LeftOut(`Its SQL holds ${reference}…, which only Cube can fill in.`);
-  if (isQuery(written)) {
-    const template = await parseOrLeaveOut(written, (text) => queryTemplate(text, parser));
-    return namespace ? render(template, ({ path }) => moved(path)) : written;
-  }
-  try {
-    return moved(splitName(written.replaceAll("`", "")));
-  } catch (error) {
-    throw hasCode(error, "INVALID_ARGUMENT") ? new LeftOut(error.message) : error;
-  }
+  return sourceOf(written, context);
 }

@@ -7,7 +7,6 @@ import { draftDimensions } from "./dimensions.js";
 import { draftJoinPaths, JoinGraph } from "./join-paths.js";
 import { declaredJoinsOf } from "./joins.js";
 import { CubeMeasures } from "./measures.js";
-import { policiesYaml } from "./policies.js";
 import { readViews } from "./views.js";
 
 export async function importCube(documents: readonly YamlItem[], context: ImportContext): Promise<ModelDraft> {
@@ -20,5 +19,5 @@ export async function importCube(documents: readonly YamlItem[], context: Import
   draftJoinPaths(cubes, views, graph, modelOf(joined));
   const metrics = await new CubeMeasures(cubes, graph, modelOf(joined), context).drafts(views);
   const policies = await new CubeAccess(cubes, views, relationships, context).policies(documents);
-  return { ...joined, metrics, policies: policies.length ? policiesYaml(policies) : undefined };
+  return { ...joined, metrics, policies };
 }

@@ -1,11 +1,9 @@
-import { Document, isMap, isScalar, isSeq, visit } from "yaml";
 import { joinName } from "../../../table/names.js";
-import { filled } from "../draft.js";
+import { filled, NO_ROWS, type PolicyRule } from "../draft.js";
 import { orSql } from "./filters.js";
 
 // Cube's policies grant access, and add up over a caller's groups. The server's restrict it, for all but the roles in `except`.
 
-export const NO_ROWS = "false";
 /** Each further row filter doubles the policies. */
 const MAX_FILTERS = 4;
 
@@ -16,30 +14,18 @@ export interface Grant {
   readonly masks: ReadonlyMap<string, "hide" | "redact">;
 }
 
-interface Rule {
-  readonly rows?: string;
-  readonly columns?: Readonly<Record<string, string>>;
-  readonly except?: readonly string[];
-}
-
-export interface PolicyDraft extends Rule {
-  /** What it stands for in Cube. */
-  readonly origin: string;
-  readonly on: string;
-}
-
 type Note = (sentence: string) => void;
 
 const rolesOf = (grants: readonly Grant[]): string[] => [...new Set(grants.flatMap(({ roles }) => roles))];
 
 /** Policies under which no caller sees more than their roles' grants together give. */
-export function policiesFor(grants: readonly Grant[], note: Note): Rule[] {
+export function policiesFor(grants: readonly Grant[], note: Note): PolicyRule[] {
   const giving = grants.filter(({ rows }) => rows !== NO_ROWS);
   return [...rowRules(giving, note), ...columnRules(giving, note)];
 }
 
 /** For each set of filters: a caller who has none of their roles sees only what the other filters give. */
-function rowRules(grants: readonly Grant[], note: Note): Rule[] {
+function rowRules(grants: readonly Grant[], note: Note): PolicyRule[] {
   const unfiltered = rolesOf(grants.filter(({ rows }) => !rows));
   if (unfiltered.includes("*")) return [];
   const common = grants.flatMap(({ roles, rows }) => (rows && roles.includes("*") ? rows : []));
@@ -63,8 +49,8 @@ function rowRules(grants: readonly Grant[], note: Note): Rule[] {
   });
 }
 
-function columnRules(grants: readonly Grant[], note: Note): Rule[] {
-  const rules = new Map<string, Rule>();
+function columnRules(grants: readonly Grant[], note: Note): PolicyRule[] {
+  const rules = new Map<string, PolicyRule>();
   const narrowed = new Set<string>();
   for (const column of new Set(grants.flatMap(({ masks }) => [...masks.keys()]))) {
     for (const mask of ["hide", "redact"]) {
@@ -86,22 +72,4 @@ function columnRules(grants: readonly Grant[], note: Note): Rule[] {
       `Cube shows ${[...narrowed].join(", ")} to some groups on their own rows only. A mask covers all rows, so it binds them too.`,
     );
   return [...rules.values()];
-}
-
-export function policiesYaml(policies: readonly PolicyDraft[]): string {
-  const document = new Document(
-    { policies: policies.map(({ origin, ...policy }) => policy) },
-    { aliasDuplicateObjects: false },
-  );
-  const list = document.get("policies");
-  for (const [at, item] of (isSeq(list) ? list.items : []).entries()) {
-    const origin = policies[at]?.origin;
-    if (isMap(item) && origin !== policies[at - 1]?.origin) item.commentBefore = ` ${origin}`;
-  }
-  visit(document, {
-    Seq(_, list) {
-      list.flow = list.items.every(isScalar);
-    },
-  });
-  return document.toString({ lineWidth: 0, flowCollectionPadding: false });
 }

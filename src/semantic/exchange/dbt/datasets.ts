@@ -8,6 +8,7 @@ import type { DbtDimension, DbtEntity, DbtModel } from "./schema.js";
 
 /** dbt's grains under an hour, which cannot be asked for here. */
 export const SHORT_GRAINS: readonly string[] = ["millisecond", "second", "minute"];
+export const DBT_GRAINS: readonly string[] = [...SHORT_GRAINS, ...GRAINS];
 
 /** A semantic model, and what became of it. */
 export interface DbtDataset {

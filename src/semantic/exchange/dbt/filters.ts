@@ -1,15 +1,17 @@
 import { hasAggregate, namesIn, type SqlParser } from "../../metrics/template.js";
-import { GRAINS } from "../../model/model.js";
 import { LeftOut } from "../conversion.js";
 import { andSql, parseExpression } from "../imported-sql.js";
-import { type DbtDataset, declaredGrain, SHORT_GRAINS } from "./datasets.js";
+import { DBT_GRAINS, type DbtDataset, declaredGrain } from "./datasets.js";
 import type { EntityGraph } from "./graph.js";
 import type { DbtDimension } from "./schema.js";
 
-const DBT_GRAINS: readonly string[] = [...SHORT_GRAINS, ...GRAINS];
 const TAG = /\{\{(.*?)\}\}/gs;
 const CALL =
   /^(Dimension|TimeDimension|Entity)\('(\w+)'(?:,(?:time_granularity_name=)?'(\w+)')?(?:,entity_path=\[([\w',]*)\])?\)(?:\.grain\('(\w+)'\))?$/;
+const DATE_PART = /,date_part_name='(\w+)'|\.date_part\('(\w+)'\)/;
+const PARTS = new Map(
+  Object.entries({ year: "year", quarter: "quarter", month: "month", day: "day", dow: "isodow", doy: "dayofyear" }),
+);
 
 /** The rows that a measure aggregates, and what `metric_time` means for them. */
 export interface Facts {
@@ -52,8 +54,11 @@ export async function filterOf(
 }
 
 function fieldOf(call: string, { factDataset, time }: Facts, graph: EntityGraph): { sql: string; onTime: boolean } {
+  const compact = call.replace(/\s/g, "").replaceAll('"', "'");
+  const [spelled = "", ...names] = DATE_PART.exec(compact) ?? [];
+  const part = PARTS.get(names.join("").toLowerCase());
   const [, kind, written = "", given, path = "", chained] =
-    CALL.exec(call.replace(/\s/g, "").replaceAll('"', "'")) ?? [];
+    CALL.exec(part ? compact.replace(spelled, "") : compact) ?? [];
   if (/^\s*Metric\b/.test(call)) throw new LeftOut("Its filter tests another metric for each entity.");
   if (!kind) throw new LeftOut(`Its filter holds {{${call}}}, which is not run.`);
   const parts = [...(path.match(/\w+/g) ?? []), ...written.split("__")];
@@ -64,7 +69,12 @@ function fieldOf(call: string, { factDataset, time }: Facts, graph: EntityGraph)
   const { sql, dimension } = graph.resolve(factDataset, parts, name === "metric_time" ? (time?.name ?? name) : name);
   const grain = (chained ?? given)?.toLowerCase() ?? (isGrain ? suffix : dimension && declaredGrain(dimension));
   if (grain && !DBT_GRAINS.includes(grain)) throw new LeftOut(`Its filter uses the custom grain ${grain}.`);
-  if (dimension && declaredGrain(dimension) === "week" && grain !== "week")
-    throw new LeftOut(`Its filter takes the ${grain} of ${name}, which is kept by week.`);
-  return { sql: grain ? `date_trunc('${grain}', ${sql})` : sql, onTime: time !== undefined && dimension === time };
+  if (dimension && declaredGrain(dimension) === "week" && (part || grain !== "week"))
+    throw new LeftOut(`Its filter takes the ${part ?? grain} of ${name}, which is kept by week.`);
+  if (part && grain !== (dimension && declaredGrain(dimension)))
+    throw new LeftOut("Its filter takes both a grain and a date part.");
+  return {
+    sql: part ? `${part}(${sql})` : grain ? `date_trunc('${grain}', ${sql})` : sql,
+    onTime: time !== undefined && dimension === time,
+  };
 }

@@ -13,6 +13,18 @@ interface EntityJoin {
   readonly relationship: RelationshipDraft;
 }
 
+const ON_PARTITIONS = "also joins the two ends of that path on a partition that the model between them lacks.";
+
+function skipsPartition([first, second]: readonly EntityJoin[]): boolean {
+  const isPartition = ({ dimensions }: DbtDataset, name: string) => named(dimensions, name)?.is_partition;
+  return Boolean(
+    first &&
+      second?.to.dimensions.some(
+        ({ name, is_partition }) => is_partition && isPartition(first.from, name) && !isPartition(first.to, name),
+      ),
+  );
+}
+
 /** The joins that MetricFlow infers: from any entity to where the entity of that name is primary or unique. */
 export class EntityGraph {
   private readonly links: EntityJoin[] = [];
@@ -32,6 +44,20 @@ export class EntityGraph {
           continue;
         }
         for (const from of datasets) if (from !== to) this.link(from, to, entity);
+      }
+    }
+    for (const first of this.links) {
+      for (const second of this.links.filter(({ from, to }) => from === first.to && to !== first.from)) {
+        const { from } = first;
+        const { to } = second;
+        const isDirect = this.links.some((link) => link.from === from && link.to === to);
+        if (isDirect || !skipsPartition([first, second]) || from.draft.joinPaths.has(to.name)) continue;
+        from.draft.joinPaths.set(to.name, []);
+        warnings.leftOut(
+          "joins from",
+          { name: `${from.name} to ${to.name}`, place: from.model.place },
+          `dbt ${ON_PARTITIONS}`,
+        );
       }
     }
     this.model = modelOf({
@@ -62,6 +88,7 @@ export class EntityGraph {
     const written = [...entities, name].join("__");
     if (!path) throw new LeftOut(`Its filter names ${written}, which cannot be reached from ${factDataset.name}.`);
     if (paths.length > 1) throw new LeftOut(`Its filter names ${written}, which more than one join leads to.`);
+    if (skipsPartition(path)) throw new LeftOut(`Its filter names ${written}, and dbt ${ON_PARTITIONS}`);
 
     const end = path.at(-1)?.to ?? factDataset;
     const dimension = named(end.dimensions, name);

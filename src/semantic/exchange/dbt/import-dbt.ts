@@ -1,16 +1,18 @@
 import type { ImportContext } from "../conversion.js";
 import type { YamlItem } from "../documents.js";
 import type { ModelDraft } from "../draft.js";
+import { Conversions } from "./conversions.js";
 import { type DbtDataset, datasetOf } from "./datasets.js";
 import { EntityGraph } from "./graph.js";
 import { DbtMetrics } from "./metrics.js";
 import { readProject } from "./project.js";
 import { TableNames } from "./table-names.js";
+import { calendarOf } from "./time-spines.js";
 
 export async function importDbt(
-  path: string,
   documents: readonly YamlItem[],
   context: ImportContext,
+  path: string,
 ): Promise<ModelDraft> {
   const { warnings } = context;
   const project = readProject(documents, warnings);
@@ -23,6 +25,14 @@ export async function importDbt(
     if (dataset) datasets.push(dataset);
   }
   const graph = new EntityGraph(datasets, warnings);
-  const metrics = await new DbtMetrics(project.metrics, graph, context).drafts();
-  return { datasets: datasets.map(({ draft }) => draft), relationships: graph.relationships, metrics };
+  const conversions = new Conversions(graph);
+  const metrics = await new DbtMetrics(project.metrics, graph, conversions, context).drafts();
+  const drafts = [...datasets, ...conversions.all.map(({ dataset }) => dataset)].map(({ draft }) => draft);
+  const spine = await calendarOf(documents, tables, drafts, context);
+  return {
+    calendar: spine?.calendar,
+    datasets: spine ? [...drafts, spine.dataset] : drafts,
+    relationships: [...graph.relationships, ...conversions.all.map(({ relationship }) => relationship)],
+    metrics,
+  };
 }

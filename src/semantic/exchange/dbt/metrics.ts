@@ -3,8 +3,9 @@ import { hasAggregate, namesIn, render } from "../../metrics/template.js";
 import { named } from "../../model/model.js";
 import { Dependencies, type ImportContext, LeftOut } from "../conversion.js";
 import { requireKnownDivision } from "../dialect.js";
-import { documentationOf, freeName, grainOf, type MetricDraft, spanOf } from "../draft.js";
+import { documentationOf, freeName, grainOf, labelsOf, type MetricDraft, spanOf } from "../draft.js";
 import { andSql, parseExpression, tidied } from "../imported-sql.js";
+import type { Conversions } from "./conversions.js";
 import { type DbtDataset, declaredGrain, SHORT_GRAINS } from "./datasets.js";
 import { type Facts, filterOf } from "./filters.js";
 import type { EntityGraph } from "./graph.js";
@@ -20,7 +21,7 @@ interface Built {
   readonly traits: readonly Trait[];
 }
 
-type Trait = "window" | "offset" | "time-filter" | "semi-additive";
+type Trait = "window" | "offset" | "time-filter" | "semi-additive" | "start-of-period" | "conversion";
 
 export class DbtMetrics {
   private readonly built: Dependencies<DbtMetric, Built>;
@@ -29,6 +30,7 @@ export class DbtMetrics {
   constructor(
     private readonly metrics: readonly DbtMetric[],
     private readonly graph: EntityGraph,
+    private readonly conversions: Conversions,
     private readonly context: ImportContext,
   ) {
     this.built = new Dependencies("metric", context.warnings, (metric) => this.convert(metric));
@@ -53,13 +55,15 @@ export class DbtMetrics {
     }
     const documentation = documentationOf(name, metric.label, metric.description || built.draft.description);
     const { name: _, description: __, ...keys } = built.draft;
-    return { ...built, draft: { name, ...documentation, ...keys, conventions: "dbt" } };
+    const labels = labelsOf(metric.config?.meta, metric.meta);
+    return { ...built, draft: { name, ...documentation, ...keys, ...labels, conventions: "dbt" } };
   }
 
   private body(metric: DbtMetric): Promise<Built> {
     const { numerator, denominator, expr, metrics } = metric.type_params;
     if (metric.type === "simple") return this.simple(metric);
     if (metric.type === "cumulative") return this.cumulative(metric);
+    if (metric.type === "conversion") return this.conversion(metric);
     if (metric.type === "derived" && expr && metrics?.length) return this.derived(metric, expr, metrics);
     if (metric.type === "derived") throw new LeftOut("A derived metric needs expr, and the metrics that it uses.");
     if (metric.type !== "ratio") throw new LeftOut(`Its type ${metric.type} is not known.`);
@@ -105,7 +109,7 @@ export class DbtMetrics {
     if (window && grain_to_date) throw new LeftOut("It has both window and grain_to_date.");
     const base = input ? await this.combined(metric, [input], ([name = ""]) => name) : await this.simple(metric);
     if (base.traits.some((trait) => trait !== "time-filter")) {
-      throw new LeftOut("It accumulates a metric that is semi-additive or looks back in time itself.");
+      throw new LeftOut("It accumulates a metric that is semi-additive, is a conversion or looks back in time itself.");
     }
     requireTime(base);
     const keys = grain_to_date ? { to_date: grainOf(grain_to_date) } : { window: window ? spanOf(window) : "all" };
@@ -114,6 +118,69 @@ export class DbtMetrics {
       throw new LeftOut("dbt values it at a grain under an hour.");
     const draft: MetricDraft = { ...base.draft, ...keys, period_value: period_agg };
     return { ...base, draft, traits: [...base.traits, "window"] };
+  }
+
+  private async conversion(metric: DbtMetric): Promise<Built> {
+    const params = metric.type_params.conversion_type_params;
+    if (!params) throw new LeftOut("A conversion metric needs an entity, and its base and conversion events.");
+    const base = this.events(metric, params.base_measure, params.base_metric);
+    const converted = this.events(metric, params.conversion_measure, params.conversion_metric);
+    if (converted.filter.length)
+      throw new LeftOut("It filters its conversion events, which MetricFlow does not support.");
+    const [opportunities, outcomes] = [
+      await this.filtered(await this.simple(base), base.filter),
+      await this.simple(converted),
+    ];
+    const [baseFacts, outcomeFacts] = [opportunities.facts[0], outcomes.facts[0]];
+    if (!baseFacts || !outcomeFacts || [opportunities, outcomes].some(({ draft }) => draft.over_time))
+      throw new LeftOut("Its events cannot be semi-additive.");
+
+    const { dataset, isMatched } = this.conversions.eventsOf(baseFacts, outcomeFacts, params);
+    const { keys } = await convertMeasure(this.measureOf(converted).measure, dataset, this.context.parser);
+    const matched: MetricDraft = {
+      ...outcomes.draft,
+      expression: keys.expression,
+      filter: andSql([isMatched, opportunities.draft.filter ?? []].flat()),
+      time: baseFacts.factDataset.draft.path(baseFacts.time?.name ?? ""),
+      attribution: "last",
+    };
+    const inputs = Object.entries({ base: opportunities.draft, conversions: matched }).map(
+      ([role, draft]): MetricDraft => ({ ...draft, ...this.inputOf(metric, role), conventions: "dbt" }),
+    );
+    // A group with base events and no conversion takes the fill too.
+    const [all, some] = inputs.map(({ name, fill }) =>
+      fill === undefined ? sqlName(name) : `coalesce(${sqlName(name)}, ${fill})`,
+    );
+    const count = matched.fill === undefined ? some : `CASE WHEN ${all} IS NOT NULL THEN ${some} END`;
+    const expression = params.calculation === "conversions" ? `${count}` : `${some} / ${all}`;
+    return {
+      draft: { name: metric.name, expression },
+      inputs,
+      facts: [baseFacts],
+      traits: [...opportunities.traits, "conversion"],
+    };
+  }
+
+  /** One side of a conversion, as a simple metric with all its filters. A manifest may name both a measure and a metric. */
+  private events(
+    metric: DbtMetric,
+    measure: DbtMetric["type_params"]["measure"],
+    input: MetricInput | undefined,
+  ): DbtMetric {
+    if (measure) return { ...metric, filter: measure.filter, type_params: { measure } };
+    const simple = input && named(this.metrics, input.name);
+    if (simple?.type !== "simple" || input?.offset_window || input?.offset_to_grain)
+      throw new LeftOut("Its base and conversion events must each be a measure or a simple metric.");
+    return {
+      ...simple,
+      filter: [...simple.filter, ...(simple.type_params.measure?.filter ?? []), ...(input?.filter ?? [])],
+    };
+  }
+
+  private inputOf(metric: DbtMetric, role: string): Pick<MetricDraft, "name" | "description"> {
+    const name = freeName(`${metric.name}__${role}`, this.names);
+    this.names.push({ name });
+    return { name, description: `An input of ${metric.name}.` };
   }
 
   private ratio(metric: DbtMetric, numerator: MetricInput, denominator: MetricInput): Promise<Built> {
@@ -156,21 +223,23 @@ export class DbtMetrics {
 
   /** An input with a filter or an offset becomes a metric of its own. */
   private async input(metric: DbtMetric, input: MetricInput): Promise<Built> {
-    if (input.offset_to_grain)
-      throw new LeftOut("offset_to_grain, the value at the start of a period, has no equal here.");
     const base = await this.built.require(input.name, named(this.metrics, input.name));
-    const offset = input.offset_window && spanOf(input.offset_window);
+    const { offset_window: span, offset_to_grain: grain } = input;
+    const offset = span ? spanOf(span) : grain && `start of ${grainOf(grain)}`;
     if (!offset && !input.filter.length) return { ...base, inputs: [] };
     if (offset) requireTime(base);
-    const name = freeName(`${metric.name}__${input.alias ?? input.name}`, this.names);
-    this.names.push({ name });
+    const has = (...traits: Trait[]) => traits.some((trait) => base.traits.includes(trait));
+    if (offset && has("conversion")) throw new LeftOut("It takes an earlier value of a conversion metric.");
+    if (grain ? span || has("window", "offset", "semi-additive") : span && has("start-of-period"))
+      throw new LeftOut("It combines offset_to_grain with another way of looking back in time.");
     const draft: MetricDraft = {
-      name,
-      description: `An input of ${metric.name}.`,
+      ...this.inputOf(metric, input.alias ?? input.name),
       expression: sqlName(base.draft.name),
       ...(offset && { offset, conventions: "dbt" }),
     };
-    const traits: readonly Trait[] = offset ? [...base.traits, "offset"] : base.traits;
+    const traits = [...base.traits];
+    if (offset) traits.push("offset");
+    if (grain) traits.push("start-of-period");
     const built = await this.filtered({ draft, facts: base.facts, traits }, input.filter);
     return { ...built, inputs: [built.draft] };
   }

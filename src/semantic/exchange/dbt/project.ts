@@ -59,10 +59,6 @@ export function readProject(documents: readonly YamlItem[], warnings: Warnings):
 }
 
 function readMetric(item: YamlItem, model: string | undefined, warnings: Warnings): DbtMetric[] {
-  if (String(item.at("type").value).toLowerCase() === "conversion") {
-    warnings.leftOut("metric", item, "A conversion metric matches events in sequence, which a metric here cannot do.");
-    return [];
-  }
   if (item.at("type_params").value) return item.read("metric", metricSchema, warnings).map(withExactPercentile);
   return item.read("metric", flatMetricSchema, warnings).map((flat) => {
     const { agg, percentile, percentile_type, use_approximate_percentile, agg_time_dimension, non_additive_dimension } =
@@ -77,6 +73,7 @@ function readMetric(item: YamlItem, model: string | undefined, warnings: Warning
       ...flat,
       metrics: flat.input_metrics,
       cumulative_type_params: { metric: flat.input_metric },
+      conversion_type_params: flat.entity ? { ...flat, entity: flat.entity } : undefined,
       metric_aggregation_params: agg && model ? { ...aggregation, agg, semantic_model: model } : undefined,
     };
     return { ...flat, type_params };

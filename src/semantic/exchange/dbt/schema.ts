@@ -95,10 +95,41 @@ export const dimensionSchema = z.object({
   type_params: z.object(timing).optional(),
 });
 
+const nodeRelation = z.object({ alias: text, schema_name: z.string().optional() });
+const customGrains = z.array(z.object({ name: text, column_name: text.optional() }));
+
+/** As a manifest has it. */
+export const timeSpineSchema = z
+  .object({
+    node_relation: nodeRelation,
+    primary_column: z.object({ name: text, time_granularity: keyword }),
+    custom_granularities: customGrains,
+  })
+  .transform(({ node_relation, primary_column: column, custom_granularities: grains }) => {
+    return { name: node_relation.alias, node_relation, date: column.name, grain: column.time_granularity, grains };
+  });
+
+/** A dbt model that is marked as a time spine. */
+export const timeSpineModelSchema = z
+  .object({
+    name: text,
+    time_spine: z.object({ standard_granularity_column: text, custom_granularities: customGrains }),
+    columns: z.array(z.object({ name: text, granularity: keyword.optional() })).default([]),
+  })
+  .transform(({ name, columns, time_spine: { standard_granularity_column: date, custom_granularities: grains } }) => {
+    return {
+      name,
+      model: `ref('${name}')`,
+      date,
+      grain: columns.find((each) => each.name === date)?.granularity,
+      grains,
+    };
+  });
+
 export const semanticModelSchema = z.object({
   ...documentation,
   model: text.optional(),
-  node_relation: z.object({ alias: text, schema_name: z.string().optional() }).optional(),
+  node_relation: nodeRelation.optional(),
   defaults: z.object({ agg_time_dimension: text.optional() }).optional(),
   primary_entity: text.optional(),
   entities: z.array(entitySchema).default([]),
@@ -111,6 +142,20 @@ const accumulation = {
   period_agg: keyword.pipe(z.enum(["first", "last", "average"])).optional(),
 };
 const combination = { numerator: metricInput.optional(), denominator: metricInput.optional(), expr: sql.optional() };
+const conversion = {
+  base_metric: metricInput.optional(),
+  conversion_metric: metricInput.optional(),
+  entity: text.optional(),
+  calculation: keyword.pipe(z.enum(["conversion_rate", "conversions"])).optional(),
+  constant_properties: z.array(z.strictObject({ base_property: text, conversion_property: text })).default([]),
+};
+const conversionParams = z.strictObject({
+  ...conversion,
+  entity: text,
+  window: span,
+  base_measure: measureInput.optional(),
+  conversion_measure: measureInput.optional(),
+});
 const metricWords = {
   ...documentation,
   type: keyword.default("simple"),
@@ -130,7 +175,7 @@ export const metricSchema = z.strictObject({
     metrics: z.array(metricInput).optional(),
     cumulative_type_params: z.strictObject({ ...accumulation, metric: metricInput.optional() }).optional(),
     metric_aggregation_params: z.strictObject({ ...aggregation, semantic_model: text }).optional(),
-    conversion_type_params: ignored,
+    conversion_type_params: conversionParams.optional(),
     input_measures: ignored,
     is_private: ignored,
   }),
@@ -142,6 +187,7 @@ export const flatMetricSchema = z.strictObject({
   ...aggregation,
   ...accumulation,
   ...combination,
+  ...conversion,
   ...filling,
   agg: keyword.optional(),
   percentile: z.number().optional(),
@@ -184,6 +230,7 @@ export const annotatedModelSchema = z.object({
 
 type Placed<Schema extends z.ZodType> = z.output<Schema> & { readonly place: string };
 
+export type ConversionParams = z.output<typeof conversionParams>;
 export type DbtEntity = z.output<typeof entitySchema>;
 export type DbtDimension = z.output<typeof dimensionSchema>;
 export type DbtMeasure = Placed<typeof measureSchema>;

@@ -30,7 +30,10 @@ export class TableNames {
       .some((file) => /^\s*\+?alias\s*:|\bmacro\s+\w*generate_alias_name\b/m.test(readTextFile(file)));
   }
 
-  of({ model = "", node_relation }: DbtModel, namespace: readonly string[] | undefined): string {
+  of(
+    { model = "", node_relation }: Pick<DbtModel, "model" | "node_relation">,
+    namespace: readonly string[] | undefined,
+  ): string {
     // MetricFlow's own files have a placeholder such as $source_schema for the schema.
     if (node_relation)
       return joinName([...(namespace ?? node_relation.schema_name?.match(/^[^$].*/s) ?? []), node_relation.alias]);

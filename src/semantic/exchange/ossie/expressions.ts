@@ -16,6 +16,7 @@ function foldMeasure(measure: Measure, everyRow: (dataset: Dataset) => string): 
   if (measure.window) throw new LeftOut("Ossie has no windows.");
   if (measure.offsets.length) throw new LeftOut("Ossie has no offsets.");
   if (measure.overTime) throw new LeftOut("Ossie has no semi-additive metrics.");
+  if (measure.attributed) throw new LeftOut("Ossie has no attribution.");
   if (measure.filters.flatMap(fieldsOf).some(({ joins }) => joins.some(({ unique }) => !unique))) {
     throw new LeftOut("Its filter tests a dataset that may have several rows for each fact.");
   }
