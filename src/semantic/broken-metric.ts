@@ -103,6 +103,9 @@ async function dependenciesOf(metric: Metric, model: Model, session: Session) {
     }
   }
 
+  // What `per` and `share` depend on is not followed here.
+  if (texts.some((text) => /\b(per|share)"?\s*\(/i.test(text))) return undefined;
+
   const missing = paths.find(([first = "", name]) => {
     const dataset = named([...datasets.keys()], first);
     return dataset && name && !isQuery(dataset.source) && !has(dataset, name) && !named([...relationships], name);

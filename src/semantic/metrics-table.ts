@@ -10,7 +10,7 @@ import type { CountDuplicates } from "./metrics/check/keys.js";
 import { queryMetrics } from "./metrics/query-metrics.js";
 import type { ModelView } from "./model-view.js";
 
-const input = z.object({ limit: maxRows, ...metricArguments.omit({ dry_run: true }).shape });
+const input = z.object({ limit: maxRows, ...metricArguments.omit({ dry_run: true, totals: true }).shape });
 const schema = portableSchema(input);
 
 /** What `metrics('JSON')` stands for. An `as_of` or `snapshots` of its own wins over the query's, as `AT (…)` does. */

@@ -76,7 +76,7 @@ export class ModelView {
     session: Session,
   ) {
     this.session = session.aside();
-    this.resolver = new Resolver(model, this.session);
+    this.resolver = new Resolver(model, this.session, formulaOf);
   }
 
   get showsMistakes(): boolean {
@@ -104,6 +104,12 @@ export class ModelView {
 
   verifiedQueries(among = this.model.verifiedQueries): Promise<VisibleQuery[]> {
     return this.visible(among, (query) => this.verifiedQuery(query));
+  }
+
+  /** Whether the caller sees a metric of this name. */
+  async has(name: string): Promise<boolean> {
+    const metric = named(this.model.metrics, name);
+    return metric !== undefined && (this.showsMistakes || (await this.metrics([metric])).length > 0);
   }
 
   async require(name: string): Promise<VisibleMetric> {
@@ -180,7 +186,15 @@ export class ModelView {
         ...(await Promise.all(factDatasets.map((factDataset) => this.resolver.fields.source(factDataset)))),
         ...used.flatMap(({ joins }) => joins.map(({ sources }) => sources.to)),
       ];
-      return { metric, formula, factDatasets, tables: distinct(sources.flatMap(({ tables }) => tables)) };
+      const inner = await Promise.all(
+        used.flatMap(({ value }) => value.pers ?? []).map((per) => this.metric(per.metric)),
+      );
+      return {
+        metric,
+        formula,
+        factDatasets,
+        tables: distinct([...sources, ...inner].flatMap(({ tables }) => tables)),
+      };
     };
     const resolved = this.resolved.get(metric) ?? resolve();
     this.resolved.set(metric, resolved);

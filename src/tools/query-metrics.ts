@@ -1,5 +1,5 @@
 import { metricArguments, requestOf } from "../semantic/metrics/arguments.js";
-import { footerLines, resultText } from "./output/text.js";
+import { csvRow, footerLines, resultText } from "./output/text.js";
 import { defineTool, READ_ONLY } from "./tool.js";
 
 export const queryMetrics = defineTool({
@@ -17,7 +17,11 @@ export const queryMetrics = defineTool({
   },
   text(result, { dry_run }) {
     const before = result.snapshots_before ? [`snapshots_before: ${result.snapshots_before.join(", ")}`] : [];
-    return [resultText(result), ...footerLines([...before, ...(dry_run ? [`sql: ${result.sql}`] : [])])].join("\n");
+    const totals = result.totals ? [`totals: ${csvRow(result.totals)}`] : [];
+    return [
+      resultText(result),
+      ...footerLines([...totals, ...before, ...(dry_run ? [`sql: ${result.sql}`] : [])]),
+    ].join("\n");
   },
   rows: (result) => result.rows.length,
 });

@@ -22,10 +22,11 @@ export class UnknownNameError extends LakehouseError {
 /** Resolves part of an entry, and reports any mistake in it with that entry's file and line. */
 export async function resolveEntry<T>(
   kind: string,
-  entry: Pick<Entry, "name" | "place" | "problem">,
+  entry: Pick<Entry, "name" | "place" | "problem"> & { readonly requested?: boolean },
   resolve: () => Promise<T>,
 ): Promise<T> {
   if (entry.problem) throw new ModelError(entry.problem);
+  if (entry.requested) return resolve();
   try {
     return await resolve();
   } catch (error) {

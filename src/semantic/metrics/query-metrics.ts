@@ -10,6 +10,8 @@ import { compile } from "./compile.js";
 import type { MetricRequest } from "./request.js";
 
 export interface MetricResult extends QueryResult {
+  /** With `totals`: one more row, with NULL for the groups. */
+  readonly totals?: QueryResult["rows"][number];
   /** As it was before policy. It runs as it is in `run-sql`. */
   readonly sql: string;
   readonly snapshots_before?: readonly string[];
@@ -25,34 +27,41 @@ export async function queryMetrics(
   // A dry run's SQL may be run later, so its keys are tested too. `check` only compiles, and gives no `countDuplicates`.
   const checker = dryRun && !countDuplicates ? undefined : { session, countDuplicates };
   const compiled = await compile(request, model, checker).catch((error) => model.explain(error));
-  const { sql, sources, snapshotsBefore } = compiled;
+  const { sql, totalsSql, sources, snapshotsBefore } = compiled;
   const notices = [...(await statusNotices(request, model)), ...compiled.notices];
-  const extra = { sql, ...(snapshotsBefore && { snapshots_before: snapshotsBefore }) };
   // The compiler sees the masks on a table's columns, but not inside a dataset that is a query.
   const refuseRedacted = sources.some(({ dataset }) => isQuery(dataset.source));
-  const result = await session
-    .query({
-      sql,
-      asOf,
-      snapshots,
-      maxRows,
-      dryRun: dryRun || request.asTable !== undefined,
-      refuseRedacted,
-      reservedBytes: Buffer.byteLength(JSON.stringify([extra, notices])),
-    })
-    .catch((error: unknown) => {
-      if (!hasCode(error, "INVALID_SQL")) throw error;
-      const cause = messageWithoutPosition(error).replace(/ Candidate functions:.*/s, "");
-      if ((snapshotsBefore || request.compare) && /argument types '-\((\w+), \1\)'/.test(cause))
+  const run = (text: string, reserved: unknown) =>
+    session
+      .query({
+        sql: text,
+        asOf,
+        snapshots,
+        maxRows,
+        dryRun: dryRun || request.asTable !== undefined,
+        refuseRedacted,
+        reservedBytes: Buffer.byteLength(JSON.stringify(reserved)),
+      })
+      .catch((error: unknown) => {
+        if (!hasCode(error, "INVALID_SQL")) throw error;
+        const cause = messageWithoutPosition(error).replace(/ Candidate functions:.*/s, "");
+        if ((snapshotsBefore || request.compare) && /argument types '-\((\w+), \1\)'/.test(cause))
+          throw new LakehouseError(
+            "INVALID_ARGUMENT",
+            `${request.compare ? "compare" : "compare_as_of"} subtracts, so each metric must be a number or a time. ${cause}`,
+          );
         throw new LakehouseError(
           "INVALID_ARGUMENT",
-          `${request.compare ? "compare" : "compare_as_of"} subtracts, so each metric must be a number or a time. ${cause}`,
+          `The request does not fit the tables${asOf || snapshotsBefore ? " at that point in their history" : ""}. ${cause}`,
         );
-      throw new LakehouseError(
-        "INVALID_ARGUMENT",
-        `The request does not fit the tables${asOf || snapshotsBefore ? " at that point in their history" : ""}. ${cause}`,
-      );
-    });
+      });
+  const [total] = totalsSql ? (await run(totalsSql, [])).rows : [];
+  const extra = {
+    ...(total && { totals: [...request.by.map(() => null), ...total] }),
+    sql,
+    ...(snapshotsBefore && { snapshots_before: snapshotsBefore }),
+  };
+  const result = await run(sql, [extra, notices]);
   if (request.asTable) return { ...result, notices, sql };
   const tableOf = (entry: string): string => entry.slice(0, entry.lastIndexOf("@"));
   const current = result.snapshots.filter(

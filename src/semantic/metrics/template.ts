@@ -2,10 +2,10 @@ import { randomBytes } from "node:crypto";
 import { LRUCache } from "lru-cache";
 import { LakehouseError } from "../../errors.js";
 import type { Session } from "../../query/session.js";
-import { functionName } from "../../sql/allow-list.js";
+import { checkAllowed, functionName } from "../../sql/allow-list.js";
 import type { Analyzer } from "../../sql/analyzer.js";
 import { AGGREGATE_FUNCTIONS } from "../../sql/functions.js";
-import { parseQuery, printQuery } from "../../sql/parse.js";
+import { parseQuery, parseUnchecked, printQuery } from "../../sql/parse.js";
 import { SqlError } from "../../sql/position.js";
 import { scopedNodes, tableReferences } from "../../sql/scope.js";
 import {
@@ -19,6 +19,7 @@ import {
   textAt,
   textsAt,
 } from "../../sql/tree.js";
+import { sqlPath } from "./sql-text.js";
 
 /** Parsing needs no lake, so a model can be read without one. */
 export type SqlParser = Pick<Session, "analyze">;
@@ -27,6 +28,22 @@ export type SqlParser = Pick<Session, "analyze">;
 export interface Identifier {
   readonly kind: "name";
   readonly path: readonly string[];
+  /** Set for `share(of, within…)`, whose `path` is its own text. */
+  readonly share?: { readonly of: Template; readonly within: readonly (readonly string[])[] };
+}
+
+// `per(customers, revenue)` is a field of customers, so it is read as the name `customers."per(revenue)"`.
+
+/** What a field's name asks of `per`, if it is of that form. */
+export function perIn(name: string): { readonly metric: string; readonly allTime: boolean } | undefined {
+  const [, metric, allTime] = /^per\((.*?)(, all_time)?\)$/s.exec(name) ?? [];
+  return metric ? { metric, allTime: Boolean(allTime) } : undefined;
+}
+
+/** A name as it was written, for messages. */
+export function writtenName(path: readonly string[]): string {
+  const last = path.at(-1) ?? "";
+  return path.length > 1 && perIn(last) ? last.replace("(", () => `(${path.slice(0, -1).join(".")}, `) : path.join(".");
 }
 
 export interface AggregateCall {
@@ -127,7 +144,13 @@ async function cached(
 }
 
 async function expressions(text: string, split: boolean, analyzer: Analyzer, signal: AbortSignal): Promise<Template[]> {
-  const { query } = await parseQuery(`SELECT (\n${text}\n)`, analyzer, signal).catch((error: unknown) => {
+  const parse = async () => {
+    const { query, sql } = await parseUnchecked(`SELECT (\n${text}\n)`, analyzer, signal);
+    const shares = replaceOwnFunctions(query);
+    checkAllowed(query, sql);
+    return { query, shares };
+  };
+  const { query, shares } = await parse().catch((error: unknown) => {
     throw restateSyntaxError(text, error, 1);
   });
   const [root, ...others] = nodesAt(query, "select_list");
@@ -157,7 +180,7 @@ async function expressions(text: string, split: boolean, analyzer: Analyzer, sig
     node.type === "CONJUNCTION_AND" ? nodesAt(node, "children").flatMap(conjuncts) : [node];
   const roots = split ? conjuncts(root) : [root];
   const placeholders: (Identifier | AggregateCall)[] = [];
-  for (const node of roots) markPlaceholders(node, placeholders, []);
+  for (const node of roots) markPlaceholders(node, placeholders, shares, []);
   query.select_list = roots.flatMap((node) => [column(`${MARK}_next`), node]);
   const printed = await printQuery(query, analyzer, signal);
   return printed
@@ -166,8 +189,53 @@ async function expressions(text: string, split: boolean, analyzer: Analyzer, sig
     .map((sql) => fill(sql.split(TOKEN), placeholders));
 }
 
+type Shares = ReadonlyMap<Node, readonly (readonly string[])[]>;
+
+/** Leaves no call of `per` or `share` for the allow-list to refuse. Returns each share's node, with the fields that it is within. */
+function replaceOwnFunctions(query: Node): Shares {
+  const shares = new Map<Node, string[][]>();
+  const calls = (name: string) =>
+    descendants(query).filter(
+      (node) => node.class === "FUNCTION" && pathOf(node).length < 2 && functionName(node) === name,
+    );
+  const argumentsOf = (node: Node, usage: string): Node[] => {
+    const args = nodesAt(node, "arguments");
+    const hasClause =
+      node.distinct === true || nodeAt(node, "filter") || nodesAt(nodeAt(node, "order_bys"), "orders").length;
+    if (hasClause || !args.length || args.some((each) => textAt(each, "name")))
+      throw new LakehouseError("INVALID_SQL", usage);
+    return args.map((each) => nodeAt(each, "expression") ?? {});
+  };
+  const nameIn = (node: Node, usage: string): string[] => {
+    if (node.class !== "COLUMN_REF") throw new LakehouseError("INVALID_SQL", usage);
+    return textsAt(node, "column_names");
+  };
+  for (const node of calls("per")) {
+    const usage = "per takes a dataset and a metric's name, as in per(customers, revenue), and may end with all_time.";
+    const [dataset = [], metric, ...rest] = argumentsOf(node, usage).map((each) => nameIn(each, usage));
+    if (!metric || !/^(all_time)?$/i.test(rest.join())) throw new LakehouseError("INVALID_SQL", usage);
+    const field = `per(${metric.join(".")}${rest.length ? ", all_time" : ""})`;
+    replaceNode(node, { ...column(...dataset, field), alias: textAt(node, "alias") });
+  }
+  for (const node of calls("share")) {
+    const usage = "share takes a metric and then any fields, as in share(revenue) or share(revenue, customers.region).";
+    const [of = {}, ...within] = argumentsOf(node, usage);
+    shares.set(
+      node,
+      within.map((each) => nameIn(each, usage)),
+    );
+    replaceNode(node, { ...call("abs", [of]), alias: textAt(node, "alias") });
+  }
+  return shares;
+}
+
 /** Replaces names with markers, in place, and wraps aggregates in them. `bound` are the parameters of enclosing lambdas. */
-function markPlaceholders(node: Node, placeholders: (Identifier | AggregateCall)[], bound: readonly string[]): void {
+function markPlaceholders(
+  node: Node,
+  placeholders: (Identifier | AggregateCall)[],
+  shares: Shares,
+  bound: readonly string[],
+): void {
   const alias = textAt(node, "alias");
   if (node.class === "COLUMN_REF" || node.class === "STAR") {
     const path =
@@ -183,8 +251,15 @@ function markPlaceholders(node: Node, placeholders: (Identifier | AggregateCall)
     ? descendants(nodeAt(node, "lhs") ?? {}).flatMap((part) => textsAt(part, "column_names"))
     : [];
   for (const child of childNodes(node))
-    markPlaceholders(child, placeholders, [...bound, ...parameters.map((name) => name.toLowerCase())]);
+    markPlaceholders(child, placeholders, shares, [...bound, ...parameters.map((name) => name.toLowerCase())]);
 
+  const within = shares.get(node);
+  if (within) {
+    const opening = `${MARK}_open${placeholders.push({ kind: "name", path: [], share: { of: [], within } }) - 1}`;
+    const of = nodeAt(nodesAt(node, "arguments")[0], "expression") ?? {};
+    replaceNode(node, { ...call(opening, [of, column(`${MARK}_close`)]), alias });
+    return;
+  }
   const name = node.class === "FUNCTION" ? functionName(node) : "";
   if (!AGGREGATE_FUNCTIONS.has(name) && !AGGREGATE_MACROS.includes(name)) return;
   const plain = node.distinct !== true && !nodesAt(nodeAt(node, "order_bys"), "orders").length;
@@ -224,15 +299,22 @@ function call(name: string, args: readonly Node[]): Node {
   };
 }
 
-/** Consumes tokens up to the end of the current aggregate. */
+/** Consumes tokens up to the end of the current aggregate or share. */
 function fill(tokens: string[], placeholders: readonly (Identifier | AggregateCall)[]): Template {
   const parts: (string | Identifier | AggregateCall)[] = [];
   for (let token = tokens.shift(); token !== undefined && token !== `, ${MARK}_close)`; token = tokens.shift()) {
     const placeholder = token.startsWith(MARK) ? placeholders[Number(/(\d+)\(?$/.exec(token)?.[1])] : undefined;
     if (placeholder?.kind === "aggregate") parts.push({ ...placeholder, parts: fill(tokens, placeholders) });
+    else if (placeholder?.share) parts.push(shareOf(fill(tokens, placeholders), placeholder.share.within));
     else if (placeholder || token) parts.push(placeholder ?? token);
   }
   return parts;
+}
+
+function shareOf(of: Template, within: readonly (readonly string[])[]): Identifier {
+  if (namesIn(of).some(({ share }) => share)) throw new LakehouseError("INVALID_SQL", "A share cannot hold another.");
+  const args = [render(of, ({ path }) => sqlPath(path)), ...within.map(sqlPath)];
+  return { kind: "name", path: [`share(${args.join(", ")})`], share: { of, within } };
 }
 
 const SHOWN = 40;

@@ -102,6 +102,8 @@ export interface MetricLabels {
 
 export interface Metric extends Entry, MetricLabels {
   readonly expression: string;
+  /** It is written in a request, so its mistakes are the caller's own, and it must tell them nothing that is hidden. */
+  readonly requested?: boolean;
   readonly filter?: string;
   readonly time?: string;
   readonly window?: Window;

@@ -13,8 +13,10 @@ export function resultText(result: PagedResult): string {
 }
 
 export function csvText(header: readonly string[], rows: readonly (readonly Json[])[]): string {
-  return [header, ...rows].map((row) => row.map(csvField).join(",")).join("\n");
+  return [header, ...rows].map(csvRow).join("\n");
 }
+
+export const csvRow = (row: readonly Json[]): string => row.map(csvField).join(",");
 
 /** All that a result holds besides its column names and rows, as one line each. */
 export function resultFacts(result: PagedResult): string[] {

@@ -48,6 +48,14 @@ export async function ossieDataset(
   const fields = [];
   for (const field of visible) {
     const declared = named(dataset.fields, field.name);
+    if (declared && (await resolver.fields.require(dataset, [field.name])).pers?.length) {
+      warnings.leftOut(
+        "field",
+        { ...declared, name: `${dataset.name}.${field.name}` },
+        "Ossie cannot use a metric as a field.",
+      );
+      continue;
+    }
     const template = field.expression && (await expressionTemplate(field.expression, resolver.session));
     const exact = template ? ansi(render(template, ({ path }) => sqlPath(path))) : sqlName(field.column ?? field.name);
     const sql = declared?.grain ? truncated(exact, regularGrain(declared.grain, resolver.model.calendar)) : exact;

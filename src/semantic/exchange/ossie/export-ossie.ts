@@ -58,7 +58,11 @@ export async function exportOssie(view: ModelView): Promise<Conversion> {
     );
   };
 
-  const again = new Resolver(combineModels([readModel(yamlWith(folded), "the export")]), view.resolver.session);
+  const again = new Resolver(
+    combineModels([readModel(yamlWith(folded), "the export")]),
+    view.resolver.session,
+    formulaOf,
+  );
   const kept: typeof folded = [];
   for (const each of folded) {
     await warnings.attempt("metric", each.original.metric, async () => {

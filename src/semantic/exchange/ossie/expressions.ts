@@ -15,6 +15,9 @@ export function foldMetric(formula: Formula, everyRow: (dataset: Dataset) => str
 function foldMeasure(measure: Measure, everyRow: (dataset: Dataset) => string): string {
   if (measure.window) throw new LeftOut("Ossie has no windows.");
   if (measure.offsets.length) throw new LeftOut("Ossie has no offsets.");
+  if (measure.whole) throw new LeftOut("Ossie has no shares.");
+  if ([measure, ...measure.filters].flatMap(fieldsOf).some(({ value }) => value.pers?.length))
+    throw new LeftOut("Ossie cannot use a metric as a field.");
   if (measure.overTime) throw new LeftOut("Ossie has no semi-additive metrics.");
   if (measure.attributed) throw new LeftOut("Ossie has no attribution.");
   if (measure.filters.flatMap(fieldsOf).some(({ joins }) => joins.some(({ unique }) => !unique))) {

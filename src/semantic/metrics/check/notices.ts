@@ -2,8 +2,15 @@ import type { Session } from "../../../query/session.js";
 import { includesKey } from "../../model/model.js";
 import { dataEndSql, dayGapsSql } from "../generate/aggregation-sql.js";
 import { ifRuns } from "../model-errors.js";
-import { type Aggregation, conditionsOnTime, type DatedMetric, type DatedRows } from "../plan/aggregation.js";
+import {
+  type Aggregation,
+  conditionsOnTime,
+  type DatedMetric,
+  type DatedRows,
+  referencesOf,
+} from "../plan/aggregation.js";
 import type { MetricRequest } from "../request.js";
+import { rangedPers } from "../resolve/formula.js";
 import { boundSql } from "../resolve/resolver.js";
 import { isTime } from "../resolve/time-field.js";
 import { where } from "../sql-text.js";
@@ -46,6 +53,21 @@ export function aggregationNotices({ neededBy, groups, measures, shift, overTime
         ]
       : []),
   ];
+}
+
+/** That the range applies within each `per`, and where it also chooses the rows that one is taken for. */
+export function perNotices(aggregations: readonly Aggregation[], { from, to }: MetricRequest): string[] {
+  if (!from && !to) return [];
+  return aggregations.flatMap((aggregation) =>
+    referencesOf(aggregation).flatMap((field) => {
+      const { neededBy, time } = aggregation;
+      const own =
+        time && !field.joins.length
+          ? ` So is ${neededBy}, by ${time.value.source.dataset.name}.${time.value.name}.`
+          : "";
+      return rangedPers(field).map(({ name }) => `${name} is taken over the range of dates.${own}`);
+    }),
+  );
 }
 
 /**

@@ -53,7 +53,7 @@ export function aggregationSql(
   rowsName: () => string,
 ): AggregationSql {
   const { name, time, shift, overTime } = aggregation;
-  const tree = new JoinTree(aggregation.factSource, aggregation.sourceSql);
+  const tree = new JoinTree(aggregation.factSource, aggregation.sourceSql, aggregation.perColumn);
   const ranged = time ? rangeConditions(tree.sql(time), range, shift) : [];
   const fansOut = ({ unique, relationship }: Join) => !unique || broken.has(relationship);
   const gaps = aggregation.attributed ? undefined : gapsOf(aggregation, fansOut);

@@ -1,10 +1,13 @@
 import type { DatasetSource } from "../resolve/dataset-source.js";
-import type { ResolvedField } from "../resolve/fields.js";
+import type { PerMetric, ResolvedField } from "../resolve/fields.js";
 import { pathKey } from "../resolve/join-paths.js";
 import { type BoundExpression, boundSql, type FieldReference, type Join } from "../resolve/resolver.js";
 import { sqlName, UniqueNames } from "../sql-text.js";
 import { render } from "../template.js";
 import type { TableGrain } from "../time/grains.js";
+
+/** The CTE of a `per` has these for its dataset's key, and then `value`. */
+export const perKey = (index: number): string => `per_key_${index + 1}`;
 
 /** One use of a dataset in a FROM clause. */
 interface JoinedDataset {
@@ -13,6 +16,7 @@ interface JoinedDataset {
   readonly names: UniqueNames;
   /** The name of each value that is used, by its SQL. */
   readonly used: Map<string, string>;
+  readonly pers: Map<string, PerMetric>;
   hasFormula: boolean;
   on?: string;
 }
@@ -30,6 +34,7 @@ export class JoinTree {
   constructor(
     root: DatasetSource,
     private readonly sourceSql: (source: DatasetSource) => string,
+    private readonly perColumn = "value",
   ) {
     this.root = this.add("", root, [root.dataset.name]);
     this.rowNumber = this.root.names.take("fact_row");
@@ -74,13 +79,19 @@ export class JoinTree {
   }
 
   /** Formulas are worked out before the join: after it, `coalesce(region, 'none')` would give a value to a missing row. */
-  private rowsOf({ source, used, hasFormula }: JoinedDataset): string {
+  private rowsOf({ source, used, pers, hasFormula }: JoinedDataset): string {
     if (!hasFormula) return this.sourceSql(source);
     const columns = [...used].map(([sql, name]) => `${sql} AS ${name}`);
-    return `(SELECT ${columns.join(", ")} FROM ${this.sourceSql(source)} AS ${sqlName(source.dataset.name)})`;
+    const joins = [...pers.values()].map(({ name, keys }) => {
+      const [cte, own] = [sqlName(name), keys.map((_, index) => perKey(index))];
+      const on = keys.map(({ sql }, index) => `${cte}.${own[index]} = ${sql}`).join(" AND ");
+      return ` LEFT JOIN (SELECT ${own.join(", ")}, ${this.perColumn} AS value FROM ${cte}) AS ${cte} ON ${on}`;
+    });
+    return `(SELECT ${columns.join(", ")} FROM ${this.sourceSql(source)} AS ${sqlName(source.dataset.name)}${joins.join("")})`;
   }
 
-  private valueSql(instance: JoinedDataset, { sql, column, name }: ResolvedField): string {
+  private valueSql(instance: JoinedDataset, { sql, column, name, pers = [] }: ResolvedField): string {
+    for (const per of pers) instance.pers.set(per.name, per);
     const output = instance.used.get(sql) ?? (column === undefined ? instance.names.take(name) : sqlName(column));
     instance.used.set(sql, output);
     instance.hasFormula ||= column === undefined;
@@ -108,7 +119,14 @@ export class JoinTree {
 
   private add(key: string, source: DatasetSource, wishes: readonly string[]): JoinedDataset {
     const names = new UniqueNames(source.columns.map(({ name }) => name));
-    const instance = { source, alias: this.aliases.take(...wishes), names, used: new Map(), hasFormula: false };
+    const instance = {
+      source,
+      alias: this.aliases.take(...wishes),
+      names,
+      used: new Map(),
+      pers: new Map(),
+      hasFormula: false,
+    };
     this.instances.set(key, instance);
     return instance;
   }

@@ -2,11 +2,11 @@ import type { Relationship } from "../../model/model.js";
 import { invalid } from "../model-errors.js";
 import { type Aggregation, type DatedRows, dataKey } from "../plan/aggregation.js";
 import { subjectOf } from "../plan/groups.js";
-import type { MetricPlan } from "../plan/plan.js";
+import type { Grouping, MetricPlan } from "../plan/plan.js";
 import type { MetricRequest } from "../request.js";
 import { fieldsOf } from "../resolve/resolver.js";
 import { isTime, readsTime } from "../resolve/time-field.js";
-import { groupBy, indented, type NamedQuery, select, sqlName } from "../sql-text.js";
+import { groupBy, indented, type NamedQuery, select, type UniqueNames } from "../sql-text.js";
 import { finestGrain, isMonths, isWholePeriods, labelSql, nestsIn } from "../time/grains.js";
 import {
   comparedPeriodsSql,
@@ -19,16 +19,40 @@ import {
 } from "../time/periods.js";
 import { aggregationSql, dataEndSql, TIME_COLUMN } from "./aggregation-sql.js";
 
-/** The query's CTEs. The `last` has one row for each group, with every measure. `complete` data is not cut off before `to`. */
-export function withClause(
+/**
+ * The query's CTEs. The `last` has one row for each group, with every measure and every share's whole. `complete` data is
+ * not cut off before `to`.
+ */
+export function ctesOf(
   plan: MetricPlan,
   request: MetricRequest,
   broken: ReadonlySet<Relationship>,
   complete: ReadonlySet<string>,
-  calendar: readonly NamedQuery[],
-): { sql: string; last: string } {
-  const { aggregations, allGroups: all, cteNames: names } = plan;
-  const groups = request.by.map(sqlName);
+): { ctes: NamedQuery[]; last: string } {
+  const merge = (grouping: Grouping) => mergedCtes(grouping, plan.cteNames, request, broken, complete);
+  const own = merge(plan);
+  if (!plan.wholes.length) return own;
+  const wholes = plan.wholes.map((whole) => ({ ...whole, ...merge(whole) }));
+  const columns = wholes.flatMap(({ aggregations, last }) =>
+    aggregations.flatMap(({ measures }) => [...measures.keys()].map((name) => `${last}.${name}`)),
+  );
+  const joins = wholes.map(({ groups, last }) => {
+    const same = groups.map((name) => `${last}.${name} IS NOT DISTINCT FROM ${own.last}.${name}`);
+    return groups.length ? `LEFT JOIN ${last} ON ${same.join(" AND ")}` : `CROSS JOIN ${last}`;
+  });
+  const last = plan.cteNames.take("with_wholes");
+  const joined = { name: last, lines: [select([`${own.last}.*`, ...columns]), `FROM ${own.last}`, ...joins] };
+  return { ctes: [...own.ctes, ...wholes.flatMap(({ ctes }) => ctes), joined], last };
+}
+
+function mergedCtes(
+  plan: Grouping,
+  names: UniqueNames,
+  request: MetricRequest,
+  broken: ReadonlySet<Relationship>,
+  complete: ReadonlySet<string>,
+): { ctes: NamedQuery[]; last: string } {
+  const { groups, aggregations, allGroups: all } = plan;
   const shifted = aggregations.filter(({ shift }) => shift);
   const grain = periodGrain(shifted, request);
   const periods = { name: shifted.length ? names.take("periods") : "", grain };
@@ -70,11 +94,7 @@ export function withClause(
     compiled.filter(({ aggregation }) => !aggregation.shift),
     compiled.filter(({ aggregation }) => aggregation.shift),
   ];
-  const definitions = [
-    ...calendar,
-    ...compiled.flatMap(({ rows }) => rows ?? []),
-    ...unshifted.map(({ result }) => result),
-  ];
+  const definitions = [...compiled.flatMap(({ rows }) => rows ?? []), ...unshifted.map(({ result }) => result)];
 
   const columns = aggregations.flatMap(({ measures }) => [...measures.keys()]);
   const padded = (own: Aggregation["measures"]): string[] =>
@@ -111,7 +131,7 @@ export function withClause(
     definitions.push(...all.lists.map(sqlOf).flatMap(({ rows, result }) => (rows ? [rows, result] : result)));
     parts.push(`${select([...groups, ...padded(new Map())])} FROM (${all.sql})`);
   }
-  if (parts.length === 1) return { sql: withSql(definitions), last: aggregations[0]?.name ?? "" };
+  if (parts.length === 1) return { ctes: definitions, last: aggregations[0]?.name ?? "" };
 
   // A union that is grouped again does the work of a full join, and also matches NULL groups.
   const union = [...new Set(parts)].map((part, index) => (index ? `UNION ALL ${part}` : part));
@@ -123,10 +143,10 @@ export function withClause(
     ...groupBy(groups.length),
   ];
   const last = names.take("merged");
-  return { sql: withSql([...definitions, { name: last, lines }]), last };
+  return { ctes: [...definitions, { name: last, lines }], last };
 }
 
-const withSql = (ctes: readonly NamedQuery[]): string =>
+export const withSql = (ctes: readonly NamedQuery[]): string =>
   `WITH ${ctes.map(({ name, lines }) => [`${name} AS (`, ...indented(lines), ")"].join("\n")).join(", ")}`;
 
 /** For `every_period`. Not with a condition on the time, since an empty period may then be one that it rules out. */

@@ -22,6 +22,8 @@ export interface Aggregation {
   readonly data?: readonly DatedRows[];
   readonly overTime?: Measure["overTime"];
   readonly attributed?: boolean;
+  /** The column of each `per`'s CTE that it reads. The earlier side of a comparison has its own. */
+  readonly perColumn: string;
   sourceSql(source: DatasetSource): string;
 }
 

@@ -35,7 +35,9 @@ export async function metricValue(
   for (const part of formula) {
     const text = typeof part === "string" ? part : await measureSql(part, await columnFor(part));
     const adds =
-      typeof part !== "string" && (SUMS.includes(part.aggregate.name) || (part.dbt && isCount(part.aggregate)));
+      typeof part !== "string" &&
+      !part.whole &&
+      (SUMS.includes(part.aggregate.name) || (part.dbt && isCount(part.aggregate)));
     if (adds) empty.add(`${text} IS NULL`);
     sql += text;
     zeroed += adds ? `coalesce(${text}, 0)` : text;
@@ -82,11 +84,12 @@ export function resultSql(
   groups: readonly string[],
   values: readonly OutputColumn[],
   from: string,
-  having: Template | undefined,
+  tests: readonly Template[],
   outputs: readonly string[],
 ): string[] {
+  const having = tests.flatMap((test, index) => (index ? [" AND ", ...test] : test));
   const columns = values.map(({ name, sql }) => (sql === sqlName(name) ? sql : `${sql} AS ${sqlName(name)}`));
-  if (!having) return [select([...groups, ...columns]), `FROM ${from}`];
+  if (!having.length) return [select([...groups, ...columns]), `FROM ${from}`];
   const tested = namesIn(having).map(({ path }) => path.join("."));
   const sums = values.filter(({ name, zeroed }) => zeroed && tested.some((each) => sameName(each, name)));
   const orZero = (name: string) => sqlName(sums.some((each) => sameName(each.name, name)) ? `${name} or 0` : name);
@@ -98,17 +101,20 @@ export function resultSql(
     "FROM (",
     ...indented([select([...groups, ...columns]), `FROM ${from}`]),
     ")",
-    `WHERE ${sums.length ? `coalesce(${plain}, ${lenient})` : plain}`,
+    `${hasWindow(having) ? "QUALIFY" : "WHERE"} ${sums.length ? `coalesce(${plain}, ${lenient})` : plain}`,
   ];
 }
 
-/** Whether `having` keeps a group with no facts. It is found by running the final SELECT on one row of NULLs. */
+export const hasWindow = (template: Template): boolean =>
+  / OVER \(/.test(render(template, () => "?").replace(/'[^']*'/g, ""));
+
+/** Whether `having` keeps a group with no facts. It is found by running the final SELECT on such a group's `row`. */
 export async function keepsEmptyGroup(
   result: (from: string) => string[],
-  measures: readonly string[],
+  row: readonly string[],
   session: Session,
 ): Promise<boolean> {
-  const sql = result(`(${select(measures.map((name) => `NULL AS ${name}`))})`).join("\n");
+  const sql = result(`(${select(row)})`).join("\n");
 
   // A NULL has no type, which some functions need. If the trial fails, the group is assumed to be kept.
   return (await ifRuns(session.aside().query({ sql })))?.rows.length !== 0;

@@ -4,7 +4,7 @@ import { ifResolves, invalid, UnknownNameError } from "../model-errors.js";
 import type { DatedRequest, Dimension } from "../request.js";
 import type { Calendar } from "../resolve/calendar.js";
 import type { DatasetSource, TableAt } from "../resolve/dataset-source.js";
-import { callOf, type Formula, type Measure, measuresOf } from "../resolve/formula.js";
+import { callOf, type Formula, type Measure, measuresOf, rangedPers } from "../resolve/formula.js";
 import {
   type BoundExpression,
   boundSql,
@@ -52,8 +52,10 @@ export class PointInTime {
 export class AggregationPlanner {
   private readonly byKey = new Map<string, Aggregation>();
   private readonly columns = new Map<string, string>();
-  readonly cteNames = new UniqueNames();
+  readonly cteNames: UniqueNames;
   private readonly columnNames: UniqueNames;
+  /** For the denominators of shares: a planner for each set of groups that one keeps. */
+  readonly wholes = new Map<string, AggregationPlanner>();
   readonly datedMetrics: DatedMetric[] = [];
   readonly pastEnds = new Map<string, PastEnd>();
 
@@ -66,8 +68,11 @@ export class AggregationPlanner {
     private readonly measures: readonly Measure[],
     /** The dataset that bare field names mean first. */
     private readonly preferred: Dataset | undefined,
+    /** The planner whose wholes this one plans. */
+    private readonly parent?: AggregationPlanner,
   ) {
-    this.columnNames = new UniqueNames(request.by);
+    this.cteNames = parent?.cteNames ?? new UniqueNames();
+    this.columnNames = parent?.columnNames ?? new UniqueNames(request.by);
   }
 
   get all(): Aggregation[] {
@@ -76,17 +81,19 @@ export class AggregationPlanner {
 
   /** `asked` and `formula` are the requested metric that holds the measure. New columns and CTEs are named after it. */
   async columnFor(measure: Measure, point: PointInTime, asked: string, formula: Formula): Promise<string> {
+    if (measure.whole)
+      return (await this.wholeOf(measure, asked)).columnFor({ ...measure, whole: undefined }, point, asked, formula);
     const { window, offsets, lookBack } = measure;
-    const shift = await this.shiftOf(measure, point);
     const { from, to } = this.request;
-    const timed =
-      shift || measure.overTime || measure.attributed || from || to || this.dimensions.some(({ path }) => !path);
-    const time = timed ? await measure.time() : undefined;
-    if (timed && !time) {
-      throw invalid(
+    const needsTime =
+      looksBack(measure) || measure.overTime || measure.attributed || this.dimensions.some(({ path }) => !path);
+    const time = needsTime || from || to || point.comparison ? await measure.time() : undefined;
+    const untimed = () =>
+      invalid(
         `The metric ${asked} has no time field, so from, to${point.comparison ? ", compare" : ""} and time:… do not apply. Name a date field in by or where.`,
       );
-    }
+    if (!time && (needsTime || (point.comparison && !from && !to))) throw untimed();
+    const shift = time && (await this.shiftOf(measure, point));
     const data =
       shift && (!to || this.isCompared(formula, point))
         ? await this.datedRowsOf(measuresOf(formula), point)
@@ -105,12 +112,14 @@ export class AggregationPlanner {
       this.byKey.get(key) ?? (await this.open(measure.factDataset, { ...measure, time, shift, data }, point, asked));
     this.byKey.set(key, aggregation);
     const measureKey = key + boundKey(callOf(measure));
-    const column =
-      this.columns.get(measureKey) ??
-      this.columnNames.take(...(shift ? [] : [measure.metric.name + point.suffix]), asked + point.suffix);
+    const wishes = this.parent ? [`${measure.metric.name}_whole`] : [...(shift ? [] : [measure.metric.name]), asked];
+    const column = this.columns.get(measureKey) ?? this.columnNames.take(...wishes.map((name) => name + point.suffix));
     this.columns.set(measureKey, column);
     aggregation.measures.set(column, measure);
     requireUnmasked(measure, aggregation);
+    // With no time of its own, a measure can still take the range through a `per`.
+    const own = referencesOf({ ...aggregation, measures: new Map([[column, measure]]) });
+    if (!time && (from || to) && !own.flatMap(rangedPers).length) throw untimed();
     const [rows] = from || to || shift || mayTestTime(aggregation) ? await this.datedRowsOf([measure], point) : [];
     const shown =
       rows &&
@@ -119,6 +128,41 @@ export class AggregationPlanner {
     if (rows && (from || to || shift || shown))
       this.datedMetrics.push({ rows, aggregation, column: asked + point.version });
     return column;
+  }
+
+  /** The planner for the groups that a share's whole keeps. */
+  private async wholeOf(measure: Measure, asked: string): Promise<AggregationPlanner> {
+    const kept = new Set<Dimension>();
+    for (const { written, reference, cut } of this.dimensions.length ? (measure.whole ?? []) : []) {
+      const matching: Dimension[] = [];
+      for (const dimension of this.dimensions) {
+        const own = dimension.path ? await this.referenceOf(dimension, measure.factDataset) : await measure.time();
+        const hasCut = !cut || sameName(dimension.written.split(":").at(-1)?.trim() ?? "", cut);
+        if (own && isTime(own, reference) && hasCut) matching.push(dimension);
+      }
+      if (!matching.length) throw invalid(`${asked} is a share within ${written}, so add that to by.`);
+      for (const dimension of matching) kept.add(dimension);
+    }
+    const dimensions = this.dimensions.filter((dimension) => kept.has(dimension));
+    if (dimensions.length === this.dimensions.length) return this;
+    const acrossTime = this.all.some(({ groups }) =>
+      this.dimensions.some((each, at) => groups[at]?.temporal && !kept.has(each)),
+    );
+    if (acrossTime && (measure.window || measure.overTime))
+      throw invalid(
+        `${asked} is a share of what does not add up over time. Take it within each period: share(…, time).`,
+      );
+    const key = JSON.stringify(dimensions.map(({ written }) => written));
+    const { request, resolver, calendar, measures, preferred } = this;
+    const planner =
+      this.wholes.get(key) ??
+      new AggregationPlanner(request, dimensions, resolver, calendar, measures, preferred, this);
+    this.wholes.set(key, planner);
+    return planner;
+  }
+
+  private async referenceOf({ path = [], match }: Dimension, factDataset: Dataset): Promise<FieldReference> {
+    return this.resolver.reach(factDataset, match ?? (await this.resolver.match(path, this.preferred)));
   }
 
   private async shiftOf(measure: Measure, { comparison }: PointInTime): Promise<TimeShift | undefined> {
@@ -158,7 +202,9 @@ export class AggregationPlanner {
 
   private async datedRowsOf(measures: readonly Measure[], { version, sourceSql }: PointInTime): Promise<DatedRows[]> {
     const data = new Map<string, DatedRows>();
-    for (const { factDataset, filters, time: timeOf } of measures) {
+    for (const { factDataset, filters: all, time: timeOf } of measures) {
+      // A `per` depends on the range, so it has no say in where the data ends.
+      const filters = all.filter((bound) => !fieldsOf(bound).some(({ value }) => value.pers?.length));
       const time = await ifResolves(timeOf());
       if (!time || time.value.mask || time.value.kind === "other") continue;
       const key = JSON.stringify([version, factDataset.name, filters.map(boundKey), referenceKey(time)]);
@@ -174,12 +220,12 @@ export class AggregationPlanner {
     point: PointInTime,
     neededBy: string,
   ): Promise<Aggregation> {
-    const { resolver, request, preferred } = this;
+    const { resolver, request } = this;
     const { filters, time, shift, data, overTime, attributed } = rows;
     const groups: Group[] = [];
     for (const dimension of this.dimensions) {
       const { written, path } = dimension;
-      const reference = path ? await resolver.reach(factDataset, await resolver.match(path, preferred)) : time;
+      const reference = path ? await this.referenceOf(dimension, factDataset) : time;
       if (!reference) throw invalid(`${written} needs a metric, whose time field it stands for.`);
       groups.push(groupOf(dimension, reference, rows, neededBy));
     }
@@ -192,7 +238,7 @@ export class AggregationPlanner {
       );
     }
     const aggregation: Aggregation = {
-      name: this.cteNames.take(`${neededBy}${point.suffix}_totals`),
+      name: this.cteNames.take(`${neededBy}${point.suffix}_${this.parent ? "wholes" : "totals"}`),
       neededBy,
       factSource: await resolver.fields.source(factDataset),
       measures: new Map(),
@@ -204,6 +250,7 @@ export class AggregationPlanner {
       overTime,
       attributed,
       sourceSql: point.sourceSql,
+      perColumn: `value${point.suffix}`,
     };
     for (const reference of referencesOf(aggregation)) requireUnmaskedJoins(reference, neededBy);
     if (time && attributed) requireOneChoice(aggregation, time);

@@ -4,7 +4,7 @@ import { ifResolves, invalid, resolveEntry } from "../model-errors.js";
 import { type NamedQuery, sqlName, sqlPath } from "../sql-text.js";
 import { dateOf, dayOf, nestsIn, regularGrain, type TableGrain, type TimeGrain, usualDays } from "../time/grains.js";
 import { type DatasetSource, tableAt } from "./dataset-source.js";
-import type { ResolvedField } from "./fields.js";
+import { type ResolvedField, withoutPer } from "./fields.js";
 import type { Resolver } from "./resolver.js";
 
 const MAX_CALENDAR_BYTES = 4_000_000;
@@ -26,7 +26,7 @@ export async function calendarTable({ model, fields }: Resolver): Promise<Calend
     const dataset = named(model.datasets, calendar.table.dataset);
     if (!dataset) throw invalid(`There is no dataset "${calendar.table.dataset}".`);
     const field = async (name: string) => {
-      const value = await fields.require(dataset, [name]);
+      const value = withoutPer(await fields.require(dataset, [name]));
       if (value.mask) throw invalid(`${dataset.name}.${name} is masked.`);
       return value;
     };
@@ -46,7 +46,7 @@ export class Calendar {
 
   constructor(
     private readonly resolver: Resolver,
-    private readonly when: When,
+    private readonly when: When & { readonly asTable?: { readonly ownPoint: boolean } },
   ) {}
 
   get namesYearsByEnd(): boolean {
@@ -100,7 +100,8 @@ export class Calendar {
     const { source, date, keys } = table;
     this.sources.push(source);
     const then = new Map<string, string>();
-    for (const each of source.tables) then.set(each.name, (await tableAt(each, this.when, false)).sql);
+    for (const each of source.tables)
+      then.set(each.name, (await tableAt(each, this.when, this.when.asTable?.ownPoint ?? false)).sql);
     const rows = `${source.sql(({ name, parts }) => then.get(name) ?? sqlPath(parts))} AS ${sqlName(source.dataset.name)}`;
     for (const [name, key] of keys)
       this.queries.set(name, { name: `calendar_of_${name}s`, lines: periodsSql(rows, date, key) });

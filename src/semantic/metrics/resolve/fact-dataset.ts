@@ -1,6 +1,6 @@
 import { splitName } from "../../../table/names.js";
 import { type Dataset, type Metric, named } from "../../model/model.js";
-import { invalid, UnknownNameError } from "../model-errors.js";
+import { ifResolves, invalid, UnknownNameError } from "../model-errors.js";
 import {
   type AggregateCall,
   conditionTemplates,
@@ -36,7 +36,8 @@ export async function bindAggregate(
   resolver: Resolver,
 ): Promise<BoundAggregate> {
   if (hasAggregate(aggregate.parts)) throw invalid("An aggregate cannot hold another.");
-  const matches = await matchesIn(aggregate, resolver);
+  if (namesIn(aggregate.parts).some(({ share }) => share)) throw invalid("An aggregate cannot hold a share.");
+  const matches = await matchesIn(aggregate, metric, resolver);
   const absentIn = (template: Template): Dataset[] =>
     keysTestedForNull({
       template,
@@ -49,7 +50,7 @@ export async function bindAggregate(
     ignoresRepeats(aggregate) && !absentIn(split.condition).length ? { call: aggregate, condition: [] } : split;
   const [valued, all] = [startsOf(call, matches, resolver), startsOf(aggregate, matches, resolver)];
   const factDataset = all.length
-    ? finest(valued.length ? valued : all, resolver)
+    ? await finest(valued.length ? valued : all, metric, resolver)
     : await impliedFactDataset(aggregate, metric, resolver);
   await resolver.fields.source(factDataset);
   if (absentIn(call.parts).includes(factDataset) && valued.some((dataset) => dataset !== factDataset))
@@ -77,18 +78,30 @@ const ignoresRepeats = ({ name, parts: [opening] }: AggregateCall): boolean =>
 
 const isStar = ({ path }: Identifier): boolean => path.at(-1) === "*";
 
-async function matchesIn(aggregate: AggregateCall, resolver: Resolver): Promise<Map<Identifier, FieldMatch>> {
+async function matchesIn(
+  aggregate: AggregateCall,
+  { requested }: Metric,
+  resolver: Resolver,
+): Promise<Map<Identifier, FieldMatch>> {
   const matches = new Map<Identifier, FieldMatch>();
   const fields = namesIn(aggregate.parts).filter((name) => !isStar(name));
+  for (const { path } of requested
+    ? namesIn(aggregate.parts).filter((name) => isStar(name) && name.path.length > 1)
+    : []) {
+    if (!named(await visibleDatasets(resolver), path[0] ?? "")) throw invalid(`There is no dataset "${path[0]}".`);
+  }
   const [starred] = startsOf(aggregate, new Map(), resolver);
   // Qualified names go first, so that bare ones beside them can mean the same dataset.
   for (const name of fields.toSorted((a, b) => b.path.length - a.path.length)) {
-    const match = await resolver
-      .matchInModel(name.path, starred ?? [...matches.values()][0]?.start)
-      .catch((error: unknown) => {
-        if (!(error instanceof UnknownNameError) || !named(resolver.model.metrics, error.written)) throw error;
-        throw invalid(`"${error.written}" is a metric, and an aggregate cannot hold another.`);
-      });
+    const preferred = starred ?? [...matches.values()][0]?.start;
+    const match = await (requested
+      ? resolver.match(name.path, preferred)
+      : resolver.matchInModel(name.path, preferred)
+    ).catch((error: unknown) => {
+      const mayTell = !requested || resolver.showsMistakes;
+      if (!(error instanceof UnknownNameError) || !mayTell || !resolver.metricNamed(error.written)) throw error;
+      throw invalid(`"${error.written}" is a metric, and an aggregate cannot hold another.`);
+    });
     matches.set(name, match);
   }
   return matches;
@@ -113,10 +126,21 @@ export function finestOf(datasets: readonly Dataset[], { model }: Resolver): Dat
   });
 }
 
-function finest(datasets: readonly Dataset[], resolver: Resolver): Dataset {
+async function finest(datasets: readonly Dataset[], { requested }: Metric, resolver: Resolver): Promise<Dataset> {
   const factDataset = finestOf(datasets, resolver);
   if (!factDataset) throw mixedGrain();
+  // To the caller, a hidden relationship must look the same as none.
+  for (const dataset of requested && !resolver.showsMistakes ? datasets : []) {
+    const paths = shortestPaths(resolver.model, factDataset, true).get(dataset) ?? [];
+    if (!(await Promise.all(paths.map((path) => ifResolves(resolver.joins(path))))).some(Boolean)) throw mixedGrain();
+  }
   return factDataset;
+}
+
+async function visibleDatasets({ model, fields }: Resolver): Promise<Dataset[]> {
+  const visible: Dataset[] = [];
+  for (const dataset of model.datasets) if (await ifResolves(fields.source(dataset))) visible.push(dataset);
+  return visible;
 }
 
 function mixedGrain(): Error {
@@ -125,7 +149,7 @@ function mixedGrain(): Error {
 
 /** What `count(*)` counts, where the aggregates before it or the rest of the model leave no doubt. */
 async function impliedFactDataset(aggregate: AggregateCall, metric: Metric, resolver: Resolver): Promise<Dataset> {
-  const { datasets } = resolver.model;
+  const datasets = metric.requested ? await visibleDatasets(resolver) : resolver.model.datasets;
   if (datasets.length === 1 && datasets[0]) return datasets[0];
   const earlier = await factDatasetBefore(aggregate, metric, resolver);
   if (earlier) return earlier;
@@ -153,7 +177,7 @@ async function factDatasetBefore(
     if (typeof part === "string") continue;
     if (part.kind === "name") return undefined;
     if (render(part.parts, () => "?") === render(aggregate.parts, () => "?")) break;
-    const starts = startsOf(part, await matchesIn(part, resolver), resolver);
+    const starts = startsOf(part, await matchesIn(part, metric, resolver), resolver);
     for (const start of starts) factDatasets.add(start);
   }
   const [only, ...others] = factDatasets;

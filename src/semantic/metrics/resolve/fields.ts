@@ -1,10 +1,10 @@
 import type { Session } from "../../../query/session.js";
 import { didYouMean, nearest } from "../../../suggest.js";
 import { childrenOf, type Field } from "../../../table/types.js";
-import { type Dataset, type ModelCalendar, type ModelField, named, sameName } from "../../model/model.js";
+import { type Dataset, type Metric, type ModelCalendar, type ModelField, named, sameName } from "../../model/model.js";
 import { ifResolves, invalid, resolveEntry, UnknownNameError } from "../model-errors.js";
 import { sqlName, sqlPath } from "../sql-text.js";
-import { expressionTemplate, hasAggregate, type Identifier, namesIn, render } from "../template.js";
+import { expressionTemplate, hasAggregate, type Identifier, namesIn, perIn, render, writtenName } from "../template.js";
 import { type RegularGrain, regularGrain, truncated } from "../time/grains.js";
 import { type DatasetSource, openSource } from "./dataset-source.js";
 
@@ -30,16 +30,40 @@ export interface ResolvedField {
   readonly reads: readonly string[];
   /** A formula over a hashed column means nothing, and `last4` merges values, so both count as redacted. */
   readonly mask?: "hash" | "redact";
+  /** The calls of `per` whose results it reads. */
+  readonly pers?: readonly PerMetric[];
+}
+
+/** A metric for each row of a dataset. It is computed by a query of its own, grouped by the dataset's key. */
+export interface PerMetric {
+  /** Such as `per(customers, revenue)`. It also names that query's CTE. */
+  readonly name: string;
+  readonly metric: Metric;
+  readonly source: DatasetSource;
+  readonly keys: readonly ResolvedField[];
+  /** The request's range does not apply to it. */
+  readonly allTime: boolean;
+}
+
+/** The metric of that name, once it is known to resolve for the caller. `inModel` leaves out those written in the request. */
+type FindMetric = (name: string, inModel: boolean) => Promise<Metric | undefined>;
+
+/** For keys and times, which the queries behind `per` themselves rely on. */
+export function withoutPer(value: ResolvedField): ResolvedField {
+  if (value.pers?.length)
+    throw invalid(`${value.name} uses per, so it cannot be a key, a join's field or a metric's time.`);
+  return value;
 }
 
 /** The fields of the model's datasets, as one caller sees them during one call. */
 export class Fields {
-  private readonly sources = new Map<Dataset, Promise<DatasetSource>>();
   private readonly values = new Map<ModelField, ResolvedField>();
 
   constructor(
     private readonly session: Session,
     private readonly calendar: ModelCalendar | undefined,
+    private readonly sources: Map<Dataset, Promise<DatasetSource>>,
+    private readonly findMetric: FindMetric,
   ) {}
 
   source(dataset: Dataset): Promise<DatasetSource> {
@@ -57,7 +81,8 @@ export class Fields {
     const source = await this.source(dataset);
     const [name = "", ...members] = path;
     const field = named(dataset.fields, name);
-    if (!field || field === chain.at(-1)) return columnValue(source, path);
+    if (!field || field === chain.at(-1))
+      return columnValue(source, path) ?? (members.length ? undefined : this.per(source, name, chain.length > 0));
     const value = await this.declared(source, field, chain);
     if (!members.length) return value;
     if (value.column !== undefined) return columnValue(source, [value.column, ...members]);
@@ -70,7 +95,7 @@ export class Fields {
 
   /** For keys, where a column wins over a declared field of the same name. */
   async columnFirst(dataset: Dataset, name: string): Promise<ResolvedField> {
-    return columnValue(await this.source(dataset), [name]) ?? this.require(dataset, [name]);
+    return columnValue(await this.source(dataset), [name]) ?? withoutPer(await this.require(dataset, [name]));
   }
 
   /** Every field that the caller can use: the source's columns in order, then the formulas. */
@@ -93,10 +118,35 @@ export class Fields {
   }
 
   async unknown(dataset: Dataset, path: readonly string[]): Promise<never> {
+    if (perIn(path.at(-1) ?? "")) throw unknownPer([dataset.name, ...path]);
     const near = nearestEntries(path[0] ?? "", await this.withSynonyms(dataset)).map(
       (name) => `${dataset.name}.${name}`,
     );
     throw new UnknownNameError([dataset.name, ...path].join("."), didYouMean(near));
+  }
+
+  private async per(source: DatasetSource, name: string, inModel: boolean): Promise<ResolvedField | undefined> {
+    const { dataset } = source;
+    const asked = perIn(name);
+    const metric = asked && (await this.findMetric(asked.metric, inModel));
+    if (!metric) return undefined;
+    const keys: ResolvedField[] = [];
+    const key = [dataset.primaryKey, ...dataset.uniqueKeys].find(({ length }) => length) ?? [];
+    for (const part of key) {
+      const value = await ifResolves(resolveEntry("dataset", dataset, () => this.columnFirst(dataset, part)));
+      if (value) keys.push(value);
+    }
+    if (!key.length || keys.length < key.length)
+      throw invalid(`per needs a primary_key to tell the rows of ${dataset.name} apart, and there is none.`);
+    const own = `per(${metric.name}${asked.allTime ? ", all_time" : ""})`;
+    const per = { name: writtenName([dataset.name, own]), metric, source, keys, allTime: asked.allTime };
+    return {
+      source,
+      name: own,
+      sql: sqlPath([per.name, "value"]),
+      reads: keys.flatMap(({ reads }) => reads),
+      pers: [per],
+    };
   }
 
   private async declared(
@@ -124,6 +174,7 @@ export class Fields {
         name: field.name,
         sql,
         reads,
+        pers: values.flatMap(({ pers = [] }) => pers),
         ...(values.some(({ mask }) => mask) && { mask: "redact" as const }),
       };
     });
@@ -145,13 +196,20 @@ export class Fields {
       columnValue(source, path) ??
       (await this.find(dataset, path, chain));
     if (value) return value;
+    if (qualified && perIn(path.at(-1) ?? "")) throw unknownPer(path);
     const names = [...source.columns, ...dataset.fields.filter((field) => !chain.includes(field))].map(
       ({ name }) => name,
     );
     const elsewhere = path.length > 1 && !qualified ? " A field can use only its own dataset." : "";
-    throw new UnknownNameError(path.join("."), didYouMean(nearest(path.at(-1) ?? "", names)) || elsewhere);
+    throw new UnknownNameError(writtenName(path), didYouMean(nearest(path.at(-1) ?? "", names)) || elsewhere);
   }
 }
+
+export const unknownPer = (path: readonly string[]): UnknownNameError =>
+  new UnknownNameError(
+    writtenName(path),
+    " per takes the names of a dataset and of a metric, as list-metrics shows them.",
+  );
 
 function cutTo(value: ResolvedField, grain: RegularGrain): ResolvedField {
   if (value.kind === "date" && grain.unit === "day") return { ...value, grain };

@@ -1,10 +1,28 @@
 import { didYouMean, nearest } from "../../../suggest.js";
-import { type Dataset, grainCalled, type Metric, named, type Span, unitsOf, type Window } from "../../model/model.js";
+import { splitName } from "../../../table/names.js";
+import {
+  type Dataset,
+  grainCalled,
+  type Metric,
+  type Span,
+  sameName,
+  unitsOf,
+  type Window,
+} from "../../model/model.js";
 import { invalid, resolveEntry, UnknownNameError } from "../model-errors.js";
-import { type AggregateCall, expressionTemplate, type Identifier } from "../template.js";
+import {
+  type AggregateCall,
+  expressionTemplate,
+  type Identifier,
+  namesIn,
+  splitFilter,
+  type Template,
+  writtenName,
+} from "../template.js";
 import type { PeriodAgg, TimeShift } from "../time/periods.js";
 import { calendarTable } from "./calendar.js";
 import { bindAggregate } from "./fact-dataset.js";
+import { type PerMetric, withoutPer } from "./fields.js";
 import type { BoundExpression, FieldReference, Resolver } from "./resolver.js";
 
 const MAX_MEASURES = 200;
@@ -36,8 +54,17 @@ export interface Measure {
   };
   /** Each fact counts only at the last of its times that pass the filters. */
   readonly attributed: boolean;
+  /** For the denominator of a `share`: the request's groups that it keeps. It is aggregated across the others. */
+  readonly whole?: readonly Within[];
   /** Resolved only when a query needs it. Undefined when the model gives none. */
   time(): Promise<FieldReference | undefined>;
+}
+
+/** A field that a share is taken within. With `cut`, such as `month`, only that grain of it. */
+export interface Within {
+  readonly written: string;
+  readonly reference: FieldReference;
+  readonly cut?: string;
 }
 
 /** A metric as SQL over measures, which are aggregated apart and combined last. */
@@ -46,20 +73,27 @@ export type Formula = readonly (string | Measure)[];
 export const measuresOf = (formula: Formula): Measure[] => formula.filter((part) => typeof part !== "string");
 
 /** `above` are the metrics that refer to this one, outermost first. Their filters, windows and offsets reach it. */
-export function formulaOf(metric: Metric, resolver: Resolver, above: readonly Metric[] = []): Promise<Formula> {
+export function formulaOf(metric: Metric, outer: Resolver, above: readonly Metric[] = []): Promise<Formula> {
+  const resolver = metric.requested ? outer : outer.withWritten([]);
   return resolveEntry("metric", metric, async () => {
     const chain = [...above, metric];
     if (above.includes(metric)) throw invalid(`It depends on itself: ${chain.map(({ name }) => name).join(" → ")}.`);
     const units = unitsOf(metric.window, metric.offset ? [metric.offset] : []);
     const tableGrains = [...(resolver.model.calendar?.table?.grains.keys() ?? [])];
     if (units.some((unit) => grainCalled(unit, tableGrains))) await calendarTable(resolver);
-    const formula: (string | Measure)[] = [];
-    for (const part of await expressionTemplate(metric.expression, resolver.session)) {
-      if (typeof part === "string") formula.push(part);
-      else if (part.kind === "aggregate") formula.push(await measureOf(part, metric, chain, resolver));
-      else formula.push(...(await formulaOf(referenced(part, resolver), resolver, chain)));
-      if (measuresOf(formula).length > MAX_MEASURES) throw invalid(`It comes to more than ${MAX_MEASURES} aggregates.`);
-    }
+    const expand = async (template: Template): Promise<Formula> => {
+      const parts: (string | Measure)[] = [];
+      for (const part of template) {
+        if (typeof part === "string") parts.push(part);
+        else if (part.kind === "aggregate") parts.push(await measureOf(part, metric, chain, resolver));
+        else if (part.share)
+          parts.push(...(await shareOf(await expand(part.share.of), part.share.within, metric, resolver)));
+        else parts.push(...(await formulaOf(referenced(part, resolver), resolver, chain)));
+        if (measuresOf(parts).length > MAX_MEASURES) throw invalid(`It comes to more than ${MAX_MEASURES} aggregates.`);
+      }
+      return parts;
+    };
+    const formula = await expand(await expressionTemplate(metric.expression, resolver.session));
     if (!measuresOf(formula).length)
       throw invalid("It holds no aggregate, such as sum(orders.total), and no other metric.");
     // Each aggregate is reduced apart, and an average of ratios is not the ratio of averages.
@@ -67,6 +101,35 @@ export function formulaOf(metric: Metric, resolver: Resolver, above: readonly Me
       throw invalid("Its period_value needs one aggregate alone. Give each its own window, and combine those metrics.");
     return metric.fill === undefined ? formula : ["coalesce(", ...formula, `, ${metric.fill})`];
   });
+}
+
+/** The whole is the same formula over fewer groups. It comes from the facts, since groups need not add up to it. */
+async function shareOf(
+  of: Formula,
+  paths: readonly (readonly string[])[],
+  metric: Metric,
+  resolver: Resolver,
+): Promise<Formula> {
+  if (measuresOf(of).some(({ whole }) => whole)) throw invalid("A share cannot hold another.");
+  const withinOf = async ({ factDataset, time }: Measure, path: readonly string[]): Promise<Within> => {
+    const written = writtenName(path);
+    const [, field, cut] = (path.length === 1 && /^(.*):\s*(\w+)$/s.exec(written)) || [];
+    const find = (name: readonly string[]) =>
+      metric.requested ? resolver.match(name, factDataset) : resolver.matchInModel(name, factDataset);
+    const reference = sameName(field ?? written, "time")
+      ? await time()
+      : await resolver.reach(factDataset, await find(field ? splitName(field) : path));
+    if (!reference) throw invalid(`It is a share within ${written}, and ${factDataset.name} has no time field.`);
+    return { written, reference, cut };
+  };
+  const whole: (string | Measure)[] = [];
+  for (const part of of)
+    whole.push(
+      typeof part === "string"
+        ? part
+        : { ...part, whole: await Promise.all(paths.map((path) => withinOf(part, path))) },
+    );
+  return ["((", ...of, ") / nullif(", ...whole, ", 0))"];
 }
 
 export const callOf = ({ aggregate, references }: Measure): BoundExpression => ({
@@ -80,17 +143,20 @@ const isLoneAggregate = (formula: Formula): boolean =>
 export const isCount = ({ name }: AggregateCall): boolean =>
   ["count", "count_star", "count_if", "countif", "approx_count_distinct"].includes(name);
 
-function referenced({ path }: Identifier, { model }: Resolver): Metric {
+export const outsideAggregate = (path: readonly string[]): Error =>
+  invalid(`${writtenName(path)} must stand inside an aggregate, such as sum(${writtenName(path)}).`);
+
+function referenced({ path }: Identifier, resolver: Resolver): Metric {
   const written = path.join(".");
-  const metric = named(model.metrics, written);
+  const metric = resolver.metricNamed(written);
   if (metric) return metric;
-  if (path.length > 1) throw invalid(`${written} must stand inside an aggregate, such as sum(${written}).`);
+  if (path.length > 1) throw outsideAggregate(path);
   throw new UnknownNameError(
     written,
     didYouMean(
       nearest(
         written,
-        model.metrics.map(({ name }) => name),
+        resolver.model.metrics.map(({ name }) => name),
       ),
     ),
   );
@@ -126,9 +192,11 @@ async function measureOf(
   const timed = chain.find(({ time }) => time);
   const time = async (): Promise<FieldReference | undefined> => {
     const written = timed?.time;
-    return written
-      ? resolveEntry("metric", timed, () => resolver.reference(factDataset, written))
-      : timeOf(factDataset, resolver);
+    if (written) return resolveEntry("metric", timed, () => timeCalled(written, factDataset, resolver));
+    const own = await timeOf(factDataset, resolver);
+    const values = namesIn(splitFilter(aggregate).call.parts).map((name) => reached.get(name));
+    for (const value of values) if (!value || !(await setsOwnRange(value, own, resolver))) return own;
+    return values.length ? undefined : own;
   };
   const offsets = chain.flatMap(({ offset }) => offset ?? []);
   if ((timed || windowed || semiAdditive || offsets.length) && !(await time())) {
@@ -173,7 +241,33 @@ export async function timeOf(dataset: Dataset, resolver: Resolver): Promise<Fiel
   const marked = dataset.fields.filter(({ isTime }) => isTime);
   const [only] = marked.length === 1 ? marked : [];
   if (dataset.time === undefined)
-    return only && { joins: [], value: await resolver.fields.require(dataset, [only.name]) };
+    return only && { joins: [], value: withoutPer(await resolver.fields.require(dataset, [only.name])) };
   const written = dataset.time;
-  return resolveEntry("dataset", dataset, () => resolver.reference(dataset, written));
+  return resolveEntry("dataset", dataset, () => timeCalled(written, dataset, resolver));
+}
+
+async function timeCalled(written: string, dataset: Dataset, resolver: Resolver): Promise<FieldReference> {
+  const reference = await resolver.withWritten([]).reference(dataset, written);
+  withoutPer(reference.value);
+  return reference;
+}
+
+/** The calls of `per` in a field that follow the request's range. */
+export const rangedPers = ({ value }: FieldReference): PerMetric[] =>
+  (value.pers ?? []).filter(({ allTime }) => !allTime);
+
+/**
+ * Whether the field is a `per` of the dataset's own rows, along another time than theirs. Last month's
+ * `avg(per(customers, revenue))` is of all customers, and not of those who signed up last month.
+ */
+export async function setsOwnRange(
+  field: FieldReference,
+  time: FieldReference | undefined,
+  resolver: Resolver,
+): Promise<boolean> {
+  for (const { metric } of field.joins.length ? [] : rangedPers(field)) {
+    for (const measure of measuresOf(await formulaOf(metric, resolver)))
+      if ((await measure.time())?.value.sql !== time?.value.sql) return true;
+  }
+  return false;
 }

@@ -1,7 +1,15 @@
 import type { Session } from "../../../query/session.js";
 import { didYouMean, nearest } from "../../../suggest.js";
 import { splitName } from "../../../table/names.js";
-import { type Dataset, includesKey, type Model, named, type Relationship, sameName } from "../../model/model.js";
+import {
+  type Dataset,
+  includesKey,
+  type Metric,
+  type Model,
+  named,
+  type Relationship,
+  sameName,
+} from "../../model/model.js";
 import { ifResolves, invalid, resolveEntry, UnknownNameError } from "../model-errors.js";
 import {
   conditionTemplates,
@@ -9,11 +17,12 @@ import {
   hasAggregate,
   type Identifier,
   namesIn,
+  perIn,
   render,
   type Template,
 } from "../template.js";
 import type { DatasetSource } from "./dataset-source.js";
-import { Fields, nearestEntries, type ResolvedField, type WithSynonyms } from "./fields.js";
+import { Fields, nearestEntries, type ResolvedField, unknownPer, type WithSynonyms, withoutPer } from "./fields.js";
 import { bestPaths, type JoinPath, type JoinStep, pathKey, pathName, stepAlong } from "./join-paths.js";
 
 /** What a name matches: the dataset that it starts at, any relationships that it spells out, and the field at their end. */
@@ -63,15 +72,54 @@ export const fieldsOf = ({ references }: Pick<BoundExpression, "references">): F
 
 export const referenceKey = ({ joins, value }: FieldReference): string => `${pathKey(joins)}:${value.sql}`;
 
+const MAX_PER_DEPTH = 3;
+
+interface Scope {
+  /** The metrics written in the request. Nothing in the model can refer to one. */
+  readonly written: readonly Metric[];
+  /** The metrics that calls of `per` are now resolving, outermost first. */
+  readonly within: readonly Metric[];
+  readonly sources: Map<Dataset, Promise<DatasetSource>>;
+}
+
 /** Turns names into fields and the joins that lead to them, as one caller sees the model during one call. */
 export class Resolver {
   readonly fields: Fields;
+  private readonly perMetrics = new Map<Metric, Promise<unknown>>();
 
   constructor(
     readonly model: Model,
     readonly session: Session,
+    /** Throws unless the metric resolves. Metrics are made of fields, and with `per` a field is made of a metric. */
+    private readonly resolveMetric: (metric: Metric, resolver: Resolver) => Promise<unknown>,
+    private readonly scope: Scope = { written: [], within: [], sources: new Map() },
   ) {
-    this.fields = new Fields(session, model.calendar);
+    this.fields = new Fields(session, model.calendar, scope.sources, (name, inModel) => this.perMetric(name, inModel));
+  }
+
+  /** A resolver that knows these of the request's own metrics, and no others. */
+  withWritten(written: readonly Metric[]): Resolver {
+    if (!written.length && !this.scope.written.length) return this;
+    return new Resolver(this.model, this.session, this.resolveMetric, { ...this.scope, written });
+  }
+
+  metricNamed(name: string): Metric | undefined {
+    return named(this.scope.written, name) ?? named(this.model.metrics, name);
+  }
+
+  private async perMetric(name: string, inModel: boolean): Promise<Metric | undefined> {
+    const metric = inModel ? named(this.model.metrics, name) : this.metricNamed(name);
+    if (!metric) return undefined;
+    // A metric of the model has the same depth for every request, so whether it resolves tells nothing new.
+    const within = [...this.scope.within.filter(({ requested }) => metric.requested || !requested), metric];
+    if (this.scope.within.includes(metric)) throw invalid(`"${metric.name}" depends on itself through per.`);
+    if (within.length > MAX_PER_DEPTH) throw invalid(`per is nested more than ${MAX_PER_DEPTH} deep.`);
+    const resolved =
+      this.perMetrics.get(metric) ??
+      this.resolveMetric(metric, new Resolver(this.model, this.session, this.resolveMetric, { ...this.scope, within }));
+    this.perMetrics.set(metric, resolved);
+    await resolved;
+    return metric;
   }
 
   /** A lake with no access rules has one local user, who may be told what is wrong with its model. */
@@ -169,6 +217,8 @@ export class Resolver {
     for (const template of await conditionTemplates(text, this.session)) {
       if (hasAggregate(template)) throw invalid("A filter on rows cannot hold an aggregate. Use having for metrics.");
       const references = new Map<Identifier, FieldReference>();
+      if (namesIn(template).some(({ share }) => share))
+        throw invalid("A filter on rows cannot hold a share. Use having.");
       for (const name of namesIn(template)) references.set(name, await this.reach(factDataset, await find(name.path)));
       bound.push({ template, references });
     }
@@ -198,7 +248,7 @@ export class Resolver {
     const values = new Map<Identifier, ["from" | "to", ResolvedField]>();
     for (const name of namesIn(template)) {
       const [isMany, value] = await this.conditionValue(name.path, relationship, many, one);
-      values.set(name, [isMany === forward ? "from" : "to", value]);
+      values.set(name, [isMany === forward ? "from" : "to", withoutPer(value)]);
     }
     return { ...step, sources, keys, unique, condition: { template, values } };
   }
@@ -235,6 +285,7 @@ export class Resolver {
   }
 
   async unknown(path: readonly string[]): Promise<UnknownNameError> {
+    if (perIn(path.at(-1) ?? "")) return unknownPer(path);
     const fields: (WithSynonyms & { readonly dataset: string })[] = [];
     for (const dataset of this.model.datasets) {
       for (const field of (await ifResolves(this.fields.withSynonyms(dataset))) ?? [])
