@@ -22,6 +22,11 @@ export function covers(on: readonly string[], path: readonly string[]): boolean 
   return on.length <= path.length && on.every((part, index) => caseless(part) === caseless(path[index] ?? ""));
 }
 
+/** Whether `written`, which may leave out the start of a name, could mean this table. */
+export function endsWith(table: readonly string[], written: readonly string[]): boolean {
+  return written.length <= table.length && covers(written, table.slice(table.length - written.length));
+}
+
 export function coversExactly(on: readonly string[], path: readonly string[]): boolean {
   return on.every((part, index) => part === path[index]);
 }

@@ -1,5 +1,5 @@
 import type { ColumnMask, DeclaredTags, Policy } from "../config/config.js";
-import { caseless, covers } from "./rules.js";
+import { caseless, endsWith } from "./rules.js";
 
 type Path = readonly string[];
 
@@ -9,11 +9,6 @@ export function tagsInComment(comment = ""): string[] {
 }
 
 export const tagName = (written: string): string => caseless(written.trim());
-
-/** A model or a contract may leave out the start of a table's name. It then means every table whose name ends so. */
-export function endsWith(table: Path, written: Path): boolean {
-  return written.length <= table.length && covers(written, table.slice(table.length - written.length));
-}
 
 /** The policy as it applies to the table of these names, with a mask for each column that a model or a contract tags. */
 export function withDeclaredTags(policy: Policy, names: readonly Path[], declared: DeclaredTags | undefined): Policy {

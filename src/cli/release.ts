@@ -1,5 +1,5 @@
 import { CoverageStore, identityOf } from "../access/coverage-store.js";
-import { endsWith } from "../access/tags.js";
+import { endsWith } from "../access/rules.js";
 import { loadConfig } from "../config/load.js";
 import { TagFolders } from "../lakehouse/tag-folders.js";
 import { joinName } from "../table/names.js";

@@ -1,6 +1,6 @@
 import { ColumnNames } from "../../access/column-names.js";
-import { covers } from "../../access/rules.js";
-import { endsWith, withDeclaredTags } from "../../access/tags.js";
+import { covers, endsWith } from "../../access/rules.js";
+import { withDeclaredTags } from "../../access/tags.js";
 import type { Inventory } from "./catalogs.js";
 import { type Findings, failed, warning } from "./finding.js";
 import type { Operator } from "./operator.js";

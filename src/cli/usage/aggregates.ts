@@ -1,4 +1,4 @@
-import { endsWith } from "../../access/tags.js";
+import { endsWith } from "../../access/rules.js";
 import type { Session } from "../../query/session.js";
 import { sqlName, sqlPath } from "../../semantic/metrics/sql-text.js";
 import { expressionTemplate, hasAggregate, type Template } from "../../semantic/metrics/template.js";
