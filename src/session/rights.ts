@@ -8,6 +8,7 @@ import type { GovernedTable } from "./governed-table.js";
 import { isBadFilter, rowFilterOf } from "./policy-filters.js";
 import { attributeOf, rowPolicyFor } from "./row-policy.js";
 import { versionAt } from "./versions.js";
+import { openView } from "./views/open-view.js";
 
 export interface BoundFilter {
   /** As the policy has it. */
@@ -23,7 +24,7 @@ export interface Rights {
   readonly filters: readonly BoundFilter[];
   /** By dotted name. */
   readonly masks: ReadonlyMap<string, Mask>;
-  /** Why the filters cannot be applied, so that no row is read. */
+  /** Why no row can be read all the same, as when a filter does not fit. */
   readonly refusal?: LakehouseError;
 }
 
@@ -38,15 +39,18 @@ export async function rightsOf(table: GovernedTable, context: SessionContext): P
     const values = filter?.attributes.map((name) => [name, attributeOf(context.caller, name) ?? null]);
     filters.push({ rows, sql: filter?.sql ?? rows, attributes: Object.fromEntries(values ?? []) });
   }
-  const refusal = await rowPolicyFor(table, [await versionAt(table, undefined, context)], context).then(
-    () => undefined,
-    (error: unknown) => {
-      if (hasCode(error, "DENIED")) return error;
-      throw error;
-    },
-  );
-  const { fields } = table.metadata.currentSchema;
-  const masks = outermostMasks(fields, effectiveMasks(table.masks, fields));
+  let read = table;
+  let refusal: LakehouseError | undefined;
+  try {
+    // A view's columns also take the masks of its tables.
+    if (table.metadata.view) read = (await openView(table, {}, context)).table;
+    else await rowPolicyFor(table, [await versionAt(table, undefined, context)], context);
+  } catch (error) {
+    if (!hasCode(error, "DENIED", "INVALID_SQL", "LIMIT_EXCEEDED")) throw error;
+    refusal = error;
+  }
+  const { fields } = read.metadata.currentSchema;
+  const masks = outermostMasks(fields, effectiveMasks(read.masks, fields));
   return {
     privilege: table.data ? "read" : "describe",
     filters,

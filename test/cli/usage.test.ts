@@ -40,6 +40,11 @@ test.each([
   expect([client, masked]).toEqual(["test", expected.includes("phone") ? ["lake.sales.customers.phone"] : []]);
 });
 
+test("the record of a refusal has its words, as when a metric would group values that last4 has merged", async () => {
+  const { error } = await call("query-metrics", { metrics: ["revenue"], by: ["customers.phone"] });
+  expect(auditRecords(config).at(-1)).toMatchObject({ outcome: "DENIED", error: error.replace("DENIED: ", "") });
+});
+
 test("feedback is bounded in size and rate", async () => {
   expect((await call("feedback", { kind: "missing", text: "x".repeat(2001) })).error).toMatch(/^INVALID_ARGUMENT/);
   for (let n = 0; n < 30; n++)
@@ -87,7 +92,7 @@ test("usage reports on sound records, counts the others, and drafts metrics that
   const report = JSON.parse((await usage("--json")).stdout);
   expect(report).toMatchObject({ records, skipped: 6, empty_searches: [{ query: "zyzzyva", count: 2 }] });
   expect(report.feedback).toEqual(Array(30).fill(expect.objectContaining({ principal: "ana", text: NOTE })));
-  expect(report.failures.map(({ outcome }) => outcome)).toEqual(["QUERY_FAILED", "TIMEOUT"]);
+  expect(report.failures.map(({ outcome }) => outcome).sort()).toEqual(["DENIED", "QUERY_FAILED", "TIMEOUT"]);
   expect(report.popular.metrics).toEqual([{ name: "revenue", count: 1, principals: ["ana"] }]);
   expect(report.sql_without_metric.map(({ count }) => count)).toEqual([3, 2]);
 

@@ -94,6 +94,16 @@ const [root, filtered, masked, own, viewer] = [
 ];
 const rows = async (who: typeof root, sql: string, request = {}) => (await who.query(sql, request)).rows;
 
+test("a caller's rights on a view have its tables' masks, and need a grant on those", async () => {
+  const rights = async (who: typeof root) => (await (await who.enter()).session.table("pub.v.staff")).rights();
+  expect(Object.fromEntries((await rights(masked)).masks)).toEqual({
+    ssn: "hide",
+    email: "hash",
+    home: "hide",
+  });
+  expect((await rights(viewer)).refusal?.code).toBe("DENIED");
+});
+
 describe("a view is read like a table", () => {
   test.each([
     [

@@ -37,6 +37,8 @@ export async function unprotected(operator: Operator, surveyed: readonly Surveye
 
 async function personalIn(table: string, { masks }: Rights, sample: boolean, { session }: CallContext) {
   const view = await session.table(table);
+  // Reading a view takes a grant on its tables, and those are where a mask belongs.
+  if (view.isView) return [];
   const unmasked = (fields: readonly Field[], above: readonly Field[]): { field: Field; line: Field[] }[] =>
     fields.flatMap((field) => {
       const line = [...above, field];

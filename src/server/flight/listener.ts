@@ -66,7 +66,7 @@ export async function listenForFlight(
         refusals.record(error, { route: call.getPath(), address: call.getPeer().replace(/:\d+$/, "") });
       throw error;
     });
-    return work({ caller, signal: controller.signal });
+    return work({ caller, client: call.metadata.get("user-agent").at(-1)?.toString(), signal: controller.signal });
   }
   function register(name: string, kind: "unary" | "serverStream" | "bidi", handler: grpc.UntypedHandleCall): void {
     const asIs = (bytes: Buffer) => bytes;

@@ -45,6 +45,7 @@ export const ACTIONS = {
 /** One request of a caller who has signed in. */
 export interface Request {
   readonly caller: Caller;
+  readonly client?: string;
   /** Aborts when the client cancels or goes away. */
   readonly signal: AbortSignal;
 }
@@ -82,11 +83,11 @@ export class FlightSqlService {
     );
   }
 
-  async doGet(ticket: Uint8Array, to: Writable, { caller, signal }: Request): Promise<void> {
+  async doGet(ticket: Uint8Array, to: Writable, { caller, client, signal }: Request): Promise<void> {
     const asked: Asked = { call: "DoGet" };
     let held: Uint8Array[] | undefined = [];
     const ended = new AbortController();
-    const call = { caller, signal: AbortSignal.any([signal, ended.signal]), tool: TOOL, arguments: asked };
+    const call = { caller, client, signal: AbortSignal.any([signal, ended.signal]), tool: TOOL, arguments: asked };
     const work = async ({ session }: CallContext, auditSoFar: () => void) => {
       const signer = this.signerFor(caller);
       const { id = "", command: packed } = openTicket(ticket, signer);

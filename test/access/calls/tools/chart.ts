@@ -15,7 +15,7 @@ export default {
       grouped("orders", "tenant", "region", "placed_on", "total"),
       grouped("customers", "email", "phone", "address.street"),
     ),
-    type: fc.constantFrom(...CHART_TYPES),
+    type: fc.oneof(fc.constant("bar"), fc.constantFrom(...CHART_TYPES)),
     x: fc.oneof({ arbitrary: fc.constant("k"), weight: 6 }, secretColumn),
     y: fc.constant("n"),
     color: sometimes(fc.constant("k")),
