@@ -7,16 +7,17 @@ import { flight } from "./flight.mjs";
 import { manyFiles } from "./many-files.mjs";
 import { overhead } from "./overhead.mjs";
 import { remote } from "./remote.mjs";
+import { rollups } from "./rollups.mjs";
 import { scale } from "./scale.mjs";
 import { tpch } from "./tpch.mjs";
 import { usage } from "./usage.mjs";
 
-const SUITES = { tpch, files: manyFiles, overhead, remote, export: exportMemory, flight, scale, usage };
+const SUITES = { tpch, files: manyFiles, overhead, remote, rollups, export: exportMemory, flight, scale, usage };
 const { values, positionals } = parseArgs({
   allowPositionals: true,
   options: { runs: { type: "string", default: "3" }, queries: { type: "string" }, "no-peers": { type: "boolean" } },
 });
-const names = positionals.length ? positionals : ["tpch", "files", "overhead", "remote"];
+const names = positionals.length ? positionals : ["tpch", "files", "overhead", "remote", "rollups"];
 const unknown = names.find((name) => !SUITES[name]);
 if (unknown) throw new Error(`There is no suite "${unknown}". They are ${Object.keys(SUITES).join(", ")}.`);
 const options = { runs: Number(values.runs), only: values.queries?.split(",").map(Number), peers: !values["no-peers"] };

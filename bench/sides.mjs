@@ -24,7 +24,7 @@ export async function mcpClient(command, args) {
   return { client, call, pid: transport.pid, close: () => client.close() };
 }
 
-/** A new folder with a config, and the arguments that serve it. Caches of queries and results are off unless `settings.cache` says otherwise. */
+/** A new folder with a config, and the arguments that serve it. Rollups and the caches of queries and results are off unless `settings.cache` says otherwise. */
 export function configure(warehouse, settings) {
   const folder = mkdtempSync(join(HOME, "run-"));
   const config = {
@@ -32,7 +32,7 @@ export function configure(warehouse, settings) {
     audit: { path: "./audit.jsonl" },
     exports: { path: "./exports" },
     ...settings,
-    cache: { path: "./cache", results: 0, ...settings.cache },
+    cache: { path: "./cache", results: 0, rollups: false, ...settings.cache },
     limits: { "max-rows": MAX_ROWS, "max-result-size": "8MB", timeout: "1h", ...settings.limits },
   };
   writeFileSync(join(folder, "lakehouse.yaml"), JSON.stringify(config));

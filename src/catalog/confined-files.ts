@@ -91,6 +91,7 @@ export function confinedFiles(
   return {
     isRemote: store.kind === "objects",
     cacheKey: (path) => keyPrefix + path,
+    version: (path) => spendOn("storage", signal, async () => (await store.status(await locate(path), signal)).version),
     read: (path, range) => spendOn("storage", signal, async () => store.read(await locate(path), signal, range)),
     footer: (file) => spendOn("storage", signal, async () => store.footer(await located(file), context)),
     parquet: (file, wanted, rowGroups) =>

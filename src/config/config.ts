@@ -19,6 +19,7 @@ export interface Config {
     /** Remote files up to this size are fetched whole, and larger ones by column. */
     readonly wholeFileBytes?: number;
     readonly resultBytes: number;
+    readonly rollups: boolean;
   };
   readonly audit: { readonly path: string };
   /** Where the tables that rules have covered are recorded. Absent for the sample lake, which keeps no record. */

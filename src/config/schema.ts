@@ -1,7 +1,7 @@
 import { dirname, join } from "node:path";
 import envPaths from "env-paths";
 import { z } from "zod";
-import { httpUrl, named, refuse, section, text, timeZone } from "../text-files/validation.js";
+import { httpUrl, named, refuse, section, text, timeZone, yesOrNo } from "../text-files/validation.js";
 import { type AccessContext, accessSchema } from "./access.js";
 import { catalogSchema } from "./catalogs.js";
 import type { Config, Limits } from "./config.js";
@@ -78,6 +78,7 @@ export function configSchema(context: SchemaContext): z.ZodType<Config> {
       "max-size": size.prefault("10GB"),
       "whole-files-up-to": sizeOrZero.optional(),
       results: sizeOrZero.prefault("64MB"),
+      rollups: yesOrNo.default(true),
     }),
     audit: section({ path: path.default(join(state, "audit.jsonl")) }),
     coverage: section({ path: path.optional() }),
@@ -99,6 +100,7 @@ export function configSchema(context: SchemaContext): z.ZodType<Config> {
       maxBytes: settings.cache["max-size"],
       wholeFileBytes: settings.cache["whole-files-up-to"],
       resultBytes: settings.cache.results,
+      rollups: settings.cache.rollups,
     },
     audit: settings.audit,
     coverage: { path: settings.coverage.path ?? join(persistentFolder(settings.audit.path), "coverage") },

@@ -62,6 +62,16 @@ export interface Relation {
   readonly rowLimit?: number;
   /** They stand in for files that need not be read. */
   readonly summary?: readonly RepeatedRow[];
+  /** When given, the stand-in is not the table's rows but their partial aggregates. */
+  readonly rollup?: {
+    /** Local Parquet files that hold those of the data files that are left out of `tasks`. */
+    readonly files: readonly string[];
+    /** The columns to read from them, and the stand-in's own as SQL over those. */
+    readonly stored: readonly string[];
+    readonly shown: readonly string[];
+    /** A query that gives the `stored` columns for the rows of another. */
+    over(rows: string): string;
+  };
   /** When given, the relation is the net change from the rows of these tasks to those of `tasks`. */
   readonly tasksBefore?: readonly ScanTask[];
   /** The snapshot that `tasksBefore` are of. */

@@ -53,7 +53,7 @@ export class ResultCache {
   }
 }
 
-const isRandom = (query: Node): boolean =>
+export const isRandom = (query: Node): boolean =>
   descendants(query).some((node) => node.sample || (isCall(node) && RANDOM_FUNCTIONS.has(functionName(node))));
 
 function identityOf(relation: Relation): unknown {

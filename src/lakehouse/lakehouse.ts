@@ -85,7 +85,12 @@ export function openLakehouse(config: Config): Lakehouse {
       assembled?.exportFolder.close();
       assembled?.coverage?.close();
       assembled?.lake.listings.close();
-      await Promise.all([assembled?.contracts.close(), assembled?.engine.close(), assembled?.closeTags()]);
+      await Promise.all([
+        assembled?.contracts.close(),
+        assembled?.lake.rollups?.close(),
+        assembled?.engine.close(),
+        assembled?.closeTags(),
+      ]);
     },
   };
 }
@@ -122,7 +127,14 @@ async function assemble(config: Config, live: LiveConfig) {
   const coverage =
     config.coverage &&
     new CoverageTracker(new CoverageStore(config.coverage.path), catalogs, config, () => contracts.targets());
-  const lake = new Lake({ config, catalogs, coverage, engine, cluster: await clusterOf(config) });
+  const lake = new Lake({
+    config,
+    catalogs,
+    coverage,
+    engine,
+    backgroundEngine: () => new DuckDbEngine(config, { inBackground: true }),
+    cluster: await clusterOf(config),
+  });
   const modelFolder = new ModelFolder(config.semanticModels);
   const wikiFolder = new WikiFolder(config.semanticModels);
   const exportFolder = new ExportFolder(config);

@@ -4,6 +4,8 @@ import type { Engine, Exporter, PlannedQuery } from "../engine/engine.js";
 import type { ResultCache } from "../engine/result-cache.js";
 import type { SessionContext } from "../session/context.js";
 import type { When } from "../session/versions.js";
+import type { TableFiles } from "../table/table-files.js";
+import type { Rollups } from "./rollups/service.js";
 
 export interface QueryRequest extends When {
   readonly sql: string;
@@ -44,6 +46,9 @@ export interface QueryContext extends SessionContext {
   readonly engine: Engine & Exporter;
   readonly cluster?: Cluster;
   readonly results: ResultCache;
+  readonly rollups?: Rollups;
+  /** Loads a table again as the same caller, and gives its files for use until `signal` aborts. */
+  reopen(table: readonly string[], signal: AbortSignal): Promise<TableFiles | undefined>;
   readonly metrics?: MetricsTable;
   /** The steps of pruning to leave out, for tests that compare each with reading everything. */
   readonly withoutSteps?: readonly PruningStep[];

@@ -15,10 +15,13 @@ import { Names } from "../session/names.js";
 import { Permissions } from "../session/permissions.js";
 import { versionWhen, type When } from "../session/versions.js";
 import type { Analyzer } from "../sql/analyzer.js";
+import { NO_ROW } from "../table/filter.js";
 import type { Clock } from "../table/instant.js";
 import type { TableName } from "../table/names.js";
 import type { Cluster, MetricsTable, PruningStep, QueryContext } from "./context.js";
 import { FairQueue, Lease } from "./fair-queue.js";
+import type { BuilderParts } from "./rollups/builder.js";
+import { openRollups, type Rollups, type Thresholds } from "./rollups/service.js";
 import { contextOf, Session, type SessionParts } from "./session.js";
 
 /** A contract's one row of numbers never reaches a caller, so the limits on results are not for it. */
@@ -49,6 +52,9 @@ export interface LakeParts {
   readonly catalogs: readonly Catalog[];
   readonly engine: Engine & Exporter & Analyzer;
   readonly cluster?: Cluster;
+  /** An engine of their own to build rollups with. Without it there are none. */
+  readonly backgroundEngine?: BuilderParts["openEngine"];
+  readonly rollupThresholds?: Thresholds;
   readonly withoutSteps?: readonly PruningStep[];
   /** Without it, rules go by name alone. */
   readonly coverage?: CoverageTracker;
@@ -58,6 +64,7 @@ export interface LakeParts {
 export class Lake {
   readonly queue: FairQueue;
   readonly results: ResultCache;
+  readonly rollups?: Rollups;
   readonly listings: KeptListings;
   /** For the scans of contracts, which outlive calls and so must not use up their slots. */
   private readonly contractQueue: FairQueue;
@@ -68,6 +75,10 @@ export class Lake {
     this.queue = new FairQueue(parts.config.limits.concurrency);
     // With two slots at least, one slow table never keeps another from being checked.
     this.contractQueue = new FairQueue(Math.max(2, parts.config.limits.concurrency), false);
+    const { backgroundEngine: openEngine, config, rollupThresholds } = parts;
+    const isIdle = () => !this.queue.running && !this.contractQueue.running;
+    if (openEngine && config.cache.rollups)
+      this.rollups = openRollups(config.cache, { openEngine, isIdle }, rollupThresholds);
   }
 
   /** With no contracts. `rules` are those in force now, where they can be edited while the server runs. */
@@ -101,6 +112,11 @@ export class Lake {
       withoutSteps,
       directory,
       results: this.results,
+      rollups: this.rollups,
+      async reopen(path, signal) {
+        const table = await new Directory(catalogs, { caller: call.caller, signal, progress() {} }).load(path);
+        return table && (await table.planScan({ schema: table.currentSchema }, NO_ROW, signal)).source.files;
+      },
       permissions: new Permissions(access, call.caller, directory),
       coverage: this.parts.coverage?.forCall(call, access?.policies),
       clock: { nowMs: Date.now(), timeZone: config.timeZone },

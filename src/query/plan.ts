@@ -1,5 +1,6 @@
 import type { PlannedQuery } from "../engine/engine.js";
 import { LakehouseError } from "../errors.js";
+import { log } from "../log.js";
 import { standInName } from "../sql/rewrite.js";
 import type { BoundQuery } from "./bind.js";
 import type { QueryContext } from "./context.js";
@@ -9,6 +10,7 @@ import { type Goal, Planner } from "./prune/planner.js";
 import { prune } from "./prune/prune.js";
 import { sampled } from "./prune/sample.js";
 import { inOrder } from "./resolve.js";
+import { RollupPlan } from "./rollups/plan.js";
 
 export interface Prepared extends Pick<BoundQuery, "restore"> {
   readonly query: PlannedQuery;
@@ -16,6 +18,10 @@ export interface Prepared extends Pick<BoundQuery, "restore"> {
   readonly cost: Cost;
   /** It is a dry run, and the real one would first read a few rows to learn what else it can skip. */
   readonly mayReadLess: boolean;
+  /** The same query over rollups, where there are any. It reads less, and is to be tried first. */
+  readonly rolledUp?: Pick<Prepared, "query" | "scans" | "cost">;
+  /** Starts to build the rollups that it lacked. */
+  learn?(ranOutOfTime: boolean): void;
   /** What to say in place of the engine's words, should the query fail. */
   readonly failure?: string;
   /** Those of the metrics and views that it reads. */
@@ -34,13 +40,36 @@ export async function plan(bound: BoundQuery, goal: Goal, context: QueryContext)
     ),
   );
   const planner = new Planner(bound, filtered, goal, context);
+  const rollups = goal.rollups
+    ? await RollupPlan.of(bound, filtered, context).catch(unlessCancelled(context))
+    : undefined;
   // Rows that stand in for unread files would outweigh a sample of the others.
-  const pruned = await (goal.sample ? sampled(filtered, goal.sample, planner) : prune(filtered, planner));
+  const pruned = goal.sample
+    ? await sampled(filtered, goal.sample, planner)
+    : rollups?.leavesLittleOf(filtered)
+      ? filtered
+      : await prune(filtered, planner);
   const scans = goal.paged
     ? pruned.map((scan) => ({ ...scan, relation: { ...scan.relation, keepsOrder: true } }))
     : pruned;
   const query = planner.queryOf(statement, columns, scans);
-  return { query, scans, cost: costOf(scans), restore, mayReadLess: planner.skippedProbe };
+  const merged = await rollups?.apply(scans);
+  const rolledUp = merged && {
+    query: planner.queryOf({ ...statement, sql: merged.sql }, columns, merged.scans),
+    scans: merged.scans,
+    cost: costOf(merged.scans),
+  };
+  const learn = (ranOutOfTime: boolean) => rollups?.learn(scans, ranOutOfTime);
+  return { query, scans, cost: costOf(scans), restore, mayReadLess: planner.skippedProbe, rolledUp, learn };
+}
+
+/** Whatever keeps a query from its rollups, a scan will either get past it or report it. */
+export function unlessCancelled({ signal }: QueryContext): (error: unknown) => undefined {
+  return (err) => {
+    if (signal.aborted) throw err;
+    log().debug({ err }, "A query could not use its rollups");
+    return undefined;
+  };
 }
 
 export function requireUnredacted({ table, fields, masks, relation }: PlannedScan): void {

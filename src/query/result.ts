@@ -7,7 +7,7 @@ import { entryFor } from "../session/versions.js";
 import { formatVersion, isCurrent, type TableVersion } from "../table/table.js";
 import { formatBytes } from "../units.js";
 import type { QueryRequest } from "./context.js";
-import type { PlannedScan } from "./cost.js";
+import { type PlannedScan, sum } from "./cost.js";
 import type { Prepared } from "./plan.js";
 import type { TableScan } from "./resolve.js";
 
@@ -32,6 +32,8 @@ export interface QueryResult {
     readonly files_total?: number;
     readonly files_read?: number;
     readonly bytes?: number;
+    /** Data files whose rollups were read in their place. */
+    readonly files_rolled_up?: number;
   };
   readonly notices: readonly string[];
   /** With `offset`: where the next page starts, if there is one. */
@@ -48,10 +50,12 @@ export function emptyResult(
 ): QueryResult {
   // Replay gives a table's first entry to its references that have no AT of their own.
   const plainFirst = scans.toSorted((a, b) => Number(Boolean(a.reference.at)) - Number(Boolean(b.reference.at)));
+  const rolledUp = sum(scans.map(({ relation }) => relation.rollup?.files.length ?? 0));
   const counts = {
     files_total: cost.filesTotal,
     files_read: cost.filesRead,
     bytes: cost.bytes,
+    ...(rolledUp > 0 && { files_rolled_up: rolledUp }),
   };
   const changes = scans.find(({ since }) => since);
   if (request.changes && !changes) {

@@ -27,6 +27,9 @@ export function routeOf(prepared: Prepared, request: QueryRequest, context: Quer
   return embedded(prepared, context, `The query passes ${size}, but cannot go to Trino because of ${obstacle}.`);
 }
 
+export const staysEmbedded = ({ cost }: Prepared, { limits, cluster }: QueryContext): boolean =>
+  cost.bytes <= Math.min(limits.maxScanBytes, cluster?.aboveBytes ?? Number.POSITIVE_INFINITY);
+
 /** Where to go when a route has failed with this error. Throws it if there is nowhere. */
 export function detourOf(failed: Route, error: unknown, prepared: Prepared, context: QueryContext): Route {
   if (failed.engine === context.engine || context.signal.aborted || !hasCode(error, "UNAVAILABLE")) throw error;

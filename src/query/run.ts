@@ -7,11 +7,11 @@ import { type BoundQuery, bind } from "./bind.js";
 import type { QueryContext, QueryRequest } from "./context.js";
 import { expand } from "./expand.js";
 import { expandMetrics } from "./expand-metrics.js";
-import { type Prepared, plan, requireUnredacted } from "./plan.js";
+import { type Prepared, plan, requireUnredacted, unlessCancelled } from "./plan.js";
 import type { Goal } from "./prune/planner.js";
 import { namedTables, resolve } from "./resolve.js";
 import { emptyResult, maxRowsOf, pageFor, type QueryResult, withRows } from "./result.js";
-import { detourOf, type Route, routeOf } from "./route.js";
+import { detourOf, type Route, routeOf, staysEmbedded } from "./route.js";
 import { inlineViews } from "./views.js";
 
 type ExpandedQuery = ParsedQuery & Pick<Prepared, "notices">;
@@ -51,11 +51,15 @@ export async function prepare(
   const bound = await bind(parsed, placed, views?.govern(scans) ?? scans, context, views);
   // Before anything is read, since pruning reads rows too, and an error can quote one.
   if (!goal.dryRun) recordColumns(bound, context.trail);
-  const prepared = await plan(bound, goal, context);
-  if (!goal.dryRun) context.trail.bytes = (context.trail.bytes ?? 0) + prepared.cost.bytes;
+  const prepared = await plan(bound, views?.isFiltered ? { ...goal, rollups: false } : goal, context);
+  if (!goal.dryRun) context.trail.bytes = (context.trail.bytes ?? 0) + (prepared.rolledUp ?? prepared).cost.bytes;
   const notices = [...(parsed.notices ?? []), ...(views?.notices ?? [])];
-  const variables = new Map([...prepared.query.variables, ...(views?.variables ?? [])]);
-  return { ...prepared, query: { ...prepared.query, variables }, notices, failure: views?.failure };
+  const withViews = <T extends Pick<Prepared, "query">>({ query, ...rest }: T) => ({
+    ...rest,
+    query: { ...query, variables: new Map([...query.variables, ...(views?.variables ?? [])]) },
+  });
+  const rolledUp = prepared.rolledUp && withViews(prepared.rolledUp);
+  return { ...withViews(prepared), rolledUp, notices, failure: views?.failure };
 }
 
 /** By the names that they have today, so that a search of the audit log finds a column that was read under an old one. */
@@ -79,12 +83,23 @@ async function runParsed(parsed: ExpandedQuery, request: QueryRequest, context: 
     paged: offset !== undefined,
     dryRun,
     sample,
+    rollups: offset === undefined && !sample,
   };
   const prepared = await prepare(parsed, request, goal, context);
   if (request.refuseRedacted) prepared.scans.forEach(requireUnredacted);
+  const merged = prepared.rolledUp && { ...prepared, ...prepared.rolledUp };
+  const usesRollups = merged && staysEmbedded(merged, context);
   const route = routeOf(prepared, request, context);
   const by = (chosen: Route) => answer(chosen, prepared, request, context);
-  return by(route).catch((error) => by(detourOf(route, error, prepared, context)));
+  try {
+    // An error is reported as a scan meets it, since rollups work their measures out for other rows too.
+    const rows =
+      usesRollups &&
+      (await answer({ engine: context.engine, notices: [] }, merged, request, context).catch(unlessCancelled(context)));
+    return rows || (await by(route).catch((error) => by(detourOf(route, error, prepared, context))));
+  } finally {
+    if (!dryRun && (usesRollups || route.engine === context.engine)) prepared.learn?.(context.signal.aborted);
+  }
 }
 
 async function answer(route: Route, prepared: Prepared, request: QueryRequest, context: QueryContext) {

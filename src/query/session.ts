@@ -30,7 +30,17 @@ export interface ColumnHistory extends TableName {
 export interface SessionParts
   extends Pick<
     QueryContext,
-    "call" | "clock" | "gate" | "limits" | "secret" | "cluster" | "results" | "metrics" | "withoutSteps"
+    | "call"
+    | "clock"
+    | "gate"
+    | "limits"
+    | "secret"
+    | "cluster"
+    | "results"
+    | "rollups"
+    | "reopen"
+    | "metrics"
+    | "withoutSteps"
   > {
   readonly engine: Engine & Exporter & Analyzer;
   readonly directory: Directory;

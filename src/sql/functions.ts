@@ -10,6 +10,11 @@ export const AGGREGATE_FUNCTIONS = names(`
   string_agg sum sumkahan var_pop var_samp variance variant_group_object
 `);
 
+/** Macros among the functions below that stand for aggregates. */
+export const AGGREGATE_MACROS = names(
+  "geomean geometric_mean json_group_array json_group_object json_group_structure variant_group_array wavg weighted_avg",
+);
+
 const WINDOW_FUNCTIONS = names(`
   cume_dist dense_rank fill first_value lag last_value lead nth_value ntile percent_rank rank rank_dense row_number
 `);

@@ -108,3 +108,15 @@ export function literalText(node: Node | undefined): string | undefined {
   const literal = nodeAt(node, "literal");
   return ["STRING", "INTEGER"].includes(textAt(literal, "kind")) ? textAt(literal, "text") : undefined;
 }
+
+/** A query of these expressions alone, for printing them. */
+export function selectOf(expressions: readonly Node[]): Node {
+  const from = { type: "EMPTY", alias: "", sample: null };
+  return {
+    type: "SELECT_NODE",
+    cte_map: { map: [] },
+    select_list: [...expressions],
+    from_table: from,
+    aggregate_handling: "STANDARD_HANDLING",
+  };
+}

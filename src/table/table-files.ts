@@ -34,6 +34,8 @@ export interface TableFiles {
   readonly isRemote: boolean;
   /** Names the file's content across catalogs, tables and endpoints, for caches of what was parsed from it. */
   cacheKey(path: string): string;
+  /** Changes whenever the file's content may have. It asks the store, so it fails once the credentials do. */
+  version(path: string): Promise<string>;
   read(path: string, range?: ByteRange): Promise<Uint8Array>;
   /**
    * A Parquet file's footer: its Thrift FileMetaData, then the eight bytes that end the file. Undefined for a remote file

@@ -8,9 +8,10 @@ import type { Engine } from "../../src/engine/engine.js";
 import { LakehouseError } from "../../src/errors.js";
 import type { PruningStep, QueryRequest } from "../../src/query/context.js";
 import { Lake } from "../../src/query/lake.js";
+import type { Thresholds } from "../../src/query/rollups/service.js";
 import { temporaryFolder } from "./warehouse.js";
 
-const engines: DuckDbEngine[] = [];
+const engines: { close(): Promise<void> }[] = [];
 
 afterAll(() => Promise.all(engines.splice(0).map((engine) => engine.close())));
 
@@ -20,6 +21,7 @@ export function openLake(
   settings: object = {},
   adapt?: (run: Engine["run"]) => Engine["run"],
   withoutSteps?: PruningStep[],
+  rollupThresholds?: Thresholds,
 ) {
   const config = configFrom(
     { catalogs: { lake: { type: "folder", warehouse } }, cache: { path: "./cache" }, ...settings },
@@ -28,7 +30,17 @@ export function openLake(
   const engine = new DuckDbEngine(config);
   engines.push(engine);
   if (adapt) engine.run = adapt(engine.run.bind(engine));
-  const lake = new Lake({ config, catalogs: openCatalogs(config), engine, withoutSteps });
+  // The same workers, since starting one takes longer than a test's builds.
+  const backgroundEngine = rollupThresholds && (() => Object.assign(Object.create(engine), { close: async () => {} }));
+  const lake = new Lake({
+    config,
+    catalogs: openCatalogs(config),
+    engine,
+    withoutSteps,
+    backgroundEngine,
+    rollupThresholds,
+  });
+  if (lake.rollups) engines.push(lake.rollups);
 
   const as = (who?: string | Partial<Caller>, signal = new AbortController().signal) => {
     const caller = { roles: [], attributes: {}, ...(typeof who === "string" ? { principal: who } : who) };
@@ -42,7 +54,7 @@ export function openLake(
       error: (sql: string, request?: Partial<QueryRequest>) => errorOf(query(sql, request)),
     };
   };
-  return { ...as(), as, config, engine };
+  return { ...as(), as, config, engine, built: () => lake.rollups?.builder.settled() };
 }
 
 /** The error as a client reads it; "no error" when there is none. */

@@ -152,6 +152,7 @@ function vendedFiles(access: VendedAccess, inStore: (store: Store) => TableFiles
   return {
     isRemote: true,
     cacheKey: (path) => filesFor(path).cacheKey(path),
+    version: async (path) => filesFor(path).version(path),
     read: async (path, range) => filesFor(path).read(path, range),
     footer: async (file) => filesFor(file.path).footer(file),
     parquet: async (file, ...wanted) => filesFor(file.path).parquet(file, ...wanted),
@@ -198,5 +199,5 @@ function refusing(code: "DENIED" | "UNSUPPORTED", message: string): TableFiles {
     throw new LakehouseError(code, message);
   };
   const reject = async () => refuse();
-  return { isRemote: true, cacheKey: refuse, read: reject, footer: reject, parquet: reject };
+  return { isRemote: true, cacheKey: refuse, version: reject, read: reject, footer: reject, parquet: reject };
 }

@@ -38,12 +38,16 @@ export class DuckDbEngine implements Engine, Exporter, Analyzer {
   /** A call's first SQL is its caller's, which the check of its joins reads again. */
   private readonly firstParsed = new WeakMap<AbortSignal, { readonly sql: string; readonly tree: string }>();
 
-  constructor(private readonly config: Pick<Config, "limits" | "timeZone" | "cache">) {
+  constructor(
+    private readonly config: Pick<Config, "limits" | "timeZone" | "cache">,
+    { inBackground = false } = {},
+  ) {
     this.pool = new WorkerPool({
       timeZone: config.timeZone,
       memoryBytes: config.limits.memoryBytes,
       maxDepth: MAX_SQL_DEPTH,
       cachePath: config.cache.path,
+      inBackground,
       maxIdle: config.limits.concurrency,
     });
   }

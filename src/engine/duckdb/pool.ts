@@ -1,5 +1,6 @@
 import { type ChildProcess, fork } from "node:child_process";
 import { createRequire } from "node:module";
+import { constants, setPriority } from "node:os";
 import { LakehouseError } from "../../errors.js";
 import { log } from "../../log.js";
 import { SpillFolders } from "./spill.js";
@@ -24,6 +25,8 @@ type Receive = (part: Part["part"]) => Promise<void>;
 export interface PoolSettings extends Omit<WorkerSettings, "spillPath"> {
   readonly cachePath: string;
   readonly maxIdle: number;
+  /** Its workers get the processor only when others do not want it. */
+  readonly inBackground?: boolean;
 }
 
 /**
@@ -136,6 +139,7 @@ export class WorkerPool {
       serialization: "advanced",
       stdio: ["ignore", "ignore", "inherit", "ipc"],
     });
+    if (this.settings.inBackground && worker.pid) setPriority(worker.pid, constants.priority.PRIORITY_LOW);
     worker.on("error", (error) => log().error({ err: error }, "a query worker failed"));
     const exit = new Promise<void>((resolve) => {
       worker.once("close", () => {

@@ -20,6 +20,8 @@ export interface Goal {
   readonly paged?: boolean;
   /** Only metadata may be read. */
   readonly dryRun?: boolean;
+  /** Rollups may stand in for files, since the query can be run again without them. */
+  readonly rollups?: boolean;
   /** The full name of a table of which a sample will do. */
   readonly sample?: string;
 }

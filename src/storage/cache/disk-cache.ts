@@ -101,6 +101,16 @@ export class DiskCache {
     });
   }
 
+  /** An empty file for another process to write. It is no part of the cache. */
+  draft(): Promise<HeldFile> {
+    return this.#onDisk(async () => {
+      this.#makeFolders();
+      const held = heldAt(workFileIn(this.#work));
+      writeFileSync(held.path, "", { flag: "wx", mode: 0o600 });
+      return held;
+    });
+  }
+
   /** Keeps a small record. */
   async write(key: string, bytes: Uint8Array): Promise<void> {
     (await this.addUnflushed(key, Buffer.concat([Buffer.from(checksumOf(bytes)), bytes]))).release();

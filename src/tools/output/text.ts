@@ -25,6 +25,7 @@ export function resultFacts(result: PagedResult): string[] {
   const units = columns.flatMap(({ name, unit }) => (unit ? `${name} in ${unit}` : []));
   const cost = [scan.engine];
   if (scan.files_total !== undefined) cost.push(`${scan.files_read} of ${scan.files_total} files`);
+  if (scan.files_rolled_up) cost.push(`rollups of ${scan.files_rolled_up}`);
   if (scan.bytes !== undefined) cost.push(`${scan.bytes} bytes`);
   return [
     `${count}; types: ${columns.map(({ type }) => type).join(", ")}`,

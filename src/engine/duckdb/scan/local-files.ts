@@ -70,6 +70,12 @@ export class LocalFiles {
     return opened.flat();
   }
 
+  /** For a file that someone else holds in place, under a name that no other content ever has. */
+  include(path: string, table: string): string {
+    this.owners.set(path, table);
+    return path;
+  }
+
   /** Maps with a bounded number of reads in flight, in order, and starts no more once one fails. */
   each<T, R>(items: readonly T[], read: (item: T) => Promise<R>): Promise<R[]> {
     return mapConcurrently(items, { concurrency: PARALLEL_FILES, signal: this.signal }, (item) => {

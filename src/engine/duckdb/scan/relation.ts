@@ -1,6 +1,6 @@
 import { LakehouseError } from "../../../errors.js";
 import { sqlType, withSqlNames } from "../../../sql/column-types.js";
-import { quoteName } from "../../../sql/quote.js";
+import { quoteName, quoteText } from "../../../sql/quote.js";
 import { type Filter, predicatesIn } from "../../../table/filter.js";
 import { deleteFilesOf, type ScanTask } from "../../../table/scan-task.js";
 import { CHANGE, type Field, LAST_UPDATED, pathTo, ROW_ID } from "../../../table/types.js";
@@ -11,6 +11,7 @@ import { equalityKeyColumns, planEqualityDeletes } from "./equality-deletes.js";
 import { filterSql } from "./filter-sql.js";
 import type { LocalFiles } from "./local-files.js";
 import { masked } from "./masks.js";
+import { escapeGlob } from "./parquet-source.js";
 import { positionDeleteKeys } from "./position-deletes.js";
 
 /** A row filter's columns stand beside these under their own names. */
@@ -27,6 +28,17 @@ export interface RelationSql {
 
 /** The SELECT behind one table reference: files, then deletes, the row filter, masks and the isolation. */
 export async function relationSql(relation: Relation, local: LocalFiles): Promise<RelationSql> {
+  const rows = await isolatedRows(relation, local);
+  const { rollup, tasks, summary, table } = relation;
+  if (!rollup) return rows;
+  const paths = rollup.files.map((path) => quoteText(escapeGlob(local.include(path, table))));
+  const kept = `SELECT ${rollup.stored.join(", ")} FROM read_parquet([${paths.join(", ")}], hive_partitioning = false)`;
+  const select = (from: string) => `SELECT ${rollup.shown.join(", ")} FROM (${from})`;
+  if (!tasks.length && !summary?.length) return { sql: select(kept), vectorTables: [], barrier: false };
+  return { ...rows, sql: select(`${kept} UNION ALL ${rollup.over(rows.sql)}`) };
+}
+
+async function isolatedRows(relation: Relation, local: LocalFiles): Promise<RelationSql> {
   const rows = await rowsOrChanges(relation, local);
   if (relation.isolation !== "copy") return rows;
   const fields = withSqlNames(relation.fields);

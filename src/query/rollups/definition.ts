@@ -1,0 +1,185 @@
+import { createHash } from "node:crypto";
+import { z } from "zod";
+import type { Analyzer } from "../../sql/analyzer.js";
+import { sqlType, withSqlNames } from "../../sql/column-types.js";
+import { printQuery } from "../../sql/parse.js";
+import { quoteName } from "../../sql/quote.js";
+import { cloneNode, descendants, type Node, selectOf } from "../../sql/tree.js";
+import type { Field } from "../../table/types.js";
+
+const WHOLE_NUMBER = /^(BOOLEAN|U?(TINYINT|SMALLINT|INTEGER|BIGINT))$/;
+/** A float's sum depends on the order of its rows, and its least value on that of its zeros. */
+const HAS_EXACT_EXTREMES =
+  /^(BOOLEAN|U?(TINYINT|SMALLINT|INTEGER|BIGINT)|DECIMAL\(.*|DATE|TIME|TIMESTAMP( WITH TIME ZONE)?|VARCHAR)$/;
+/** Sums with up to this many decimals are stored in 64 bits, which read several times faster. */
+const MAX_NARROW_SCALE = 6;
+
+export interface Key {
+  readonly field: Field;
+  /** A timestamp, of which one instant may stand for its whole local day. */
+  readonly byDay: boolean;
+}
+
+/** One aggregate of the facts. Its trees name each column by its id. */
+export interface Measure {
+  /** The same for the same aggregate of the same columns, whatever they are called. */
+  readonly name: string;
+  readonly kind: "sum" | "count" | "min" | "max";
+  readonly operand?: Node;
+  readonly filter?: Node;
+  readonly fields: readonly Field[];
+}
+
+/** What one question needs of a rollup. */
+export interface Need {
+  readonly keys: readonly Key[];
+  readonly measures: readonly Measure[];
+}
+
+/** What a rollup holds. It is kept in the cache, so that other processes find the rollup too. */
+export const definitionSchema = z.object({
+  /** `identity` changes with the column's type. */
+  keys: z.array(z.object({ id: z.number(), identity: z.string(), byDay: z.boolean(), type: z.string() })),
+  measures: z.array(
+    z.object({
+      name: z.string(),
+      sql: z.string(),
+      storedAs: z.string(),
+      operandType: z.string(),
+      fields: z.array(z.object({ id: z.number(), identity: z.string() })),
+    }),
+  ),
+});
+export type Definition = z.infer<typeof definitionSchema>;
+
+/** Defaults in a schema can be bigints, NaN or infinite, which JSON would refuse or confuse. */
+export function digestOf(value: unknown): string {
+  const exact = (_: string, each: unknown) => (typeof each === "bigint" || typeof each === "number" ? `${each}` : each);
+  return createHash("sha256").update(JSON.stringify(value, exact)).digest("hex");
+}
+
+/** All that decides the values that a column is read as. */
+export const identityOf = ({ id, type, initialDefault }: Field): string =>
+  digestOf([id, sqlType(type), initialDefault]).slice(0, 24);
+
+export const columnOf = ({ id }: Pick<Field, "id">): string => `__column${id}`;
+
+export function measureOf(
+  kind: Measure["kind"],
+  operand: Node | undefined,
+  filter: Node | undefined,
+  fieldOf: (reference: Node) => Field | undefined,
+): Measure {
+  const fields = new Map<number, Field>();
+  const byId = (expression: Node): Node => {
+    const copy = cloneNode(expression);
+    for (const node of descendants(copy)) {
+      const field = fieldOf(node);
+      if (field) {
+        node.column_names = [columnOf(field)];
+        fields.set(field.id, field);
+      }
+      delete node.query_location;
+      delete node.query_location_length;
+    }
+    return copy;
+  };
+  const parts = { kind, operand: operand && byId(operand), filter: filter && byId(filter) };
+  const name = `__measure_${digestOf([parts, [...fields.values()].map(identityOf)]).slice(0, 24)}`;
+  return { name, ...parts, fields: [...fields.values()] };
+}
+
+export const ROW_COUNT = measureOf("count", undefined, undefined, () => undefined);
+
+export function unionOf(needs: readonly Need[]): Need {
+  const keys = new Map<string, Key>();
+  for (const { field, byDay } of needs.flatMap((need) => need.keys)) {
+    keys.set(identityOf(field), { field, byDay: byDay && keys.get(identityOf(field))?.byDay !== false });
+  }
+  const measures = new Map(needs.flatMap((need) => need.measures).map((measure) => [measure.name, measure]));
+  return { keys: [...keys.values()], measures: [...measures.values()] };
+}
+
+export function covers(definition: Definition, { keys, measures }: Need): boolean {
+  const hasKey = ({ field, byDay }: Key) => {
+    const identity = identityOf(field);
+    return definition.keys.some((key) => key.identity === identity && (byDay || !key.byDay));
+  };
+  return measures.every(({ name }) => definition.measures.some((each) => each.name === name)) && keys.every(hasKey);
+}
+
+/** The columns that it reads. Undefined when one of them is gone from these, or has changed. */
+export function fieldsOf({ keys, measures }: Definition, fields: readonly Field[]): Field[] | undefined {
+  const wanted = new Map(
+    [...keys, ...measures.flatMap((each) => each.fields)].map(({ id, identity }) => [identity, id]),
+  );
+  const ids = new Set(wanted.values());
+  const found = fields.filter((field) => ids.has(field.id) && wanted.has(identityOf(field)));
+  return found.length === wanted.size ? found : undefined;
+}
+
+/** Undefined when a measure cannot be merged exactly. */
+export async function define(need: Need, analyzer: Analyzer, signal: AbortSignal): Promise<Definition | undefined> {
+  const print = async (node: Node) => (await printQuery(selectOf([node]), analyzer, signal)).replace(/^SELECT /, "");
+  const measures: Definition["measures"] = [];
+  for (const { name, kind, operand, filter, fields } of need.measures.toSorted((a, b) => (a.name < b.name ? -1 : 1))) {
+    const value = operand ? await print(operand) : "true";
+    const columns = fields.map((field) => `CAST(NULL AS ${sqlType(field.type)}) AS ${columnOf(field)}`);
+    const binding = await analyzer.bind(
+      { sql: `SELECT ${value} FROM (SELECT ${columns.join(", ") || 1})`, standIns: [] },
+      signal,
+    );
+    const operandType = "failure" in binding ? undefined : binding.columns[0]?.type;
+    const storedAs = operandType && storedType(kind, operandType);
+    if (!operandType || !storedAs) return undefined;
+    const sql = `${kind}(${value})${filter ? ` FILTER (${await print(filter)})` : ""}`;
+    measures.push({
+      name,
+      sql,
+      storedAs,
+      operandType,
+      fields: fields.map((field) => ({ id: field.id, identity: identityOf(field) })),
+    });
+  }
+  const keys = need.keys.map(({ field, byDay }) => ({
+    id: field.id,
+    identity: identityOf(field),
+    byDay,
+    type: sqlType(field.type),
+  }));
+  return { keys: keys.sort((a, b) => a.id - b.id), measures };
+}
+
+export const scaleOf = (type: string): number | undefined =>
+  WHOLE_NUMBER.test(type) ? 0 : /^DECIMAL/.test(type) ? Number(/,(\d+)\)$/.exec(type)?.[1]) : undefined;
+
+/** A sum that does not fit its stored type fails the build, and that file is then scanned. */
+function storedType(kind: Measure["kind"], operandType: string): string | undefined {
+  if (kind === "count") return "BIGINT";
+  if (kind !== "sum") return HAS_EXACT_EXTREMES.test(operandType) ? operandType : undefined;
+  const scale = scaleOf(operandType);
+  if (scale === undefined) return undefined;
+  return WHOLE_NUMBER.test(operandType) ? "BIGINT" : `DECIMAL(${scale > MAX_NARROW_SCALE ? 38 : 18},${scale})`;
+}
+
+/** A rollup's rows: its keys and then its measures, over the rows of `from`, whose columns are `fields`. */
+export function rollupSql(
+  { keys, measures }: Definition,
+  fields: readonly Field[],
+  from: string,
+  { stored = false } = {},
+): string {
+  const renamed = withSqlNames(fields).map((field) => `${quoteName(field.name)} AS ${columnOf(field)}`);
+  const groups = keys.flatMap((key) => {
+    const column = `facts.${columnOf(key)}`;
+    const day = `CAST(${column} AS DATE)`;
+    // Where clocks go back over midnight, a day starts twice, and a comparison with its date means only one of them.
+    return key.byDay ? [day, `${column} >= CAST(${day} AS ${key.type})`] : [column];
+  });
+  const values = [
+    ...keys.map((key) => `${key.byDay ? "min" : ""}(facts.${columnOf(key)}) AS ${columnOf(key)}`),
+    ...measures.map(({ name, sql, storedAs }) => `${stored ? `CAST(${sql} AS ${storedAs})` : sql} AS ${name}`),
+  ];
+  return `SELECT ${values.join(", ")} FROM (SELECT ${renamed.join(", ") || 1} FROM ${from}) AS facts
+    GROUP BY ${groups.join(", ") || "()"} HAVING count(*) > 0`;
+}

@@ -1,0 +1,69 @@
+import { type Node, nodeAt, replaceNode, textConstant } from "../../sql/tree.js";
+import { type Definition, type Measure, scaleOf } from "./definition.js";
+import type { Merge } from "./match.js";
+
+const integer = (text: string): Node => ({ ...textConstant(text), literal: { kind: "INTEGER", text } });
+
+function cast(child: Node, name: string): Node {
+  const type = {
+    class: "TYPE",
+    type: "TYPE",
+    alias: "",
+    type_name: name,
+    children: [],
+    qualified_name: { path: [name] },
+  };
+  return { class: "CAST", type: "OPERATOR_CAST", alias: "", child, try_cast: false, type_expr: type };
+}
+
+function call(
+  name: string,
+  operands: readonly Node[],
+  filter: Node | null = null,
+  names: readonly string[] = [],
+): Node {
+  return {
+    class: "FUNCTION",
+    type: "FUNCTION",
+    alias: "",
+    function_name: name,
+    qualified_name: { path: [name] },
+    arguments: operands.map((expression, index) => ({ name: names[index] ?? "", expression })),
+    filter,
+    order_bys: { type: "ORDER_MODIFIER", orders: [] },
+  };
+}
+
+/** Turns an aggregate of facts into one of a rollup's rows, in place, with the same value and type. */
+export function rewrite({ call: original, kind, measures, isFiltered }: Merge, definition: Definition): void {
+  const filter = (!isFiltered && nodeAt(original, "filter")) || null;
+  const over = (name: string, measure: Measure | undefined) =>
+    call(name, [{ class: "COLUMN_REF", type: "COLUMN_REF", alias: "", column_names: [measure?.name ?? ""] }], filter);
+  const counted = (type: string) =>
+    cast(
+      {
+        class: "OPERATOR",
+        type: "OPERATOR_COALESCE",
+        alias: "",
+        children: [over("sum", measures.at(-1)), integer("0")],
+      },
+      type,
+    );
+
+  /** DuckDB divides in extended precision, so its own average is handed the sum and the count. */
+  function average(): Node {
+    const type = definition.measures.find(({ name }) => name === measures[0]?.name)?.operandType ?? "";
+    const digits = cast(
+      call("multiply", [over("sum", measures[0]), integer(`1${"0".repeat(scaleOf(type) ?? 0)}`)]),
+      "HUGEINT",
+    );
+    const value = { class: "OPERATOR", type: "OPERATOR_COALESCE", alias: "", children: [digits, integer("0")] };
+    const state = call("struct_pack", [counted("UBIGINT"), value], null, ["count", "value"]);
+    return call("finalize", [
+      call("to_aggregate_state", [state, textConstant("avg"), call("list_value", [textConstant(type)])]),
+    ]);
+  }
+
+  const merged = kind === "avg" ? average() : kind === "count" ? counted("BIGINT") : over(kind, measures[0]);
+  replaceNode(original, { ...merged, alias: original.alias });
+}
