@@ -176,8 +176,9 @@ describe("rollups give the rows that another engine does", { timeout: 240_000 },
   test("on a lake whose files were rewritten", async () => {
     const [on, off] = [true, false].map((rollups) =>
       openLake(SAMPLE_WAREHOUSE, { cache: { path: "./cache", results: 0, rollups } }, undefined, undefined, {
-        ...THRESHOLDS,
+        minRows: 1,
         minFileRows: 1,
+        minReduction: 1,
       }),
     );
     const sql = "SELECT tenant, status, count(*), avg(total) FROM sales.orders GROUP BY ALL ORDER BY ALL";
