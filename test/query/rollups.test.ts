@@ -188,7 +188,7 @@ describe("rollups give the rows that another engine does", { timeout: 240_000 },
     } of await ancestry(metadata, metadata.currentSnapshot)) {
       const [merged, scanned] = [await warm(on, sql, { asOf }), await warm(off, sql, { asOf })];
       expect([merged.columns, merged.rows]).toEqual([scanned.columns, scanned.rows]);
-      expect([merged.scan.files_rolled_up > 0, scanned.scan.files_rolled_up]).toEqual([true, undefined]);
+      expect(merged.scan, asOf).toMatchObject({ files_read: 0, files_rolled_up: scanned.scan.files_read });
     }
   });
 });

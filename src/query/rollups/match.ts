@@ -101,7 +101,11 @@ class Matcher {
     const items = nodesAt(select, "select_list");
     const outputs = items.map((item) => foldName(textAt(item, "alias")));
     const orders = nodesAt(select, "modifiers").flatMap((modifier) => nodesAt(modifier, "orders"));
-    const byOutput = orders.filter((order) => outputs.includes(namesOf(nodeAt(order, "expression")).join(".") || "\0"));
+    const isAll = (node: Node | undefined) => orders.length === 1 && node?.class === "STAR" && !nodeAt(node, "expr");
+    const byOutput = orders.filter((order) => {
+      const value = nodeAt(order, "expression");
+      return isAll(value) || (namesOf(value).length === 1 && outputs.includes(namesOf(value).join()));
+    });
     for (const node of OVER_GROUPS.flatMap((clause) => nodesIn(select[clause]))) this.visit(node, true, byOutput);
 
     const isUnnamed = items.some((item) => !textAt(item, "alias") && descendants(item).some(isAggregate));
