@@ -70,7 +70,7 @@ export function canonical(rows: readonly (readonly unknown[])[], types: readonly
     if (value === null) return null;
     if (type.startsWith("TIMESTAMP")) {
       return String(value)
-        .replace("T", " ")
+        .replace(/(?<=\d)T/, " ")
         .replace(/( UTC|Z|\+00(:00)?)$/, "")
         .replace(/\.0*$|(\.\d*?[1-9])0+$/, "$1");
     }
@@ -78,6 +78,7 @@ export function canonical(rows: readonly (readonly unknown[])[], types: readonly
     if (type === "DOUBLE")
       return String(Number((Number(String(value).replace(/^(-?)inf$/i, "$1Infinity")) + 0).toPrecision(14)));
     if (type === "FLOAT") return String(Math.fround(Number(String(value).replace(/^(-?)inf$/i, "$1Infinity"))) + 0);
+    if (type.startsWith("MAP") && !Array.isArray(value)) return Object.entries(value as object);
     if (type.startsWith("STRUCT")) return Object.values(value as object);
     return typeof value === "object" ? value : String(value).replace(/^(-?)\./, type === "VARCHAR" ? "$&" : "$10.");
   };

@@ -62,7 +62,7 @@ export async function reachVerdict(
     rules.map((rule): EnforcedRule => ({ ...rule, onFailure })),
   );
   // Freshness does not apply to a snapshot that the caller chose from the past.
-  const isPast = version.named && !version.branch && !isCurrent(metadata, version);
+  const isPast = version.named && !version.branch && (metadata.view !== undefined || !isCurrent(metadata, version));
   const graceFor = (scanned: readonly EnforcedRule[]) =>
     scanned.every(({ onFailure, warnOnly }) => onFailure === "warn" || warnOnly) ? graceMs : undefined;
   const budgetFor = (scanned: readonly EnforcedRule[]) => ({ deadline, graceMs: graceFor(scanned), mayScan: true });

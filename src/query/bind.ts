@@ -40,7 +40,7 @@ export async function bind(
   views?: InlinedViews,
 ): Promise<BoundQuery> {
   const { analyzer, signal } = context;
-  const print = (query: Node) => printRewritten(query, analyzer, signal, views !== undefined);
+  const print = (query: Node) => printRewritten(query, analyzer, signal, Boolean(views?.variables.size));
   const timed = readsClock(original.query) || resolved.some(({ rowPolicy }) => rowPolicy?.condition.readsClock);
   const nowMs = timed ? context.clock.nowMs : undefined;
   const references = resolved.map(({ reference }) => reference);

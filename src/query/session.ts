@@ -1,3 +1,4 @@
+import { flatten } from "../access/column-names.js";
 import { fieldNamesByVisibility } from "../access/masks.js";
 import type { Call, Caller } from "../caller.js";
 import type { Engine, Exporter } from "../engine/engine.js";
@@ -128,7 +129,18 @@ export class Session {
       throw error;
     });
     if (policies.length) await loaded.readAllSchemas?.();
-    return { ...tableNamed(path), ...fieldNamesByVisibility(policies, path, loaded) };
+    const { hidden, shown } = fieldNamesByVisibility(policies, path, loaded);
+    if (loaded.view) {
+      // It also hides what its tables hide. If it cannot be opened, that could be anything.
+      const shape = await this.table(name)
+        .then((view) => view.shape())
+        .catch((error: unknown) => {
+          if (!hasCode(error, "DENIED", "UNSUPPORTED")) throw error;
+        });
+      const visible = new Set(flatten(shape?.fields ?? []).map((field) => field.name));
+      for (const [old, now] of shown) if (!visible.has(now) && shown.delete(old)) hidden.push(old);
+    }
+    return { ...tableNamed(path), hidden, shown };
   }
 
   query(request: QueryRequest): Promise<QueryResult> {

@@ -59,6 +59,11 @@ export class Permissions {
     return strongest(applying);
   }
 
+  /** Some policy on columns binds the caller, on whatever table. */
+  get masksColumns(): boolean {
+    return this.policies.some(({ columns, tags }) => columns.length > 0 || tags !== undefined);
+  }
+
   /** No rule of ours keeps any row or column of the lake from the caller. */
   async readsEverything(): Promise<boolean> {
     const privileges = await Promise.all(this.directory.catalogs.map(({ name }) => this.privilegeOn([name])));

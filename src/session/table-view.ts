@@ -16,7 +16,7 @@ import { rowFilterOf } from "./policy-filters.js";
 import { type Rights, rightsOf } from "./rights.js";
 import { attributeOf, rowPolicyFor } from "./row-policy.js";
 import { entryFor, versionWhen, type When } from "./versions.js";
-import { openView } from "./views/open-view.js";
+import { openView, withInheritedMasks } from "./views/open-view.js";
 
 export interface ColumnFacts {
   readonly name: string;
@@ -85,15 +85,12 @@ export function viewOf(table: GovernedTable, context: SessionContext): TableView
     probeFiles: (when = {}) => probeFiles(table, when, context),
     facts: (asOf) =>
       context.inTurn((own) => (table.metadata.view ? viewFacts : factsOf)(table, asOf, { ...context, ...own })),
-    shape: async (when = {}) => {
-      const inherits = table.metadata.view && context.permissions.policies.length > 0;
-      return shapeOf(inherits ? (await openView(table, when, context)).table : table, when, context);
-    },
+    shape: async (when = {}) => shapeOf(await withInheritedMasks(table, when, context), when, context),
     isView: table.metadata.view !== undefined,
     sources: async () => (table.metadata.view ? (await openView(table, {}, context)).sources : []),
     history: () => historyOf(table),
     accessTerms: () => accessTermsOf(table, context),
-    rights: () => rightsOf(table, context),
+    rights: async () => rightsOf(await withInheritedMasks(table, {}, context).catch(() => table), context),
   };
 }
 
@@ -126,8 +123,8 @@ async function shapeOf(table: GovernedTable, when: When, context: SessionContext
 /** One that cannot be read is still described, unless a policy on its tables might hide some of its columns. */
 async function viewFacts(view: GovernedTable, asOf: string | undefined, context: SessionContext): Promise<TableFacts> {
   const opened = await openView(view, { asOf }, context).catch((error: unknown) => {
-    const isUnreadable = hasCode(error, "UNSUPPORTED", "DENIED", "INVALID_SQL", "LIMIT_EXCEEDED");
-    if (!isUnreadable || context.permissions.policies.length) throw error;
+    const isUnreadable = hasCode(error, "UNSUPPORTED", "DENIED", "LIMIT_EXCEEDED");
+    if (!isUnreadable || context.permissions.masksColumns) throw error;
     return error;
   });
   const facts = await factsOf(opened instanceof Error ? view : opened.table, asOf, context);
@@ -231,7 +228,13 @@ async function probeFiles(table: GovernedTable, when: When, context: SessionCont
   if (table.restricted) {
     throw new LakehouseError("DENIED", `The catalog lets this identity describe ${table.name}, but not read it.`);
   }
-  if (table.metadata.view) return openView(table, when, context).then(() => false);
+  if (table.metadata.view) {
+    // A view that has outlived its tables says nothing about the catalog or the store.
+    await openView(table, when, context).catch((error: unknown) => {
+      throw hasCode(error, "DENIED", "LIMIT_EXCEEDED") ? new LakehouseError("UNSUPPORTED", error.message) : error;
+    });
+    return false;
+  }
   const version = await versionWhen(table, when, context);
   return aboutTable(table.name, async () => {
     const { source, tasks } = await dataOf(table).planScan(version, EVERY_ROW, context.signal);

@@ -34,7 +34,7 @@ export async function surveyLake(session: Session, contracts: ContractView, time
       return await healthOf(await session.table(name), contracts, moment);
     } catch (error) {
       moment.signal.throwIfAborted();
-      // A view is not damage, and a lake of many would bury the tables that are in trouble.
+      // A table that is not supported is not damage, and a lake of many would bury the tables that are in trouble.
       if (hasCode(error, "UNSUPPORTED") && !hasContract.has(name)) {
         return { name, status: "no-contract", signals: [], notices: [error.message] };
       }

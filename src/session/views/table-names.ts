@@ -1,7 +1,7 @@
 import { caseless } from "../../access/rules.js";
 import { LakehouseError } from "../../errors.js";
 import type { ViewDefinition } from "../../table/table.js";
-import type { Path } from "../directory.js";
+import type { Directory, Path } from "../directory.js";
 
 /** What Spark records for a session in which nobody chose a catalog. */
 const NO_CHOICE = "spark_catalog";
@@ -15,8 +15,9 @@ export function fullNames(
   [own = ""]: Path,
   { defaultCatalog, defaultNamespace }: ViewDefinition,
   dialect: string,
-  catalogNamed: (name: string) => string | undefined,
+  directory: Directory,
 ): Path[] {
+  const catalogNamed = (name: string) => directory.catalogNamed(name)?.name;
   const chosen = defaultCatalog === NO_CHOICE ? undefined : defaultCatalog;
   const isCatalog = (name = "") => !chosen || caseless(name) === caseless(chosen) || catalogNamed(name) !== undefined;
   const qualified = written.map((path): readonly [string | undefined, ...Path] => {

@@ -49,7 +49,14 @@ const each = (names: string, entry: (name: string) => Functions[string]): Functi
   Object.fromEntries(names.split(" ").map((name) => [name, entry(name)]));
 
 export const aggregates = (apply: Apply, isOrdered: boolean): Functions => ({
-  count: ["?a", (_, value?: Term) => typed(apply("count", value?.sql ?? "*"), LONG)],
+  count: [
+    "?a+",
+    (_, ...values) => {
+      const sqls = values.map(({ sql }) => sql);
+      const whole = `CASE WHEN ${sqls.map((sql) => `${sql} IS NOT NULL`).join(" AND ")} THEN row(${sqls.join(", ")}) END`;
+      return typed(apply("count", sqls.length > 1 ? whole : (sqls[0] ?? "*")), LONG);
+    },
+  ],
   count_if: ["a", (rules, test) => typed(apply("count", `CASE WHEN ${truth(test, rules)} THEN 1 END`), LONG)],
   sum: ["n", (rules, value) => sum(apply, rules, value)],
   "avg spark:mean": ["n", (rules, value) => average(apply, rules, value)],

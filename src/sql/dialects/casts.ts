@@ -12,6 +12,7 @@ import {
   matches,
   nameOf,
   type Rules,
+  SESSION_INSTANT,
   sameType,
   type Term,
   TIMESTAMP,
@@ -65,15 +66,18 @@ function fromText(value: Term, type: Type, isTry: boolean, rules: Rules): Term {
   }
   if (isValid) return { sql: cast(value.sql), type };
   if (value.literal !== undefined && !isTry) refuse(`this form of ${nameOf({ type })} literal`, value.literal);
-  // Both engines skip spaces around a whole number.
-  const trimmed = rules.isSpark || isInteger(type) ? `trim(${value.sql}, ' ')` : value.sql;
-  const isDoubtful = isTry ? matches(value.sql, doubtful) : `${value.sql} IS NOT NULL`;
+  // Trino skips spaces only around some numbers.
+  const trimmed = rules.isSpark || isInteger(type) || isFloat(type) ? `trim(${value.sql}, ' ')` : value.sql;
+  // Spark's legacy mode gives NULL where its ANSI mode fails, except that it cuts the fraction off a whole number.
+  const isLenient = isTry || rules.isAnsi === false;
+  const unclear = !isTry && isInteger(type) ? String.raw`${doubtful}|^ *[+-]?\d*\.\d* *$` : doubtful;
+  const isDoubtful = isLenient ? matches(value.sql, unclear) : `${value.sql} IS NOT NULL`;
   const what = `text that is no plain ${nameOf({ type })} in a cast`;
   const sql = `CASE WHEN regexp_full_match(${trimmed}, ${quoteText(valid)}) THEN ${cast(trimmed)} ELSE ${unless(isDoubtful, what, "NULL")} END`;
   return { sql, type };
 }
 
-/** An explicit cast. Where Spark's ANSI mode would fail and its legacy mode give NULL or wrap around, this fails. */
+/** An explicit cast. It fails on overflow, where Spark's legacy mode would give NULL or wrap around. */
 export function cast(value: Term, type: Type, rules: Rules, isTry = false): Term {
   const { sql, type: from } = value;
   const to = (inner: string): Term => ({ sql: `${isTry ? "TRY_CAST" : "CAST"}(${inner} AS ${typeSql(type)})`, type });
@@ -90,19 +94,26 @@ export function cast(value: Term, type: Type, rules: Rules, isTry = false): Term
     return to(isLong ? `CAST(${sql} AS VARCHAR)` : sql);
   }
   if ((from.kind === "boolean" && isNumber(type)) || (isInteger(from) && type.kind === "boolean")) return to(sql);
+  if (from.kind === "zoned" && (type.kind === "date" || type.kind === "timestamp")) return to(sql);
   if (isTime(from) && isTime(type)) {
     if (from.kind === "timestamptz") return to(localTime(value, rules).sql);
+    if (type.kind !== "timestamptz" || rules.isUtc) return to(sql);
     // Java and DuckDB choose differently in the hour that a change of clocks repeats.
-    if (type.kind === "timestamptz" && !rules.isUtc && !(rules.isSpark && from.kind === "date")) {
-      refuse("a local time as an instant, outside UTC");
-    }
-    return to(sql);
+    const hourEarlier = `CAST(${sql} - to_hours(1) AS TIMESTAMPTZ) + to_hours(2)`;
+    const isRepeated = `${hourEarlier} < CAST(${sql} + to_hours(1) AS TIMESTAMPTZ)`;
+    const instant =
+      from.kind === "date" ? to(sql).sql : unless(isRepeated, "a time at a change of clocks", to(sql).sql);
+    return { sql: instant, type: rules.isSpark ? type : SESSION_INSTANT };
   }
   if (type.kind === "string") {
     if (isInteger(from) || ["boolean", "date", "uuid"].includes(from.kind)) return to(sql);
     // Spark's legacy mode writes smaller numbers with an exponent.
     if (from.kind === "decimal" && (from.scale <= 6 || !rules.isSpark))
       return to(typed(sql, decimal(38, from.scale)).sql);
+    if (from.kind === "double" && rules.isSpark) {
+      const hasExponent = `${sql} <> 0 AND abs(${sql}) NOT BETWEEN 1e-3 AND 9999999`;
+      return { sql: unless(hasExponent, "a very large or small DOUBLE in a cast to text", to(sql).sql), type };
+    }
     if (isTime(from) && rules.isSpark) return to(localTime(value, rules).sql);
   }
   return refuse(`a cast of ${nameOf(value)} to ${nameOf({ type })}`);
@@ -111,11 +122,14 @@ export function cast(value: Term, type: Type, rules: Rules, isTry = false): Term
 /** What a clock shows at an instant: in the session's zone for Spark, and for Trino in UTC, where it puts Iceberg's values. */
 export function localTime(value: Term, rules: Rules): Term {
   if (value.type.kind !== "timestamptz") return value;
+  if (value.type === SESSION_INSTANT) refuse("the local time of an instant that is from no table, outside UTC");
   return typed(rules.isSpark || rules.isUtc ? value.sql : `timezone('UTC', ${value.sql})`, TIMESTAMP);
 }
 
-/** The type that holds both. Undefined where there is none, or where it depends on Spark's ANSI mode. */
+/** The type that holds both. Undefined where there is none, or where it depends on a mode of Spark's that is unknown. */
 function wider(a: Type, b: Type, rules: Rules): Type | undefined {
+  const isMixed = b === SESSION_INSTANT || (a.kind !== b.kind && [a.kind, b.kind].includes("timestamptz"));
+  if (isTime(a) && isTime(b) && isMixed && !rules.isSpark && !rules.isUtc) return SESSION_INSTANT;
   if (sameType(a, b) || b.kind === "unknown") return a;
   if (a.kind === "unknown") return b;
   if (isTime(a) && isTime(b)) return a.kind === "timestamptz" || b.kind === "date" ? a : b;
@@ -124,7 +138,8 @@ function wider(a: Type, b: Type, rules: Rules): Type | undefined {
   if (a.kind === "double" || b.kind === "double") return DOUBLE;
   if (isFloat(a) || isFloat(b)) {
     if (!rules.isSpark) return { kind: "float" };
-    return a.kind === "decimal" || b.kind === "decimal" ? DOUBLE : undefined;
+    if (a.kind === "decimal" || b.kind === "decimal" || rules.isAnsi) return DOUBLE;
+    return rules.isAnsi === false ? { kind: "float" } : undefined;
   }
   const [x, y] = [asDecimal(a, rules), asDecimal(b, rules)];
   const [whole, scale] = [Math.max(x.precision - x.scale, y.precision - y.scale), Math.max(x.scale, y.scale)];

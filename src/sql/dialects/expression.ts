@@ -9,6 +9,7 @@ import { condition, INT, isInteger, isInterval, isTime, LONG, type Rules, type T
 
 /** Some translations repeat an argument, so nested ones multiply. */
 const MAX_LENGTH = 100_000;
+const CASE_MAPS = /^(upper|lower|ucase|lcase)$/;
 
 /** A column that an expression can name. */
 export interface Column extends Term {
@@ -31,6 +32,8 @@ export interface Scope {
   readonly levels: readonly (readonly Column[])[];
   /** In place of `levels` for the arguments of an aggregate, which never mean an alias. */
   readonly inputs?: Scope["levels"];
+  /** Here NULL does what false does, as in WHERE. */
+  readonly isFilter?: boolean;
   readonly windows?: ReadonlyMap<string, Window>;
   subquery(query: Query, outer: Scope["levels"]): Relation;
 }
@@ -71,7 +74,7 @@ export function translate(expression: Expression, scope: Scope): Term {
       throw new Untranslatable("names a column that its tables do not have", expression.path.join("."));
     }
     case "cast":
-      return sized(expression, translate(expression.value, scope), scope.rules);
+      return sized(expression, translate(expression.value, { ...scope, isFilter: false }), scope.rules);
     case "subquery":
       return subquery(expression, scope);
     case "call": {
@@ -82,9 +85,12 @@ export function translate(expression: Expression, scope: Scope): Term {
   }
 }
 
-function sized({ type, size, isTry }: Expression & { kind: "cast" }, value: Term, rules: Rules): Term {
+export const filterSql = (test: Expression, scope: Scope): string =>
+  truth(translate(test, { ...scope, isFilter: true }), scope.rules);
+
+function sized({ type: wanted, size, isTry }: Expression & { kind: "cast" }, value: Term, rules: Rules): Term {
   // A cast of a literal is no literal, which matters to the digits of Spark's decimals.
-  const { sql } = cast(value, type, rules, isTry);
+  const { sql, type } = cast(value, wanted, rules, isTry);
   if (size === undefined || rules.isSpark || size === (isTime(type) ? 6 : -1)) return { sql, type };
   if (type.kind === "string") {
     const cut =
@@ -109,9 +115,13 @@ function subquery({ query, test }: Expression & { kind: "subquery" }, scope: Sco
   const {
     sqls: [value, member],
     mayBeNaN,
-  } = comparable([translate(test, scope), { sql: "c0", type: column.type }], scope.rules);
+  } = comparable([translate(test, { ...scope, isFilter: false }), { sql: "c0", type: column.type }], scope.rules);
   if (mayBeNaN) refuse("IN over floating-point columns");
-  return condition(`${value} IN (${member === "c0" ? sql : `SELECT ${member} FROM (${sql})`})`);
+  const found = condition(`${value} IN (${member === "c0" ? sql : `SELECT ${member} FROM (${sql})`})`);
+  // Where it should be NULL, Spark gives true or false, as its plan has it.
+  return scope.rules.isSpark && !scope.isFilter
+    ? condition(unless(`${found.sql} IS NULL`, "NULL in IN (SELECT …)", found.sql))
+    : found;
 }
 
 export const isAggregate = ({ name, over }: Call, { dialect }: Rules): boolean =>
@@ -131,6 +141,8 @@ function translateCall(expression: Call, scope: Scope): Term {
   if (name === "try" && first?.kind === "cast" && /^(name|literal)$/.test(first.value.kind)) {
     return translate({ ...first, isTry: true }, scope);
   }
+  if (name === "try" && first?.kind === "call" && first.name === "/")
+    return translate(call("TRY_DIVIDE", ...first.args), scope);
   if (/^(AND|OR)$/.test(name) && first?.kind === "call" && first.name === name) {
     return translateCall(call(name, ...first.args, ...args.slice(1)), scope);
   }
@@ -146,8 +158,18 @@ function translateCall(expression: Call, scope: Scope): Term {
     return translateCall({ ...expression, args: [first], ignoresNulls: skips || ignoresNulls }, scope);
   }
 
-  const inner = isAggregate(expression, rules) ? { ...scope, levels: scope.inputs ?? scope.levels } : scope;
-  const terms = () => args.map((each) => translate(each, inner));
+  // Spark's optimizer drops the inner call, which changes what becomes of İ and ß.
+  if (rules.isSpark && CASE_MAPS.test(name) && first?.kind === "call" && CASE_MAPS.test(first.name)) {
+    return translateCall({ ...expression, args: first.args }, scope);
+  }
+
+  const levels = (isAggregate(expression, rules) && scope.inputs) || scope.levels;
+  const inner = { ...scope, levels, isFilter: false };
+  const isFilter = (index: number): boolean | undefined => {
+    if (/^(CASE|if)$/.test(name)) return index % 2 === 0 && index < args.length - 1;
+    return (/^(AND|OR)$/.test(name) || (name === "NOT" && first?.kind === "subquery")) && scope.isFilter;
+  };
+  const terms = () => args.map((each, index) => translate(each, { ...inner, isFilter: isFilter(index) }));
   if (name === "grouping")
     return typed(
       `GROUPING(${terms()
@@ -157,7 +179,7 @@ function translateCall(expression: Call, scope: Scope): Term {
     );
   const apply: Apply = (function_, list) =>
     `${function_}(${distinct ? "DISTINCT " : ""}${list}${orderSql(order, inner)}${ignoresNulls ? " IGNORE NULLS" : ""})` +
-    `${filter ? ` FILTER (WHERE ${truth(translate(filter, inner), rules)})` : ""}${over ? ` OVER (${windowSql(over, scope)})` : ""}`;
+    `${filter ? ` FILTER (WHERE ${filterSql(filter, inner)})` : ""}${over ? ` OVER (${windowSql(over, inner)})` : ""}`;
   const isPlain = !(distinct || filter || order.length || ignoresNulls || over);
   const found =
     (isPlain ? lookUp(SCALAR_FUNCTIONS, name, rules.dialect) : undefined) ??
@@ -167,14 +189,20 @@ function translateCall(expression: Call, scope: Scope): Term {
   return found[1](rules, ...fitted(name, found[0], terms(), rules));
 }
 
-export function orderSql(
-  keys: readonly SortKey[],
-  scope: Scope,
-  keyOf = (value: Expression) => translate(value, scope),
-): string {
+/** The item of a select list that a number stands for. */
+export function byPosition(value: Expression, items: readonly Column[]): Term | undefined {
+  if (!items.length || value.kind !== "literal" || !isInteger(value.term.type)) return undefined;
+  const item = value.term.type.kind === "int" ? items[Number(value.term.literal) - 1] : undefined;
+  return item ?? refuse("a position that is not in the select list");
+}
+
+export function orderSql(keys: readonly SortKey[], scope: Scope, items: readonly Column[] = []): string {
   const list = keys.map(({ value, descending, nullsFirst }) => {
-    const [sql] = comparable([keyOf(value)], scope.rules).sqls;
-    return `${sql} ${descending ? "DESC" : "ASC"} NULLS ${nullsFirst ? "FIRST" : "LAST"}`;
+    const term = byPosition(value, items) ?? translate(value, scope);
+    // With NULLS FIRST, Trino takes NaN for the smallest value.
+    const flips = comparable([term], scope.rules).mayBeNaN && nullsFirst;
+    const sql = flips ? `- ${term.sql}` : items.findIndex((item) => item.sql === term.sql) + 1 || term.sql;
+    return `${sql} ${descending === flips ? "ASC" : "DESC"} NULLS ${nullsFirst ? "FIRST" : "LAST"}`;
   });
   return list.length ? ` ORDER BY ${list.join(", ")}` : "";
 }

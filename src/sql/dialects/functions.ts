@@ -1,6 +1,6 @@
 import { quoteText } from "../quote.js";
 import { cast, unified } from "./casts.js";
-import { arithmetic, comparable, compare, truth } from "./operators.js";
+import { arithmetic, comparable, compare, connected, truth } from "./operators.js";
 import { refuse } from "./refusal.js";
 import type { Functions } from "./signature.js";
 import {
@@ -124,6 +124,12 @@ function isIn(rules: Rules, value: Term, ...list: Term[]): Term {
     mayBeNaN,
   } = comparable([value, ...list], rules);
   if (mayBeNaN && list.some(({ literal }) => literal === undefined)) refuse("IN over floating-point columns");
+  // Spark's legacy mode would compare the value as text.
+  const isText = ({ type, literal = "" }: Term) =>
+    type.kind === "string" && !(value.type.kind === "date" && literal.length === 10);
+  if (!rules.isAnsi && value.type.kind !== "string" && list.some(isText)) refuse(`IN of ${nameOf(value)} and text`);
+  // Trino 476 can lose the NULL as it turns the list into a range.
+  if (!rules.isSpark && list.includes(NULL)) refuse("NULL in the list of IN");
   return condition(`${first} IN (${rest.join(", ")})`);
 }
 
@@ -134,10 +140,7 @@ const each = (names: string, entry: (name: string) => Functions[string]): Functi
 export const SCALAR_FUNCTIONS: Functions = {
   ...each("+,-,*,/,%,DIV", (operator) => ["aa", (rules, a, b) => arithmetic(operator, a, b, rules)]),
   ...each("=,<>,<,<=,>,>=", (operator) => ["aa", (rules, a, b) => compare(operator, a, b, rules)]),
-  ...each("AND,OR", (operator) => [
-    "a+",
-    (rules, ...terms) => condition(terms.map((term) => truth(term, rules)).join(` ${operator} `)),
-  ]),
+  ...each("AND,OR", (operator) => ["a+", (rules, ...terms) => connected(operator, terms, rules)]),
   NOT: ["a", (rules, a) => condition(`NOT ${truth(a, rules)}`)],
   DISTINCT: ["aa", (rules, a, b) => compare("IS DISTINCT FROM", a, b, rules)],
   SAME: ["aa", (rules, a, b) => compare("IS NOT DISTINCT FROM", a, b, rules)],
@@ -177,9 +180,14 @@ export const SCALAR_FUNCTIONS: Functions = {
   floor: ["n", whole("floor")],
   "ceil ceiling": ["n", whole("ceil")],
   mod: ["nn", (rules, a, b) => arithmetic("%", a, b, rules)],
-  "spark:try_divide": [
+  "TRY_DIVIDE spark:try_divide": [
     "nn",
-    (rules, a, b) => cases(rules, condition(`${b.sql} <> 0`), arithmetic("/", a, b, rules), NULL),
+    (rules, a, b) => {
+      const quotient = arithmetic("/", a, b, rules);
+      return isFloat(quotient.type) && !rules.isSpark
+        ? quotient
+        : cases(rules, condition(`${b.sql} <> 0`), quotient, NULL);
+    },
   ],
   sqrt: ["f", (_, { sql }) => typed(`CASE WHEN ${sql} < 0 THEN CAST('nan' AS DOUBLE) ELSE sqrt(${sql}) END`, DOUBLE)],
   "pow power": [
@@ -207,11 +215,14 @@ export const SCALAR_FUNCTIONS: Functions = {
   ],
   "cardinality spark:size spark:array_size": [
     "a",
-    ({ isSpark }, { sql, type }) => {
+    ({ isSpark, isAnsi }, { sql, type }) => {
       if (type.kind !== "list" && type.kind !== "map") refuse(`the size of ${nameOf({ type })}`);
       const size = `${type.kind === "list" ? "len" : "cardinality"}(${sql})`;
-      // It is NULL in Spark's ANSI mode, and otherwise -1.
-      return isSpark ? typed(unless(`${sql} IS NULL`, "the size of NULL", size), INT) : typed(size, LONG);
+      // Spark's legacy mode gives -1 for NULL.
+      return typed(
+        isSpark && !isAnsi ? unless(`${sql} IS NULL`, "the size of NULL", size) : size,
+        isSpark ? INT : LONG,
+      );
     },
   ],
   "spark:array_contains trino:contains": [

@@ -1,4 +1,4 @@
-import { cast, commonType, unified } from "./casts.js";
+import { cast, commonType, localTime, unified } from "./casts.js";
 import { refuse } from "./refusal.js";
 import {
   asDecimal,
@@ -16,6 +16,7 @@ import {
   nameOf,
   type Rules,
   type Term,
+  TIMESTAMP,
   TIMESTAMPTZ,
   typed,
 } from "./term.js";
@@ -23,6 +24,17 @@ import {
 export function truth(term: Term, rules: Rules): string {
   const isTruth = term.type.kind === "boolean" || term.type.kind === "unknown";
   return isTruth ? cast(term, BOOLEAN, rules).sql : refuse(`${nameOf(term)} as a condition`);
+}
+
+/** The engines test a divisor or a text before they use it, if the SQL does. DuckDB may reorder AND and OR, but not CASE. */
+export function connected(operator: string, terms: readonly Term[], rules: Rules): Term {
+  const sqls = terms.map((term) => truth(term, rules));
+  const inOrder = sqls.map((sql, index) => {
+    if (!index || !/ (\/\/|%) |'Division by zero'| in a cast,/.test(sql)) return sql;
+    const before = sqls.slice(0, index).join(` ${operator} `);
+    return `CASE WHEN coalesce(${operator === "OR" ? "NOT " : ""}(${before}), true) THEN ${sql} END`;
+  });
+  return condition(inOrder.join(` ${operator} `));
 }
 
 /** The values in a type in which they compare as their engine compares them. */
@@ -40,7 +52,7 @@ export function comparable(terms: readonly Term[], rules: Rules): { sqls: string
   // Exact numbers compare exactly, however many digits that takes.
   const isExact = read.every(({ type }) => isInteger(type) || type.kind === "decimal");
   const { sqls, type } = unified(read, isExact ? { ...rules, isSpark: false } : rules, "a comparison");
-  if (["struct", "list", "map", "variant"].includes(type.kind)) {
+  if (["struct", "list", "map", "variant", "zoned"].includes(type.kind)) {
     refuse(`a comparison of ${nameOf({ type })}`);
   }
   return { sqls, mayBeNaN: isFloat(type) && !rules.isSpark };
@@ -69,10 +81,15 @@ export function arithmetic(operator: string, left: Term, right: Term, rules: Rul
   if (operator === "*" && isInterval(right.type) && isInteger(left.type))
     return arithmetic(operator, right, left, rules);
   if (operator === "*" && isInterval(left.type) && isInteger(right.type)) {
-    return { ...left, sql: `(${left.sql} * ${right.sql})` };
+    // Spark's product has every unit down to seconds, and so makes a timestamp of a date.
+    return { ...left, sql: `(${left.sql} * ${right.sql})`, literal: rules.isSpark ? "second" : left.literal };
   }
   if (![left, right].every(({ type }) => isNumber(type) || type.kind === "unknown")) return unsupported();
   const types = [left.type, right.type];
+  if (rules.isAnsi === false && /[/%]|DIV/.test(operator) && !Number(right.literal) && isNumber(right.type)) {
+    // Spark's legacy mode gives NULL for a division by zero.
+    right = typed(`CASE WHEN ${right.sql} <> 0 THEN ${right.sql} END`, right.type);
+  }
   if (operator === "DIV") return types.every(isInteger) ? typed(`${left.sql} // ${right.sql}`, LONG) : unsupported();
   if (types.some(({ kind }) => kind === "decimal") && !types.some(isFloat)) {
     return types.every(isNumber) ? decimalArithmetic(operator, left, right, rules) : unsupported();
@@ -100,8 +117,14 @@ export function shifted(time: Term, sign: string, by: Term, rules: Rules): Term 
   if (isDate && by.type.kind === "duration" && by.literal !== "day") {
     return rules.isSpark ? shifted(cast(time, TIMESTAMPTZ, rules), sign, by, rules) : undefined;
   }
-  if (time.type.kind === "timestamptz" && !rules.isUtc) refuse("arithmetic on timestamps outside UTC");
-  return typed(`${time.sql} ${sign} ${by.sql}`, time.type);
+  if (time.type.kind !== "timestamptz" || rules.isUtc) return typed(`${time.sql} ${sign} ${by.sql}`, time.type);
+  // Trino's days have 24 hours. Spark's are those of the calendar, even within a number of hours.
+  if (!rules.isSpark && by.type.kind === "duration") {
+    return typed(`timezone('UTC', timezone('UTC', ${time.sql}) ${sign} ${by.sql})`, time.type);
+  }
+  if (by.type.kind === "duration" && by.literal !== "day") refuse("arithmetic with hours or less, outside UTC");
+  const local = typed(`${localTime(time, rules).sql} ${sign} ${by.sql}`, TIMESTAMP);
+  return rules.isSpark ? cast(local, time.type, rules) : typed(`timezone('UTC', ${local.sql})`, time.type);
 }
 
 function decimalArithmetic(operator: string, left: Term, right: Term, rules: Rules): Term {

@@ -151,7 +151,7 @@ export abstract class ExpressionParser extends Cursor {
   }
 
   private postfixes(value: Expression): Expression {
-    if (this.sees("at time zone")) refuse("AT TIME ZONE");
+    if (this.take("at time zone")) return call("at_timezone", value, this.primary());
     const postfix = this.take(".", "[", "::");
     if (postfix === ".") return this.postfixes(call("MEMBER", value, literal(textLiteral(this.name()))));
     if (postfix === "::") return this.postfixes({ kind: "cast", value, ...this.type() });
@@ -208,7 +208,7 @@ export abstract class ExpressionParser extends Cursor {
     const { text } = this.peek(1);
     if (this.take("decimal")) {
       this.next();
-      if (!/^-?(0|[1-9]\d*)(\.\d+)?$/.test(text)) refuse("this form of DECIMAL literal");
+      if (!/^-?(\d+\.?\d*|\.\d+)$/.test(text)) refuse("this form of DECIMAL literal");
       return literal(numberLiteral(`${text}bd`, { ...this.rules, isSpark: true }));
     }
     const { type } = this.type();

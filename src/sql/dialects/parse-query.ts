@@ -33,6 +33,7 @@ const JOINS = {
 export class QueryParser extends ExpressionParser {
   /** Each reference to a table, as it was written. */
   readonly tables: string[][] = [];
+  hasStar = false;
   private ctes: readonly Cte[] = [];
 
   statement(): Query {
@@ -119,6 +120,7 @@ export class QueryParser extends ExpressionParser {
   private item(): Select["items"][number] {
     const value: Expression = this.take("*") ? { kind: "star", path: [] } : this.expression();
     if (value.kind !== "star") return { value, alias: this.alias() };
+    this.hasStar = true;
     const hasExcept = this.rules.isSpark && this.sees("except (") && !this.seesQuery(1) && this.take("except");
     return { value: { ...value, except: hasExcept ? this.names() : undefined } };
   }

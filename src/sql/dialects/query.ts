@@ -2,7 +2,9 @@ import type { Field } from "../../table/types.js";
 import { quoteName } from "../quote.js";
 import { cast, commonType, unified } from "./casts.js";
 import {
+  byPosition,
   type Column,
+  filterSql,
   find,
   isAggregate,
   isQualifiedBy,
@@ -12,10 +14,10 @@ import {
   sameName,
   translate,
 } from "./expression.js";
-import { compare, truth } from "./operators.js";
+import { compare } from "./operators.js";
 import { refuse } from "./refusal.js";
 import type { Alias, Body, Cte, Expression, From, Query, Select, SortKey } from "./syntax.js";
-import { isInteger, nameOf, type Rules, type Term, type Type } from "./term.js";
+import { nameOf, type Rules, type Term, type Type } from "./term.js";
 
 /** A table that a view names. */
 export interface SourceTable {
@@ -101,8 +103,7 @@ export class QueryTranslator {
 
   private sorted(relation: Relation, order: readonly SortKey[]): Relation {
     const { sql, columns } = this.aliased(`(${relation.sql})`, relation.columns, {});
-    const scope = this.scope([columns]);
-    const keys = orderSql(order, scope, (value) => byPosition(value, columns) ?? translate(value, scope));
+    const keys = orderSql(order, this.scope([columns]), columns);
     return { ...relation, sql: `SELECT ${selectList(columns.map((each) => each.sql))} FROM ${sql}${keys}` };
   }
 
@@ -116,7 +117,8 @@ export class QueryTranslator {
     const items: (Column & { readonly value?: Expression })[] = [];
     const aliased: Column[] = [];
     for (const { value, alias } of select.items) {
-      if (value.kind === "star") items.push(...starred(value, own).map(({ sql, type, name }) => ({ sql, type, name })));
+      if (value.kind === "star")
+        items.push(...starred(value, own, rules).map(({ sql, type, name }) => ({ sql, type, name })));
       else {
         // Spark lets an item use an earlier one's alias, where no column has that name.
         const { sql, type } = translate(value, rules.isSpark ? scope(own, aliased) : scope(own));
@@ -150,25 +152,19 @@ export class QueryTranslator {
       // Versions of Spark disagree on a name that is both an alias and a grouped column.
       const grouped = own.filter(({ sql }) => keys.includes(sql));
       const levels = rules.isSpark ? [[...grouped, ...aliased], own] : [own];
-      conditions.push(truth(translate(select.having, scope(...levels)), rules));
+      conditions.push(filterSql(select.having, scope(...levels)));
     }
     // Over no rows, Spark gives no grand total.
     if (rules.isSpark && groups?.some((sql) => /^(rollup|cube|grouping sets)\(/.test(sql)))
       conditions.push("count(*) > 0");
 
-    const sorting = scope(items, own);
-    const sortKey = (value: Expression): Term => {
-      const term = byPosition(value, items) ?? translate(value, sorting);
-      const position = items.findIndex(({ sql }) => sql === term.sql) + 1;
-      return position ? { sql: `${position}`, type: term.type } : term;
-    };
     const sql = [
       `SELECT ${select.distinct ? "DISTINCT " : ""}${selectList(items.map((item) => item.sql))}`,
       from && ` FROM ${from.sql}`,
-      select.where && ` WHERE ${truth(translate(select.where, scope(own)), rules)}`,
+      select.where && ` WHERE ${filterSql(select.where, scope(own))}`,
       groups?.length ? ` GROUP BY ${groups.join(", ")}` : "",
       conditions.length ? ` HAVING ${conditions.join(" AND ")}` : "",
-      orderSql(order, sorting, sortKey),
+      orderSql(order, scope(items, own), items),
     ];
     return { sql: sql.join(""), columns: items.map(({ name, type }, index) => ({ name, type, sql: `c${index}` })) };
   }
@@ -230,7 +226,7 @@ export class QueryTranslator {
     const left = this.from(sides.left, outer);
     const right = this.from(sides.right, outer, left.columns);
     let columns = [...left.columns, ...right.columns];
-    const conditions = on ? [truth(translate(on, this.scope([columns, ...outer])), rules)] : [];
+    const conditions = on ? [filterSql(on, this.scope([columns, ...outer]))] : [];
     const merged = (using ?? []).map((name): Column => {
       const [a, b] = [left, right].map((side) => find([name], [side.columns]));
       if (!a || !b) return refuse("USING a column that one side lacks", name);
@@ -260,16 +256,17 @@ function renamed(columns: readonly Column[], names: Alias): readonly Column[] {
   return columns.map((column, index) => ({ ...column, name: names.columns?.[index] ?? column.name }));
 }
 
-function byPosition(value: Expression, items: readonly Column[]): Term | undefined {
-  if (value.kind !== "literal" || !isInteger(value.term.type)) return undefined;
-  const item = value.term.type.kind === "int" ? items[Number(value.term.literal) - 1] : undefined;
-  return item ?? refuse("a position that is not in the select list");
-}
-
-function starred({ path, except = [] }: Expression & { kind: "star" }, columns: readonly Column[]): Column[] {
-  const all = columns.filter((each) => (path.length ? isQualifiedBy(each, path) : !each.isMerged));
+function starred(
+  { path, except = [] }: Expression & { kind: "star" },
+  columns: readonly Column[],
+  { isSpark }: Rules,
+): Column[] {
+  // Of the columns of USING, `t.*` has none in Trino. Spark lists them first.
+  const all = columns.filter(
+    (each) => (!path.length || isQualifiedBy(each, path)) && (!each.isMerged || (isSpark && path.length)),
+  );
   if (!all.length) refuse("* of a struct");
-  // Spark lists the columns of USING first. Trino leaves them out, and so has too few for the view.
+
   if (all.some((each, index) => each.isMerged && index > 0)) refuse("table.* after USING");
   return all.filter(({ name }) => !except.some((each) => sameName(each, name)));
 }

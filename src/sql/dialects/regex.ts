@@ -37,14 +37,20 @@ export function withPattern(
     // Trino's classes and letter case reach beyond ASCII, and RE2's letter case does.
     ...(/\\d/i.test(bare) && !rules.isSpark ? [String.raw`[^\P{Nd}0-9]`] : []),
     ...(/\\w/i.test(bare) && !rules.isSpark ? [String.raw`[^\x00-\x7f]`] : []),
-    ...(ignoresCase
-      ? [/^[ -~]*$/.test(body) ? "[ßİıſ\u1e96-\u1e9e\u212a\ufb00-\ufb06]" : String.raw`[^\x00-\x7f]|[kKsS]`]
-      : []),
+    ...(ignoresCase ? [foldsOddly(body)] : []),
   ];
   const sql = use(quoteText(source));
   return doubtful.length
     ? unless(matches(subject.sql, doubtful.join("|")), "unusual text in a regular expression", sql)
     : sql;
+}
+
+/** The letters that one engine, and not another, takes for a letter of the pattern in another case. */
+function foldsOddly(pattern: string): string {
+  if (!/^[ -~]*$/.test(pattern)) return String.raw`[^\x00-\x7f]|[kKsS]`;
+  const hasClass = /\[|\\w/i.test(pattern);
+  const letters = `${hasClass || /ss/i.test(pattern) ? "ß" : ""}${hasClass || /i/i.test(pattern) ? "İı" : ""}`;
+  return `[${letters}ſ\u1e96-\u1e9e\u212a\ufb00-\ufb06]`;
 }
 
 function mayMatchNothing(pattern: string): boolean {

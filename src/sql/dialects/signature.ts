@@ -20,7 +20,7 @@ type Translate = (rules: Rules, ...args: Term[]) => Term;
 
 /**
  * By names with spaces between, each of which may start with `spark:` or `trino:`. A signature has a letter for each
- * argument: `s`tring, `i`nteger, `n`umber, `f` for a number as a double, `d`ate, `t` for a date or a timestamp, or
+ * argument: `s`tring, `i`nteger, `n`umber, `f` for a number as a double, `d`ate, `t` for a date or a timestamp, `l` for that or a local time, or
  * `a`ny. Those after `?` may be left out, and `+` repeats the last.
  */
 export type Functions = Readonly<Record<string, readonly [signature: string, translate: Translate]>>;
@@ -47,6 +47,7 @@ export function fitted(name: string, signature: string, args: readonly Term[], r
     if (letter === "i" && (isInteger(type) || isNull)) return isNull ? cast(term, LONG, rules) : term;
     if (letter === "f" && (isNumber(type) || isNull)) return cast(term, DOUBLE, rules);
     if (letter === "d" && (isTime(type) || isNull || isSparkText)) return cast(term, DATE, rules);
+    if (letter === "l" && (isTime(type) || type.kind === "zoned")) return term;
     if (letter === "a" || (letter === "n" && isNumber(type)) || (letter === "t" && isTime(type))) return term;
     return refuse(`${name.toLowerCase()}() of ${nameOf(term)}`);
   });

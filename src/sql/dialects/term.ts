@@ -4,8 +4,11 @@ import { quoteText } from "../quote.js";
 import { refuse } from "./refusal.js";
 import type { Dialect } from "./tokens.js";
 
-/** A type of the view's engine. `unknown` is that of a bare NULL, and the last two are intervals. */
-export type Type = DataType | { readonly kind: "byte" | "short" | "months" | "duration" };
+/**
+ * A type of the view's engine. `unknown` is that of a bare NULL, and the last two are intervals. `zoned` comes of
+ * Trino's AT TIME ZONE. It holds only the local time, so it can give its parts but is no instant.
+ */
+export type Type = DataType | { readonly kind: "byte" | "short" | "zoned" | "months" | "duration" };
 export type Decimal = Extract<Type, { kind: "decimal" }>;
 
 /** A translated expression. Its SQL needs no parentheses, and has in DuckDB exactly the type that stands for `type`. */
@@ -22,6 +25,8 @@ export interface Rules {
   readonly isSpark: boolean;
   /** The session's zone, which is the server's. */
   readonly isUtc: boolean;
+  /** Whether the Spark that made the view has ANSI mode on by default, as it does from version 4. Undefined if unknown. */
+  readonly isAnsi?: boolean;
   /** Trino 477 changed the scales of decimal results. */
   readonly hasNewDecimals: boolean;
 }
@@ -35,6 +40,8 @@ export const STRING: Type = { kind: "string" };
 export const DATE: Type = { kind: "date" };
 export const TIMESTAMP: Type = { kind: "timestamp" };
 export const TIMESTAMPTZ: Type = { kind: "timestamptz" };
+/** Trino's instants keep a zone. Iceberg's are in UTC, and this one may be in the session's, so it has no known local time. */
+export const SESSION_INSTANT: Type = { kind: "timestamptz" };
 export const NULL: Term = { sql: "NULL", type: UNKNOWN };
 
 export const decimal = (precision: number, scale: number): Decimal => ({
@@ -61,6 +68,8 @@ export function typeSql(type: Type): string {
       return "TINYINT";
     case "short":
       return "SMALLINT";
+    case "zoned":
+      return "TIMESTAMP";
     case "months":
     case "duration":
       return "INTERVAL";
@@ -114,5 +123,6 @@ export function asDecimal(type: Type, { isSpark }: Rules): Decimal {
 }
 
 export const nameOf = ({ type }: Pick<Term, "type">): string =>
-  ({ struct: "a struct", list: "an array", map: "a map", unknown: "NULL" })[type.kind as string] ??
-  typeSql(type).replace(/\(.*/, "");
+  ({ zoned: "a time AT TIME ZONE", struct: "a struct", list: "an array", map: "a map", unknown: "NULL" })[
+    type.kind as string
+  ] ?? typeSql(type).replace(/\(.*/, "");

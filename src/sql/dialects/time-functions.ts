@@ -10,6 +10,7 @@ import {
   isTime,
   LONG,
   type Rules,
+  SESSION_INSTANT,
   STRING,
   type Term,
   TIMESTAMP,
@@ -96,7 +97,7 @@ const MYSQL_FORMATS = new Map(
 );
 
 function part(name: string, time: Term, rules: Rules): Term {
-  const value = rules.isSpark && time.type.kind === "string" ? cast(time, TIMESTAMP, rules) : time;
+  const value = time.type.kind === (rules.isSpark ? "string" : "zoned") ? cast(time, TIMESTAMP, rules) : time;
   if (!isTime(value.type)) refuse(`${name}() of what is no date or timestamp`);
   // In UTC the instant itself will do, which lets a condition on the part prune files.
   const { sql } = rules.isUtc ? value : localTime(value, rules);
@@ -126,7 +127,9 @@ function truncated(unit: Term, time: Term, rules: Rules): Term {
 function added(rules: Rules, unit: Term, amount: Term, time: Term): Term {
   const name = unitOf(unit, time.type.kind === "date");
   const by = `to_${name}s(CAST(${amount.sql} AS INTEGER))`;
-  return shifted(time, "+", { sql: by, type: { kind: "duration" }, literal: "day" }, rules) ?? time;
+  // Both engines add days and longer units by the calendar.
+  const kind = DATE_UNITS.includes(name) ? "months" : "duration";
+  return shifted(time, "+", { sql: by, type: { kind }, literal: name }, rules) ?? time;
 }
 
 /** Whole units that have passed, where DuckDB's `date_diff` counts boundaries. */
@@ -138,26 +141,37 @@ function difference(rules: Rules, unit: Term, ...times: Term[]): Term {
   // Trino counts in milliseconds.
   const ticks = (sql = "") => (rules.isSpark ? `epoch_us(${sql})` : `epoch_us(date_trunc('millisecond', ${sql}))`);
   if (seconds) return typed(`(${ticks(to)} - ${ticks(from)}) // ${seconds * 1e6}`, LONG);
-  if (rules.isSpark || type.kind !== "date") refuse(`a difference of timestamps in ${name}s`);
-  return typed(`date_sub('${name}', ${from}, ${to})`, LONG);
+  if (!rules.isSpark)
+    return typed(`date_sub('${name}', date_trunc('millisecond', ${from}), date_trunc('millisecond', ${to}))`, LONG);
+  // As Java counts: a last day that is not whole is dropped, and a month is whole once its day is reached.
+  const days = `CAST((${ticks(to)} - ${ticks(from)}) // 86400000000 AS INTEGER)`;
+  const place = (day = "") => `((year(${day}) * 12 + month(${day})) * 32 + day(${day}))`;
+  const months = name === "year" ? 12 : name === "quarter" ? 3 : 1;
+  return typed(`(${place(`CAST(${from} AS DATE) + ${days}`)} - ${place(from)}) // ${32 * months}`, LONG);
 }
 
-function formatted(time: Term, format: Term, rules: Rules, isJava: boolean): Term {
+function patternOf(format: Term, isJava: boolean): string {
   const pieces = isJava ? /'[^']+'|([A-Za-z])\1*|['[\]{}#%]/g : /%.?/g;
   const pattern = textOf(format, "a format").replace(pieces, (piece) => {
     if (/^'[^%]+'$/.test(piece)) return piece.slice(1, -1);
     return (isJava ? JAVA_FORMATS : MYSQL_FORMATS).get(piece) ?? refuse(`the date format ${piece.slice(0, 10)}`);
   });
   if (format.literal?.includes("''")) refuse("a quote in a date format");
-  return text(`strftime(${cast(time, TIMESTAMP, rules).sql}, ${quoteText(pattern)})`);
+  return quoteText(pattern);
+}
+
+function formatted(time: Term, format: Term, rules: Rules, isJava: boolean): Term {
+  // Trino first rounds to milliseconds, which can carry into the next day.
+  const rounding = rules.isSpark ? "" : " + to_microseconds(500)";
+  return text(`strftime(${cast(time, TIMESTAMP, rules).sql}${rounding}, ${patternOf(format, isJava)})`);
 }
 
 /** Parses only text that the format would write. */
-function parsed(value: Term, format: Term, rules: Rules, isJava: boolean): Term {
+function parsed(value: Term, format: Term, isJava: boolean): Term {
   const known = isJava ? /^(yyyy|MM|dd|HH|mm|ss|[-/.: ]|'T')+$/ : /^(%[YmdHis]|[-/.: T])+$/;
   if (!known.test(textOf(format, "a format")) || !/y/i.test(format.literal ?? ""))
     refuse("this format for parsing a date");
-  const pattern = formatted({ sql: "", type: TIMESTAMP }, format, rules, isJava).sql.slice("strftime(, ".length, -1);
+  const pattern = patternOf(format, isJava);
   const time = `try_strptime(${value.sql}, ${pattern})`;
   return typed(
     unless(
@@ -169,13 +183,19 @@ function parsed(value: Term, format: Term, rules: Rules, isJava: boolean): Term 
   );
 }
 
+function inZone(time: Term, zone: Term): string {
+  const name = textOf(zone, "a time zone");
+  if (time.type.kind !== "timestamptz" || !/^(UTC|[A-Z][a-z]+\/[\w/-]+)$/.test(name))
+    refuse("this change of time zone");
+  return `timezone(${quoteText(name)}, ${time.sql})`;
+}
+
 function now(rules: Rules): Term {
-  // Trino's has the session's zone, and ours are all taken to be in UTC.
-  return rules.isSpark || rules.isUtc ? typed("now()", TIMESTAMPTZ) : refuse("current_timestamp outside UTC");
+  return typed("now()", rules.isSpark || rules.isUtc ? TIMESTAMPTZ : SESSION_INSTANT);
 }
 
 const fromSpark = (type: Term["type"]) => (rules: Rules, value: Term, format?: Term) =>
-  cast(format && value.type.kind === "string" ? parsed(value, format, rules, true) : value, type, rules);
+  cast(format && value.type.kind === "string" ? parsed(value, format, true) : value, type, rules);
 
 export const TIME_FUNCTIONS: Functions = {
   ...Object.fromEntries(
@@ -197,7 +217,7 @@ export const TIME_FUNCTIONS: Functions = {
   date: ["a", (rules, value) => cast(value, DATE, rules)],
   "spark:to_date": ["a?s", fromSpark(DATE)],
   "spark:to_timestamp spark:timestamp": ["a?s", fromSpark(TIMESTAMPTZ)],
-  "trino:date_parse": ["ss", (rules, value, format) => parsed(value, format, rules, false)],
+  "trino:date_parse": ["ss", (_, value, format) => parsed(value, format, false)],
   "trino:from_iso8601_date": ["s", (rules, value) => cast(value, DATE, rules)],
   "trino:to_iso8601": [
     "t",
@@ -230,6 +250,12 @@ export const TIME_FUNCTIONS: Functions = {
     "st",
     (rules, unit, time) => truncated(unit, rules.isSpark ? cast(time, TIMESTAMPTZ, rules) : time, rules),
   ],
+  "trino:at_timezone": ["ts", (_, time, zone) => ({ sql: inZone(time, zone), type: { kind: "zoned" } })],
+  "spark:from_utc_timestamp": [
+    "ts",
+    (rules, time, zone) =>
+      rules.isUtc ? typed(inZone(time, zone), TIMESTAMPTZ) : refuse("from_utc_timestamp() outside UTC"),
+  ],
   "trino:date_add": ["sit", added],
   "spark:timestampadd": [
     "sit",
@@ -237,11 +263,11 @@ export const TIME_FUNCTIONS: Functions = {
   ],
   "trino:date_diff spark:timestampdiff": ["stt", difference],
   date_format: [
-    "ts",
+    "ls",
     (rules, time, format) =>
       formatted(rules.isSpark ? cast(time, TIMESTAMPTZ, rules) : time, format, rules, rules.isSpark),
   ],
-  "trino:format_datetime": ["ts", (rules, time, format) => formatted(time, format, rules, true)],
+  "trino:format_datetime": ["ls", (rules, time, format) => formatted(time, format, rules, true)],
   "spark:unix_timestamp": [
     "t",
     (rules, time) => typed(`epoch_us(${cast(time, TIMESTAMPTZ, rules).sql}) // 1000000`, LONG),

@@ -3,7 +3,7 @@ import { cast } from "./casts.js";
 import { sameName } from "./expression.js";
 import { QueryParser } from "./parse-query.js";
 import { QueryTranslator, type SourceTable } from "./query.js";
-import { Untranslatable } from "./refusal.js";
+import { refuse, Untranslatable } from "./refusal.js";
 import { isInteger, isNumber, type Rules, sameType, type Type, typeSql } from "./term.js";
 import type { Dialect } from "./tokens.js";
 
@@ -33,11 +33,13 @@ export function parseView(
   timeZone: string,
 ): ParsedView {
   if (sql.length > MAX_LENGTH) throw new Untranslatable(`is longer than ${MAX_LENGTH} characters`);
+  const version = Number.parseInt(engineVersion ?? "", 10);
   const rules: Rules = {
     dialect,
     isSpark: dialect === "spark",
     isUtc: /^(Etc\/)?(UTC|GMT)$/i.test(timeZone),
-    hasNewDecimals: dialect === "trino" && Number.parseInt(engineVersion ?? "", 10) >= 477,
+    hasNewDecimals: dialect === "trino" && version >= 477,
+    isAnsi: dialect === "spark" && version ? version >= 4 : undefined,
   };
   const parser = new QueryParser(sql, rules);
   const query = withinStack(() => parser.statement());
@@ -45,17 +47,15 @@ export function parseView(
     tables: parser.tables,
     translate(tables, { fields, names = fields.map(({ name }) => name), isMasked }) {
       const { sql, columns } = withinStack(() => new QueryTranslator(tables, rules).query(query, []));
-      // Columns go by position, and `*` moves them when a table gains or loses one. Spark ignores those past the view's.
-      const isInPlace = (name: string, index: number) => sameName(name, columns[index]?.name);
-      const hasMoved = names.some(
-        (name, at) => !isInPlace(name, at) && columns.some((each) => sameName(each.name, name)),
-      );
-      const isTooLong =
-        columns.length > fields.length &&
-        !(rules.isSpark && names.every((name, at) => isInPlace(name, at) || !columns[at]?.name));
-      const isStale = hasMoved || isTooLong;
+      // Columns go by position, and `*` moves them when a table changes. Spark ignores those past the view's.
+      const isInPlace = (name: string, at: number) => !columns[at]?.name || sameName(name, columns[at].name);
+      const hasMoved = (name: string, at: number) =>
+        !isInPlace(name, at) && (!rules.isSpark || columns.some((each) => sameName(each.name, name)));
+      const isTooLong = columns.length > fields.length && !(rules.isSpark && names.every(isInPlace));
+      const isStale = isTooLong || (parser.hasStar && names.some(hasMoved));
       const values = fields.map(({ type }, index) => {
         const column = columns[index];
+        if (column?.type.kind === "zoned") refuse("AT TIME ZONE for a column of its own");
         if (column && isMasked && !isStale && /^(string|struct|list|map)$/.test(column.type.kind)) return column.sql;
         if (column && !isStale && fits(column.type, type)) return cast(column, type, rules).sql;
         throw new Untranslatable(
@@ -74,7 +74,7 @@ export function parseView(
 function fits(found: Type, declared: Type): boolean {
   if (found.kind === "decimal" && declared.kind === "decimal") return found.scale === declared.scale;
   if (found.kind === "unknown" || sameType(found, declared)) return true;
-  return isInteger(found) ? isNumber(declared) : isNumber(found) && declared.kind === "double";
+  return isInteger(found) ? isNumber(declared) : found.kind === "decimal" && declared.kind === "double";
 }
 
 /** A long chain of operators or joins is a deep tree. */

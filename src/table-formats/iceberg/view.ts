@@ -26,6 +26,8 @@ export function icebergView(parsed: unknown): Table {
   const version = current("versions", "version-id", json.required("current-version-id", integer));
   const schema = schemaFrom(current("schemas", "schema-id", version.required("schema-id", integer)));
   const property = (key: string) => json.optional("properties", object)?.optional(key, text) || undefined;
+  // Spark joins them with commas, which a name such as `coalesce(a, b)` also holds.
+  const queryColumns = property("spark.query-column-names")?.split(/,(?! )/);
   const view = {
     representations: version
       .required("representations", objects)
@@ -34,7 +36,7 @@ export function icebergView(parsed: unknown): Table {
     defaultCatalog: version.optional("default-catalog", text),
     defaultNamespace: version.optional("default-namespace", listOf(text)) ?? [],
     engineVersion: version.optional("summary", object)?.optional("engine-version", text),
-    queryColumns: property("spark.query-column-names")?.split(","),
+    queryColumns: queryColumns?.length === schema.fields.length ? queryColumns : undefined,
   };
   return {
     format: { name: "view", version: formatVersion },
