@@ -1,7 +1,9 @@
 import { readFileSync } from "node:fs";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { testCorpus } from "../test/support/cases.js";
+import { openLake } from "../test/support/lake.js";
 import { fixtureFolder, temporaryFolder } from "../test/support/warehouse.js";
+import { deltaTable, metaData, protocol } from "../test/table-formats/delta/table-builder.js";
 import { type Emulator, startAzurite, startFakeGcs } from "./servers/cloud-emulators.js";
 import { countingProxy, fetchesData } from "./servers/counting-proxy.js";
 import { startSeaweedFs } from "./servers/seaweedfs.js";
@@ -50,6 +52,7 @@ describe.each([
       ["iceberg-written", "cold"],
       ["iceberg-written", "warm"],
       ["spark-written", "cold"],
+      ["delta-written", "cold"],
     ],
   ],
   ["Azure", startAzurite, [["iceberg-written", "cold"]]],
@@ -62,6 +65,17 @@ describe.each([
   afterAll(async () => {
     proxy?.stop();
     await store?.stop();
+  });
+
+  test("a Delta commit's time is the one in the store's listing", async () => {
+    const folder = temporaryFolder();
+    const table = deltaTable(folder, "t");
+    table.commit(protocol(), metaData([["id", "long"]]), await table.file("SELECT 7 AS id"));
+    await store.upload(folder, "dated");
+    const lake = { type: "folder", warehouse: `${store.bucket}/dated`, ...store.propertiesAt(store.endpoint) };
+    const { rows, error } = openLake("", { catalogs: { lake } });
+    expect(await rows("FROM t", { asOf: "2100-01-01" })).toEqual([[7]]);
+    expect(await error("FROM t", { asOf: "1 hour ago" })).toMatch(/^NOT_FOUND.*No version is as old/);
   });
 
   describe.each(passes)("%s, with every file spliced and the cache %s", (corpus, cache) => {

@@ -1,7 +1,8 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { type Connection, connect, writeConfig } from "./client.js";
+import type { QueryResult } from "../../src/query/result.js";
+import { type Connection, connect, type Reply, writeConfig } from "./client.js";
 import { expectedValue } from "./recorded-value.js";
 import { unpackCorpus } from "./warehouse.js";
 
@@ -9,7 +10,7 @@ import { unpackCorpus } from "./warehouse.js";
 export interface Case {
   readonly id: string;
   readonly table: string;
-  readonly metadata: string;
+  readonly metadata?: string;
   readonly sql: string;
   readonly at?: Readonly<Record<string, string>>;
   readonly columns: readonly string[];
@@ -42,6 +43,25 @@ export function testCorpus(corpus: string): void {
   }
 }
 
+/** Declares one test for each range in a corpus folder's changes.json, through the time-travel tool. */
+export function testChanges(corpus: string): void {
+  let server: Connection;
+  beforeAll(async () => {
+    server = await serve(unpackCorpus(corpus, []));
+  });
+  afterAll(() => server?.close());
+  for (const { id, table, since, as_of, sql, ...recorded } of JSON.parse(
+    readFileSync(join(corpus, "changes.json"), "utf8"),
+  )) {
+    test(id, async () =>
+      expectAnswer(await server.call("time-travel", { table, since, as_of, sql, max_rows: 1000 }), {
+        sql,
+        ...recorded,
+      }),
+    );
+  }
+}
+
 function intoRounds(cases: readonly Case[]): Round[] {
   const rounds: Round[] = [];
   for (const recorded of cases) {
@@ -49,7 +69,7 @@ function intoRounds(cases: readonly Case[]): Round[] {
     const fitting = rounds.find((round) => !round.metadata.has(table) || round.metadata.get(table) === metadata);
     const round: Round = fitting ?? { metadata: new Map(), cases: [] };
     if (!fitting) rounds.push(round);
-    round.metadata.set(table, metadata);
+    if (metadata) round.metadata.set(table, metadata);
     round.cases.push(recorded);
   }
   return rounds;
@@ -66,7 +86,10 @@ function serve(warehouse: string): Promise<Connection> {
 
 async function check(server: Connection, recorded: Case): Promise<void> {
   const [as_of] = Object.values(recorded.at ?? {});
-  const { data, error } = await server.call("run-sql", { sql: recorded.sql, as_of, max_rows: 10_000 });
+  expectAnswer(await server.call("run-sql", { sql: recorded.sql, as_of, max_rows: 10_000 }), recorded);
+}
+
+function expectAnswer({ data, error }: Reply<QueryResult>, recorded: Case): void {
   if (recorded.may_refuse && error?.startsWith("UNSUPPORTED")) return;
   expect(error, recorded.sql).toBeUndefined();
 

@@ -19,7 +19,9 @@ export async function pruneRowGroups(all: readonly PlannedScan[], planner: Plann
     const { relation, since, charged, chargedFilter } = scan;
     // DuckDB skips the row groups of a local file by itself.
     const saves = isTooLarge ? charged.length <= MAX_FOOTERS : relation.source.files.isRemote;
-    if (since || !saves || !predicatesIn(relation.filter).length) {
+    // Where a table records no sizes of columns, only the footers show how little of a file is read.
+    const mayShrink = predicatesIn(relation.filter).length > 0 || (isTooLarge && !charged[0]?.file.columnSizes);
+    if (since || !saves || !mayShrink) {
       pruned.push(scan);
       continue;
     }

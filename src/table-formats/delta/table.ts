@@ -97,7 +97,9 @@ export class DeltaTable implements Table {
   async *history(from: Snapshot = this.currentSnapshot): AsyncGenerator<Commit> {
     const { log } = this;
     for (let [newest, size] = [Number(from.id), FIRST_BATCH]; newest >= 0; size *= 2) {
-      const versions = (await log.readable(newest - size)).filter((version) => version <= newest).slice(-size);
+      const versions = (await log.readable(Math.max(0, newest - size)))
+        .filter((version) => version <= newest)
+        .slice(-size);
       const [oldest] = versions;
       if (oldest === undefined) return;
       const commits = await log.summaries(versions);

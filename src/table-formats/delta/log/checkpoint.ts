@@ -2,7 +2,7 @@ import { mapConcurrently } from "../../../async/concurrency.js";
 import type { Pause } from "../../../async/pacer.js";
 import { damaged } from "../../../file-formats/damage.js";
 import type { Leaf, ParquetColumns } from "../../../file-formats/parquet/columns.js";
-import { type Actions, addAction, type FileAction, type Json, noActions, parseActions } from "./actions.js";
+import { type Actions, addAction, type FileAction, fileAction, type Json, noActions, parseActions } from "./actions.js";
 import { type DeltaFolder, logPath } from "./listing.js";
 
 const PARTS_AT_ONCE = 8;
@@ -74,10 +74,12 @@ export class Checkpoint {
       if (valuesOf("add.path")?.some((path, row) => path !== null && !stats?.[row])) {
         leaves.push(...(await read(PARSED_STATS)));
       }
-      const rowAt = assembler(leaves);
+      const [adds, others] = [true, false].map((isAdd) => leaves.filter(({ path }) => (path[0] === "add") === isAdd));
+      const [addAt, otherAt] = [addAssembler(adds ?? []), assembler(others ?? [])];
       for (let row = 0; row < (leaves[0]?.values.length ?? 0); row++) {
-        const action = rowAt(row);
-        if (action) addAction(actions, action, this.#what);
+        const [add, other] = [addAt(row), otherAt(row)];
+        if (add) actions.files.push(fileAction(add, true, this.#what));
+        if (other) addAction(actions, other, this.#what);
         const paused = this.pause();
         if (paused) await paused;
       }
@@ -86,23 +88,45 @@ export class Checkpoint {
   }
 }
 
-/** Gives a row of these leaves the shape that the action has in a commit. */
+type ValueAt = (row: number) => unknown;
+
+/** Nearly every row is an `add`, and an object of one fixed shape is built several times as fast. */
+function addAssembler(leaves: readonly Leaf[]): (row: number) => Json | undefined {
+  const member = (name: string) =>
+    valueAt(
+      leaves.filter(({ path }) => path[1] === name),
+      1,
+    );
+  const [pathAt, sizeAt, timeAt] = [member("path"), member("size"), member("modificationTime")];
+  const [partitionAt, vectorAt] = [member("partitionValues"), member("deletionVector")];
+  const [statsAt, parsedAt] = [member("stats"), member("stats_parsed")];
+  return (row) =>
+    pathAt(row) == null && sizeAt(row) == null
+      ? undefined
+      : {
+          path: pathAt(row),
+          size: sizeAt(row),
+          modificationTime: timeAt(row),
+          partitionValues: partitionAt(row),
+          deletionVector: vectorAt(row),
+          stats: statsAt(row) || parsedAt(row),
+        };
+}
+
+/** Gives a row of these leaves the shape that it has in a commit. */
 function assembler(leaves: readonly Leaf[], depth = 0): (row: number) => Json | undefined {
   const names = [...new Set(leaves.flatMap(({ path }) => path[depth] ?? []))].filter((name) => name !== "__proto__");
-  const members = names.map((name) => {
-    const below = leaves.filter(({ path }) => path[depth] === name);
-    const [first, second] = below;
-    const place = first?.path.slice(0, depth + 1).join(".") ?? "";
-    let valueAt: (row: number) => unknown;
-    if (MAPS.has(place)) valueAt = (row) => mapOf(first?.values[row], second?.values[row]);
-    else if (LISTS.has(place) || first?.path.length === depth + 1) valueAt = (row) => first?.values[row];
-    else valueAt = assembler(below, depth + 1);
-    return { name: place === "add.stats_parsed" ? "stats" : name, valueAt };
-  });
+  const members = names.map((name) => ({
+    name,
+    at: valueAt(
+      leaves.filter(({ path }) => path[depth] === name),
+      depth,
+    ),
+  }));
   return (row) => {
     let struct: Record<string, unknown> | undefined;
-    for (const { name, valueAt } of members) {
-      const value = valueAt(row);
+    for (const { name, at } of members) {
+      const value = at(row);
       if (value === null || value === undefined) continue;
       struct ??= {};
       struct[name] = value;
@@ -111,7 +135,28 @@ function assembler(leaves: readonly Leaf[], depth = 0): (row: number) => Json | 
   };
 }
 
-function mapOf(keys: unknown, values: unknown): Json | undefined {
-  if (!Array.isArray(keys)) return undefined;
-  return Object.fromEntries(keys.map((key, at) => [key, Array.isArray(values) ? values[at] : null]));
+/** Of the one field, this many names down, that these leaves make up. */
+function valueAt(leaves: readonly Leaf[], depth: number): ValueAt {
+  const [first, second] = leaves;
+  if (!first) return () => undefined;
+  const place = first.path.slice(0, depth + 1).join(".");
+  if (MAPS.has(place)) return mapAt(first, second);
+  return LISTS.has(place) || first.path.length === depth + 1
+    ? (row) => first.values[row]
+    : assembler(leaves, depth + 1);
+}
+
+/** Neighbours with equal maps share one object, since many files are in one partition. */
+function mapAt(keyLeaf: Leaf, valueLeaf: Leaf | undefined): ValueAt {
+  let last: { keys: unknown[]; values: unknown[]; map: Json } | undefined;
+  const same = (a: unknown[], b: unknown[]) => a.length === b.length && a.every((item, at) => item === b[at]);
+  return (row) => {
+    const [keys, given] = [keyLeaf.values[row], valueLeaf?.values[row]];
+    if (!Array.isArray(keys)) return undefined;
+    const values = Array.isArray(given) ? given : [];
+    if (last && same(last.values, values) && same(last.keys, keys)) return last.map;
+    const map = Object.fromEntries(keys.map((key, at) => [key, values[at] ?? null]));
+    last = { keys, values, map };
+    return map;
+  };
 }

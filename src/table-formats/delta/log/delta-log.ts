@@ -16,7 +16,7 @@ import {
 } from "./actions.js";
 import { Checkpoint } from "./checkpoint.js";
 import { type DeltaFolder, LogListing, type LogSegment, logPath, padded } from "./listing.js";
-import { countsOf, type LiveFiles, operationOf, replay } from "./replay.js";
+import { countsOf, operationOf, replayed } from "./replay.js";
 
 const READS_AT_ONCE = 32;
 /** Up to this many new commits are read rather than a newer checkpoint. */
@@ -186,9 +186,7 @@ export class DeltaLog {
       added ? earlier : checkpoint && this.#checkpoint(checkpoint).files(),
       this.#each(added ?? commits, (each) => this.changes(each)),
     ]);
-    const live: LiveFiles = new Map();
-    for (const actions of [start, ...changes]) replay(live, actions);
-    const files = [...live.values()].sort(
+    const files = replayed(start, changes.flat()).sort(
       (a, b) => a.modificationTime - b.modificationTime || (a.path < b.path ? -1 : 1),
     );
     liveFiles.set(this.#key(version), files);
@@ -294,7 +292,7 @@ export const definitionIndex = (definitions: readonly Definition[], version: num
 
 /** The log from its newest known checkpoint on. That is only a hint, so all is listed when the rest does not suffice. */
 async function listEnd(folder: DeltaFolder, checkpoint?: number): Promise<LogListing | undefined> {
-  const from = checkpoint ?? (folder.files.isRemote ? await lastCheckpoint(folder) : 0);
+  const from = checkpoint ?? (await lastCheckpoint(folder));
   const entries = await folder.list(from ? padded(from) : "");
   if (!entries && !from) return undefined;
   const listing = new LogListing(entries ?? [], from);

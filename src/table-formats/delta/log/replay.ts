@@ -13,6 +13,19 @@ export function replay(live: LiveFiles, actions: readonly FileAction[]): void {
   }
 }
 
+/** The files after these actions. Most are not touched, and are spared a place in a map. */
+export function replayed(start: readonly FileAction[], actions: readonly FileAction[]): FileAction[] {
+  const touched = new Set(actions.map(({ path }) => path));
+  const live: LiveFiles = new Map();
+  const others: FileAction[] = [];
+  for (const file of start) {
+    if (touched.has(file.path)) live.set(file.path, file);
+    else others.push(file);
+  }
+  replay(live, actions);
+  return others.concat([...live.values()]);
+}
+
 /** Undefined when the count of some file is not known. */
 export function rowsIn(files: Iterable<FileAction>): number | undefined {
   let rows = 0;

@@ -28,7 +28,9 @@ export function partitionReader(fields: readonly Field[], own: DeltaSchema, read
     type: read.fields.find(({ id }) => id === field.id)?.type,
   }));
   const partitions = new Map<string, Partition>();
+  let last: { given: Json; partition: Partition } | undefined;
   return (given) => {
+    if (last?.given === given) return last.partition;
     const texts = columns.map(({ name }) => textIn(given, name));
     const key = texts.length ? JSON.stringify(texts) : "";
     let partition = partitions.get(key);
@@ -43,6 +45,7 @@ export function partitionReader(fields: readonly Field[], own: DeltaSchema, read
       partition = { key, values };
       partitions.set(key, partition);
     }
+    last = { given, partition };
     return partition;
   };
 }

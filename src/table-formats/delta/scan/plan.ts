@@ -55,9 +55,10 @@ export async function planTasks(scan: Scan, filter: Filter, byStatistics: Filter
   const matching = new Map<Partition, boolean>();
   const chosen: { action: FileAction; partition: Partition }[] = [];
   for (const action of scan.files) {
-    const file = { action, partition: partitionOf(action.partitionValues) };
-    if (!matching.has(file.partition)) matching.set(file.partition, byPartition(file));
-    if (matching.get(file.partition) && byColumns(file)) chosen.push(file);
+    const partition = partitionOf(action.partitionValues);
+    if (!matching.has(partition)) matching.set(partition, byPartition({ action, partition }));
+    const file = matching.get(partition) && { action, partition };
+    if (file && byColumns(file)) chosen.push(file);
     const paused = pause();
     if (paused) await paused;
   }

@@ -100,14 +100,17 @@ function statisticAt(struct: unknown, names: readonly string[]): unknown {
 function rangeOf(bound: unknown, type: DataType, mayBeFloat: boolean): Range {
   switch (type.kind) {
     case "int":
-    case "long":
+    case "long": {
       if (typeof bound === "bigint") return [bound, bound];
-      return typeof bound === "number" && Number.isInteger(bound) ? around(bound, Number.MAX_SAFE_INTEGER) : UNKNOWN;
-    case "decimal":
+      const limit = type.kind === "int" ? 2n ** 31n : 2n ** 63n;
+      return Number.isInteger(bound) ? around(Number(bound), Number.MAX_SAFE_INTEGER, -limit, limit - 1n) : UNKNOWN;
+    }
+    case "decimal": {
+      const value = typeof bound === "number" || typeof bound === "bigint" ? Number(bound) : Number.NaN;
+      const most = 10n ** BigInt(type.precision) - 1n;
       // delta-rs computes these as doubles, and holds whole ones to 64 bits.
-      if ((typeof bound !== "number" && typeof bound !== "bigint") || Math.abs(Number(bound)) === 2 ** 63)
-        return UNKNOWN;
-      return around(Number(bound) * 10 ** type.scale, EXACT_DIGITS);
+      return Math.abs(value) === 2 ** 63 ? UNKNOWN : around(value * 10 ** type.scale, EXACT_DIGITS, -most, most);
+    }
     case "float":
     case "double": {
       if (typeof bound !== "number" || Number.isNaN(bound)) return UNKNOWN;
@@ -138,12 +141,13 @@ function rangeOf(bound: unknown, type: DataType, mayBeFloat: boolean): Range {
   }
 }
 
-/** The whole numbers that a double may have been rounded from. */
-function around(value: number, exactUpTo: number): Range {
+/** The whole numbers that a double may have been rounded from, among those that the type holds. */
+function around(value: number, exactUpTo: number, least: bigint, most: bigint): Range {
   if (!Number.isFinite(value)) return UNKNOWN;
   const whole = BigInt(Math.round(value));
   const error = Math.abs(value) <= exactUpTo ? 0n : BigInt(Math.ceil(Math.abs(value) / EXACT_DIGITS));
-  return [whole - error, whole + error];
+  const [low, high] = [whole - error < least ? least : whole - error, whole + error > most ? most : whole + error];
+  return low <= high ? [low, high] : UNKNOWN;
 }
 
 function microsOf(bound: unknown, { kind }: DataType): bigint | undefined {
