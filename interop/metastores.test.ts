@@ -8,7 +8,7 @@ import { temporaryFolder } from "../test/support/warehouse.js";
 import { startHive } from "./servers/hive.js";
 import { startMoto } from "./servers/moto.js";
 import { freePorts } from "./servers/server-process.js";
-import { runWriter } from "./writer.js";
+import { runWriter, writeDelta } from "./writer.js";
 
 interface Metastore {
   /** A catalog's settings, the same for PyIceberg and for the server. */
@@ -38,8 +38,9 @@ describe.each(Object.entries(METASTORES))("%s, written by PyIceberg", (_name, st
   let metastore: Metastore;
   let config: string;
   let server: Connection;
+  let delta: string;
   const write = (action: string) =>
-    runWriter("metastore_tables.py", [JSON.stringify(metastore.properties), action, metastore.folder ?? ""]);
+    runWriter("metastore_tables.py", [JSON.stringify(metastore.properties), action, delta, metastore.folder ?? ""]);
   const run = (args: string[], env = {}, cwd?: string) =>
     promisify(execFile)(process.execPath, [BIN, ...args], { env: isolatedEnv(env), cwd });
   async function sum(table: string) {
@@ -49,6 +50,8 @@ describe.each(Object.entries(METASTORES))("%s, written by PyIceberg", (_name, st
 
   beforeAll(async () => {
     metastore = await start();
+    delta = metastore.properties.uri ? `file:${temporaryFolder()}/events` : "s3://lake/events";
+    await writeDelta(delta, metastore.properties);
     await write("create");
     const { uri } = metastore.properties;
     // The first replica is down.
@@ -58,18 +61,22 @@ describe.each(Object.entries(METASTORES))("%s, written by PyIceberg", (_name, st
   });
   afterAll(() => metastore?.stop());
 
-  test("lists only the Iceberg table", async () => {
+  test("lists only the Iceberg and Delta tables", async () => {
     const { data, error } = await server.call<{ tables: { name: string }[] }>("list-tables");
-    expect(error ?? data.tables.map(({ name }) => name)).toEqual(["lake.shop.orders"]);
+    expect(error ?? data.tables.map(({ name }) => name)).toEqual([
+      "lake.shop.events",
+      "lake.shop.orders",
+      "lake.shop.visits",
+    ]);
   });
 
-  test.each(["shop.orders", "SHOP.Orders", "orders"])("reads %s", async (table) => {
+  test.each(["shop.orders", "SHOP.Orders", "orders", "shop.events", "shop.visits"])("reads %s", async (table) => {
     expect(await sum(table)).toBe(1 + 2 + 3);
   });
 
   test.each([
     ["shop.clicks", /^UNSUPPORTED.*Hive format/],
-    ["shop.events", /^UNSUPPORTED.*Delta format/],
+    ["shop.trips", /^UNSUPPORTED.*Hudi format/],
     ["shop.recent", /^UNSUPPORTED.*view/],
     ["shop.ordres", /^NOT_FOUND.*Did you mean.*lake\.shop\.orders/],
     ["nowhere.orders", /^NOT_FOUND/],
@@ -84,7 +91,7 @@ describe.each(Object.entries(METASTORES))("%s, written by PyIceberg", (_name, st
   });
 
   test("passes check", async () => {
-    expect((await run(["check", "--config", config])).stdout).toContain("manifests of 1 of 1 table");
+    expect((await run(["check", "--config", config])).stdout).toContain("of 3 of 3 tables");
   });
 
   test("is taken from .pyiceberg.yaml by init, which writes no key", async () => {

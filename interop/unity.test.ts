@@ -1,4 +1,4 @@
-// Unity Catalog, Keycloak and MinIO, all real, with tables written by PyIceberg.
+// Unity Catalog, Keycloak and MinIO, all real, with tables written by PyIceberg and delta-rs.
 // The config holds no access rule and no S3 key of its own.
 import { text } from "node:stream/consumers";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
@@ -12,6 +12,7 @@ import { startMinio } from "./servers/minio.js";
 import type { S3Server } from "./servers/s3-server.js";
 import { freePorts } from "./servers/server-process.js";
 import { startUnity } from "./servers/unity.js";
+import { writeDelta } from "./writer.js";
 
 const TOTAL = { sql: "SELECT sum(total) FROM sales.orders" };
 const TEAMS = { sql: "SELECT team FROM hr.people ORDER BY id" };
@@ -46,7 +47,13 @@ async function fill() {
     { uri: `${unity.uri}/api/2.1/unity-catalog/iceberg`, warehouse: "main", token: unity.token, ...store() },
     [ORDERS, PEOPLE, SECRETS].map((table) => ({ ...table, location: place(table.name.join("-")) })),
   );
-  const delta = { table_type: "EXTERNAL", data_source_format: "DELTA", storage_location: place("clicks"), columns: [] };
+  const delta = {
+    table_type: "EXTERNAL",
+    data_source_format: "DELTA",
+    storage_location: place("sales-clicks"),
+    columns: [],
+  };
+  await writeDelta(delta.storage_location, s3.properties);
   await unity.create("tables", { catalog_name: "main", schema_name: "sales", name: "clicks", ...delta });
   const readers = { ana: ["sales.orders", "sales.clicks"], ben: ["hr.people"], lakehouse: ["hr.people"] };
   for (const [user, tables] of Object.entries(readers)) {
@@ -117,8 +124,18 @@ describe.each([
     }
   });
 
-  test("a Delta table is refused by name", async () => {
-    expect((await ana.call("run-sql", { sql: "FROM sales.clicks" })).error).toMatch(/^UNSUPPORTED.*clicks.*Delta/);
+  test("a Delta table is read with the keys that Unity vends, and only while SELECT on it is granted", async () => {
+    const clicks = { sql: "SELECT sum(id)::INT FROM sales.clicks" };
+    const { data, error } = await ana.call("run-sql", clicks);
+    expect(error ?? data.rows).toEqual([[1 + 2 + 3]]);
+    await unity.grant(emailOf("ana"), "READ METADATA", "main.sales");
+    await unity.revoke(emailOf("ana"), "SELECT", "main.sales.clicks");
+    try {
+      expect((await ana.call("run-sql", clicks)).error).toMatch(/^DENIED.*no keys/);
+    } finally {
+      await unity.revoke(emailOf("ana"), "READ METADATA", "main.sales");
+      await unity.grant(emailOf("ana"), "SELECT", "main.sales.clicks");
+    }
   });
 
   test.each([

@@ -11,6 +11,10 @@ export const home = resolve(process.env.LAKEHOUSE_INTEROP_HOME || join(interop, 
 export const runWriter = (script: string, args: readonly string[]): Promise<void> =>
   runPython("python", join("writers", script), args);
 
+/** Has delta-rs write a table with the ids 1 to 3. For S3, `properties` give the endpoint and keys, by Iceberg's names. */
+export const writeDelta = (location: string, properties: object = {}): Promise<void> =>
+  runPython("delta", "writers/delta_table.py", [location, JSON.stringify(properties)]);
+
 /** Runs a script under interop/ in the virtual environment of a component of install.sh. */
 export async function runPython(component: string, script: string, args: readonly string[]): Promise<void> {
   const python = join(home, component === "python" ? "venv" : component, "bin/python");

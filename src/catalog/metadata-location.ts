@@ -7,10 +7,10 @@ import type { Stores } from "../storage/stores.js";
 import type { Table } from "../table/table.js";
 import { metadataJson } from "../table-formats/iceberg/spec/metadata.js";
 import type { IcebergMetadata } from "../table-formats/iceberg/spec/table-metadata.js";
+import { IcebergTable } from "../table-formats/iceberg/table.js";
 import { icebergView } from "../table-formats/iceberg/view.js";
 import { confine, confinedFiles } from "./confined-files.js";
 import type { MetadataCache } from "./metadata-cache.js";
-import { openTable } from "./open-table.js";
 
 /** `table/metadata/file` */
 const SHORTEST_TAIL = 3;
@@ -52,7 +52,7 @@ export async function loadFrom(
     allowPaths: [...config.allowPaths, ...(isApart ? inWarehouse(metadata.location, config, store) : [])],
     identity: [config.name, metadata.uuid ?? ""],
   };
-  return openTable({ format: "iceberg", metadata, files: confinedFiles(place, signal, progress) });
+  return new IcebergTable(metadata, confinedFiles(place, signal, progress));
 }
 
 /** A relative location starts wherever its writer ran, and a local lake may have been moved along with its database. */

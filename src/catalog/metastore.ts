@@ -3,6 +3,7 @@ import { hasCode, LakehouseError } from "../errors.js";
 import { log } from "../log.js";
 import type { Stores } from "../storage/stores.js";
 import type { Catalog } from "./catalog.js";
+import { loadNamedDelta } from "./delta-folder.js";
 import type { MetadataCache } from "./metadata-cache.js";
 import { loadFrom } from "./metadata-location.js";
 
@@ -13,6 +14,9 @@ export interface MetastoreTable {
   /** Hive's table type, such as `EXTERNAL_TABLE` or `VIRTUAL_VIEW`. */
   readonly type?: string | null;
   readonly parameters: Readonly<Record<string, string | null | undefined>>;
+  readonly location?: string;
+  /** The SerDe's parameter `path`. */
+  readonly path?: string;
 }
 
 /**
@@ -23,12 +27,12 @@ export interface Metastore {
   databases(signal: AbortSignal): Promise<readonly string[]>;
   /** The name as it is stored. */
   database(name: string, signal: AbortSignal): Promise<string | undefined>;
-  /** Those of other formats may be left out. None for a database that does not exist. */
+  /** None for a database that does not exist. */
   tables(database: string, signal: AbortSignal): Promise<readonly MetastoreTable[]>;
   table(database: string, name: string, signal: AbortSignal): Promise<MetastoreTable | undefined>;
 }
 
-/** The Iceberg tables of a metastore. Every caller has the rights of the server's own identity. */
+/** The Iceberg and Delta tables of a metastore. Every caller has the rights of the server's own identity. */
 export function metastoreCatalog(
   metastore: Metastore,
   config: HiveCatalogConfig | GlueCatalogConfig,
@@ -42,7 +46,7 @@ export function metastoreCatalog(
   async function tablesIn(database: string, signal: AbortSignal) {
     const tables = await metastore.tables(database, signal);
     if ((await storedName(database, tables[0], signal)) !== database) return "missing";
-    const names = new Set(tables.filter(isIceberg).map(({ name }) => name));
+    const names = new Set(tables.filter(formatOf).map(({ name }) => name));
     return { namespaces: [], tables: [...names].sort() };
   }
 
@@ -77,9 +81,14 @@ export function metastoreCatalog(
     async load(namespace, name, call) {
       const table = await find(namespace, name, call.signal).catch(ifDenied(undefined));
       if (!table) return undefined;
-      if (!isIceberg(table)) throw otherFormat(table);
+      if (!formatOf(table)) throw otherFormat(table);
       // A policy must meet a table under one spelling. The caller finds that one in the listing.
       if (table.database !== namespace[0] || table.name !== name) return undefined;
+      if (formatOf(table) === "delta") {
+        // Spark may put a placeholder where Hive would look, and the real folder in `path`.
+        const folder = table.path || table.parameters.path || table.location?.replace(/-__PLACEHOLDER__$/, "") || "";
+        return loadNamedDelta(folder, config, stores.forLocation(folder, config.properties), call);
+      }
       const location = table.parameters.metadata_location;
       if (location) return loadFrom(location, config, stores, cache, call);
       throw new LakehouseError("UNAVAILABLE", `Catalog "${config.name}" names no metadata file for this table.`);
@@ -95,17 +104,21 @@ const isName = (name: string): boolean => /^[^\p{Cc}\p{Cs}]{1,255}$/u.test(name)
 const isView = ({ type, parameters }: MetastoreTable): boolean => /view/i.test(`${type} ${parameters.table_type}`);
 
 /** A materialized view that is stored as an Iceberg table may be stale, so it counts as a view. */
-const isIceberg = (table: MetastoreTable): boolean =>
-  table.parameters.table_type?.toLowerCase() === "iceberg" && !isView(table);
+function formatOf(table: MetastoreTable): string | undefined {
+  const { table_type, "spark.sql.sources.provider": provider } = table.parameters;
+  if (isView(table)) return undefined;
+  if (table_type?.toLowerCase() === "iceberg") return "iceberg";
+  return [table_type, provider].some((mark) => mark?.toLowerCase() === "delta") ? "delta" : undefined;
+}
 
 function otherFormat(table: MetastoreTable): LakehouseError {
   if (isView(table))
     return new LakehouseError("UNSUPPORTED", "This is a view, which cannot be read. Query its tables.");
   const { table_type, "spark.sql.sources.provider": provider } = table.parameters;
   const marks = `${table_type} ${provider}`.toLowerCase();
-  const format = ["Delta", "Hudi", "Paimon"].find((name) => marks.includes(name.toLowerCase())) ?? "Hive";
+  const format = ["Hudi", "Paimon"].find((name) => marks.includes(name.toLowerCase())) ?? "Hive";
   return new LakehouseError(
     "UNSUPPORTED",
-    `This table is in the ${format} format, and only Iceberg tables can be read from this catalog.`,
+    `This table is in the ${format} format, and only Iceberg and Delta tables can be read from this catalog.`,
   );
 }

@@ -152,20 +152,16 @@ describe("Hive", () => {
     }
   });
 
-  test.each([
-    ["filters", names("t007", "t249"), ["t007", "t249"], [2]],
-    ["cannot filter", thrown(1, "Comparisons of CLOBs are not supported"), MANY, [100, 100, 50]],
-  ])("a large database is listed in batches by a metastore that %s", async (_, filtered, tables, sizes) => {
+  test("a large database is listed in batches", async () => {
     const batches = [];
     const uri = await metastore((method, reply, _socket, request) => {
       if (method === "get_all_tables") return reply(names(...MANY));
-      if (method === "get_table_names_by_filter") return reply(filtered);
       const asked = request.match(/t\d{3}/g).map((name) => table("", name));
       batches.push(asked.length);
       return reply(`${field(12, 0, `${field(15, 1, list(12, asked))}\0`)}\0`);
     });
-    expect(await open({ type: "hive", uri }).list(["db"], call)).toEqual({ namespaces: [], tables });
-    expect(batches).toEqual(sizes);
+    expect(await open({ type: "hive", uri }).list(["db"], call)).toEqual({ namespaces: [], tables: MANY });
+    expect(batches).toEqual([100, 100, 50]);
   });
 
   test("a database that the server may not read is forbidden, not an outage", async () => {

@@ -80,7 +80,8 @@ const notIceberg = failure(400, "Table 'main.sales.t' is not an Iceberg compatib
 const uniForm = { data_source_format: "DELTA", properties: { "delta.universalFormat.enabledFormats": "iceberg" } };
 
 test.each<[object, Route, RegExp]>([
-  [{ table_type: "MANAGED", data_source_format: "DELTA" }, notIceberg, /a Delta table/],
+  [{ data_source_format: "DELTA", row_filter: { function_name: "f" } }, notIceberg, /row filter/],
+  [{ data_source_format: "DELTA", columns: [{}, { mask: { function_name: "f" } }] }, notIceberg, /column masks/],
   [{ table_type: "MATERIALIZED_VIEW" }, notIceberg, /view/],
   [{ table_type: "EXTERNAL", data_source_format: "CSV" }, failure(404), /CSV/],
   [uniForm, { body: tableResult({ config: { "scan-planning-mode": "server" } }) }, /scan-planning-mode/],

@@ -4,10 +4,10 @@ import { childPath } from "../../storage/location.js";
 import { hasFault } from "../../storage/store.js";
 import type { Table } from "../../table/table.js";
 import type { IcebergMetadata } from "../../table-formats/iceberg/spec/table-metadata.js";
+import { IcebergTable } from "../../table-formats/iceberg/table.js";
 import { confine, confinedFiles, type ReadScope } from "../confined-files.js";
 import { loadDelta } from "../delta-folder.js";
 import type { MetadataCache } from "../metadata-cache.js";
-import { openTable } from "../open-table.js";
 import {
   ambiguous,
   currentMetadataFile,
@@ -48,7 +48,7 @@ export async function loadTable(
     knownLocations: knownLocationsOf(metadata, names),
     identity: [catalog, metadata.uuid ?? ""],
   };
-  return openTable({ format: "iceberg", metadata, files: confinedFiles(place, signal, progress), folder: root });
+  return new IcebergTable(metadata, confinedFiles(place, signal, progress), root);
 }
 
 async function readHint(scope: ReadScope, signal: AbortSignal): Promise<string | undefined> {

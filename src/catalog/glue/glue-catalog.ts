@@ -14,6 +14,12 @@ const table = z
     DatabaseName: z.string().default(""),
     TableType: z.string().optional(),
     Parameters: z.record(z.string(), z.string().optional()).default({}),
+    StorageDescriptor: z
+      .object({
+        Location: z.string().optional(),
+        SerdeInfo: z.object({ Parameters: z.object({ path: z.string().optional() }).optional() }).optional(),
+      })
+      .optional(),
   })
   .transform(
     (entry): MetastoreTable => ({
@@ -21,6 +27,8 @@ const table = z
       name: entry.Name,
       type: entry.TableType,
       parameters: entry.Parameters,
+      location: entry.StorageDescriptor?.Location,
+      path: entry.StorageDescriptor?.SerdeInfo?.Parameters?.path,
     }),
   );
 

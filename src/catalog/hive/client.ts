@@ -21,7 +21,7 @@ export interface Method<Result> {
 export type Invoke = <Result>(method: Method<Result>, fields: Arguments) => Promise<Result>;
 
 /** The metastore answered with an exception. The connection can still be used. */
-export class RemoteException extends ThriftFault {}
+class RemoteException extends ThriftFault {}
 
 /** The metastore's version has no such method. */
 export class UnknownMethod extends RemoteException {}

@@ -4,24 +4,29 @@ import type { Stores } from "../../storage/stores.js";
 import type { Catalog } from "../catalog.js";
 import type { MetadataCache } from "../metadata-cache.js";
 import { type Metastore, type MetastoreTable, metastoreCatalog } from "../metastore.js";
-import { type Client, hiveClient, type Invoke, type Method, RemoteException, UnknownMethod } from "./client.js";
+import { type Client, hiveClient, type Method, UnknownMethod } from "./client.js";
 
 // Methods and field ids are those of Hive's hive_metastore.thrift.
 
 const names = z.array(z.string());
+const stringMap = z.array(z.tuple([z.string(), z.string()])).default([]);
+const storageDescriptor = z.object({ 2: z.string().optional(), 7: z.object({ 3: stringMap }).optional() });
 const table = z
   .object({
     1: z.string(),
     2: z.string(),
-    9: z.array(z.tuple([z.string(), z.string()])).default([]),
+    7: storageDescriptor.optional(),
+    9: stringMap,
     12: z.string().optional(),
   })
   .transform(
-    ({ 1: name, 2: database, 9: parameters, 12: type }): MetastoreTable => ({
+    ({ 1: name, 2: database, 7: storage, 9: parameters, 12: type }): MetastoreTable => ({
       database,
       name,
       type,
       parameters: Object.fromEntries(parameters),
+      location: storage?.[2],
+      path: storage?.[7]?.[3].find(([key]) => key === "path")?.[1],
     }),
   );
 const firstField = <T>(field: z.ZodType<T>) => z.object({ 1: field }).transform((struct) => struct[1]);
@@ -29,7 +34,6 @@ const method = <T>(name: string, result: z.ZodType<T>, missing?: Method<T>["miss
 
 const GET_ALL_DATABASES = method("get_all_databases", names);
 const GET_ALL_TABLES = method("get_all_tables", names);
-const GET_TABLES_BY_FILTER = method("get_table_names_by_filter", names);
 const GET_DATABASE = method<string | undefined>("get_database", firstField(z.string()), { id: 1, result: undefined });
 const NO_TABLE = { id: 2, result: undefined };
 const GET_TABLE_REQ = method<MetastoreTable | undefined>("get_table_req", firstField(table), NO_TABLE);
@@ -41,10 +45,6 @@ const GET_TABLES = method("get_table_objects_by_name", z.array(table), { id: 3, 
 const CAPABILITIES = { 1: [2] };
 /** Each table comes with all its columns, so a whole database could be too much for one reply. */
 const BATCH_SIZE = 100;
-/** `like`, because the value is a CLOB in some of Hive's databases, which refuse `=` on one. Writers differ in letter case. */
-const ICEBERG_FILTER = ["ICEBERG", "iceberg", "Iceberg"]
-  .map((value) => `hive_filter_field_params__table_type like "${value}"`)
-  .join(" or ");
 
 export function hiveCatalog(config: HiveCatalogConfig, stores: Stores, cache: MetadataCache): Catalog {
   return metastoreCatalog(hiveMetastore(hiveClient(config)), config, stores, cache);
@@ -60,7 +60,8 @@ function hiveMetastore(client: Client): Metastore {
     async tables(database, signal) {
       if (namesCatalog(database)) return [];
       return client(signal, async (invoke) => {
-        const all = await candidates(invoke, database);
+        // Only its parameters tell a table's format, and a filter cannot name Spark's, whose key has dots.
+        const all = await invoke(GET_ALL_TABLES, { 1: database });
         const batches: MetastoreTable[][] = [];
         for (let start = 0; start < all.length; start += BATCH_SIZE) {
           const wanted = { 1: database, 2: all.slice(start, start + BATCH_SIZE) };
@@ -81,16 +82,6 @@ function hiveMetastore(client: Client): Metastore {
       );
     },
   };
-}
-
-/** Only a table's parameters tell its format, and fetching them is slow. So a large database is first narrowed by name. */
-async function candidates(invoke: Invoke, database: string): Promise<string[]> {
-  const all = await invoke(GET_ALL_TABLES, { 1: database });
-  if (all.length <= BATCH_SIZE) return all;
-  return invoke(GET_TABLES_BY_FILTER, { 1: database, 2: ICEBERG_FILTER }).catch((error: unknown) =>
-    // Not every version can filter, on every database.
-    error instanceof RemoteException ? all : Promise.reject(error),
-  );
 }
 
 /** Since Hive 3, `@other#sales` is a database in another of the metastore's catalogs. */

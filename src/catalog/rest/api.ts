@@ -31,7 +31,9 @@ export class Api {
   /** The address before `/v1`. */
   readonly root: string;
   readonly headers: HttpRequest["headers"];
-  readonly #base: string;
+  /** Polaris lists its tables of other formats apart, on routes of its own. */
+  readonly offersGenericTables: boolean;
+  readonly #prefix: string;
   readonly #separator: string;
   readonly #endpoints: readonly string[];
 
@@ -44,7 +46,8 @@ export class Api {
     // A prefix may hold slashes, and comes encoded already.
     const prefix = this.properties.prefix?.replace(/^\/+|\/+$/g, "");
     this.root = rootOf(config.uri, overrides.uri);
-    this.#base = `${this.root}/v1${prefix ? `/${prefix}` : ""}`;
+    this.#prefix = prefix ? `/${prefix}` : "";
+    this.offersGenericTables = endpoints?.some((endpoint) => /^GET .*\/generic-tables$/.test(endpoint)) ?? false;
     this.#separator =
       new URLSearchParams(`s=${this.properties["namespace-separator"] ?? ""}`).get("s") || UNIT_SEPARATOR;
     this.headers = headersIn(this.properties, connection.identity.isPersonal);
@@ -93,7 +96,8 @@ export class Api {
   }
 
   urlOf(segments: readonly string[], query?: Readonly<Record<string, string | undefined>>): URL {
-    return urlOf([this.#base, ...segments.map(encodeURIComponent)].join("/"), query);
+    const base = `${this.root}${segments[2] === "generic-tables" ? "/polaris" : ""}/v1${this.#prefix}`;
+    return urlOf([base, ...segments.map(encodeURIComponent)].join("/"), query);
   }
 }
 

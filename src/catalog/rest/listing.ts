@@ -5,6 +5,7 @@ import { unavailable } from "./http.js";
 import { bodyOf, orElse } from "./replies.js";
 
 type ListingRefusal = "missing" | "forbidden";
+export type TableKind = "tables" | "views" | "generic-tables";
 type ListedNames = readonly string[] | ListingRefusal;
 
 const MAX_PAGES = 10_000;
@@ -31,15 +32,16 @@ export async function listNamespace(
     return namespaces === "forbidden" ? namespaces : { namespaces, tables: [] };
   }
 
-  const [namespaces, tables, views] = await Promise.all([
+  const [namespaces, tables, views, generic] = await Promise.all([
     namespacesIn(api, namespace, signal),
     tablesIn(api, namespace, "tables", signal),
     api.offers("listViews") ? tablesIn(api, namespace, "views", signal) : [],
+    api.offersGenericTables ? tablesIn(api, namespace, "generic-tables", signal) : [],
   ]);
   const found = (names: ListedNames) => (typeof names === "string" ? [] : names);
   // A namespace may exist only as a prefix of deeper ones.
   if (typeof tables === "string" && found(namespaces).length === 0) return tables;
-  const listing = { namespaces: found(namespaces), tables: distinct([...found(tables), ...found(views)]) };
+  const listing = { namespaces: found(namespaces), tables: distinct([tables, views, generic].flatMap(found)) };
   return tables === "forbidden" || namespaces === "forbidden" ? { ...listing, partial: true } : listing;
 }
 
@@ -57,14 +59,14 @@ export async function namespacesIn(api: Api, parent: readonly string[], signal: 
 export async function tablesIn(
   api: Api,
   namespace: readonly string[],
-  kind: "tables" | "views",
+  kind: TableKind,
   signal: AbortSignal,
 ): Promise<ListedNames> {
   if (kind === "tables" && !api.offers("listTables")) return "forbidden";
   const route = ["namespaces", api.joined(namespace), kind];
   const names = ({ identifiers }: z.infer<typeof page>) => identifiers.map(({ name }) => name);
   const ifDeclined = async () => {
-    if (kind === "views") return [];
+    if (kind !== "tables") return [];
     return (await isUnlisted(api, namespace, signal)) ? "missing" : undefined;
   };
   return allPages(api, { route, names, ifDeclined }, signal);
@@ -140,7 +142,12 @@ export async function isCanonicalName(
     const listed = await (depth < namespace.length
       ? namespacesIn(api, namespace.slice(0, depth), signal)
       : tablesIn(api, namespace, "tables", signal));
-    if (listed === "forbidden" ? REINTERPRETED.test(name) : lacks(listed, name)) return false;
+    if (listed === "forbidden" ? !REINTERPRETED.test(name) : !lacks(listed, name)) continue;
+    const generic =
+      depth === namespace.length && api.offersGenericTables
+        ? await tablesIn(api, namespace, "generic-tables", signal)
+        : [];
+    if (typeof generic === "string" || !generic.includes(name)) return false;
   }
   return true;
 }

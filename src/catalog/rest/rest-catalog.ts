@@ -4,10 +4,11 @@ import type { RestCatalogConfig } from "../../config/config.js";
 import { LakehouseError } from "../../errors.js";
 import type { Stores } from "../../storage/stores.js";
 import type { Table } from "../../table/table.js";
+import { IcebergTable } from "../../table-formats/iceberg/table.js";
 import type { Catalog } from "../catalog.js";
-import { openTable } from "../open-table.js";
 import { Api } from "./api.js";
 import { Connection } from "./connection.js";
+import { genericTable, loadGenericTable } from "./generic-tables.js";
 import { HTTP_LIMITS } from "./http.js";
 import { identityOf, signsRequests } from "./identity.js";
 import { isCanonicalName, listNamespace } from "./listing.js";
@@ -65,6 +66,8 @@ export function restCatalog(
     const needsPlainLoad = refusal && refusal.refused !== "missing" && refusal.refused !== "not-iceberg";
     const reply = needsPlainLoad ? await loader.load(api, name, "metadata", signal) : first;
     if ("refused" in reply) {
+      const generic = reply.refused === "missing" && (await loadGenericTable(api, name, stores, call));
+      if (generic) return generic;
       const view = reply.refused === "forbidden" ? undefined : await loadView(api, name, signal);
       if (view || reply.refused !== "not-iceberg") return view;
       const text = "The catalog lists it, but not as an Iceberg table, so it cannot be read here.";
@@ -77,7 +80,9 @@ export function restCatalog(
       return "refused" in again || again.metadata.uuid !== metadata.uuid ? undefined : again;
     }
     const files = await filesOf({ api, name, reply, refusal, reload }, stores, call);
-    return openTable({ format: "iceberg", metadata, ...(files instanceof Error ? { refusal: files } : { files }) });
+    return files instanceof Error
+      ? new IcebergTable(metadata, undefined, undefined, files)
+      : new IcebergTable(metadata, files);
   }
 
   return {
@@ -96,7 +101,8 @@ export function restCatalog(
     async mayHaveTable(namespace, table, call) {
       const api = await apiFor(call);
       if (namespace.length === 0 || !api.canAddress(namespace, table)) return false;
-      return mayHaveTable(api, { namespace, table }, call.signal);
+      const name = { namespace, table };
+      return (await mayHaveTable(api, name, call.signal)) || (await genericTable(api, name, call.signal)) !== "missing";
     },
   };
 }

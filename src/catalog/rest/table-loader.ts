@@ -11,7 +11,7 @@ import type { Api } from "./api.js";
 import type { CatalogReply } from "./connection.js";
 import type { HttpReply } from "./http.js";
 import { DELEGATION_HEADER } from "./identity.js";
-import { lacks, tablesIn } from "./listing.js";
+import { lacks, type TableKind, tablesIn } from "./listing.js";
 import { bodyOf, orElse, properties } from "./replies.js";
 import { credentialsIn, goodUntilMs, type StorageAccess } from "./vended.js";
 
@@ -99,7 +99,7 @@ export async function loadView(api: Api, name: TableIdentifier, signal: AbortSig
   return icebergView(bodyOf(api.connection.peer, reply, z.object({ metadata: z.custom(isObject) })).metadata);
 }
 
-export function routeTo(api: Api, { namespace, table }: TableIdentifier, kind: "tables" | "views"): string[] {
+export function routeTo(api: Api, { namespace, table }: TableIdentifier, kind: TableKind): string[] {
   return ["namespaces", api.joined(namespace), kind, table];
 }
 

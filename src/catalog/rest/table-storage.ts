@@ -27,6 +27,8 @@ interface LoadedTable {
 /** Where Iceberg's writers may be told to put a table's files. */
 const WRITE_PATHS = ["data", "metadata", "object-storage", "folder-storage"].map((kind) => `write.${kind}.path`);
 
+export const OUTSIDE_ALLOW_PATHS =
+  "Its files are on the server's disk, in no folder that the catalog's allow-paths names.";
 const ADVICE = "To read with the server's own keys, its operator can set access-delegation: none.";
 
 /** The table's files, reached by the means that the catalog gave. An error says why the caller may only describe it. */
@@ -55,7 +57,7 @@ export async function filesOf(table: LoadedTable, stores: Stores, call: Call): P
     }
     const root = await allowedLocalRoot(location, config.allowPaths, call.signal);
     if (root !== undefined) return inStore(localStore, root);
-    return refusing("DENIED", "Its files are on the server's disk, in no folder that the catalog's allow-paths names.");
+    return refusing("DENIED", OUTSIDE_ALLOW_PATHS);
   }
   const root = provider?.open(location, {}).pathOf(location);
   if (!provider || root === undefined) {
@@ -175,7 +177,7 @@ function vend({ provider, reload }: VendedAccess, first: PrefixCredentials, path
 }
 
 /** A remote catalog must not be able to point the server at any folder of its disk. */
-async function allowedLocalRoot(
+export async function allowedLocalRoot(
   location: string,
   allowPaths: readonly string[],
   signal: AbortSignal,

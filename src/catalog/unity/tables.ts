@@ -3,11 +3,21 @@ import type { RestCatalogConfig } from "../../config/config.js";
 import type { Listing } from "../catalog.js";
 import type { Api } from "../rest/api.js";
 import { unavailable } from "../rest/http.js";
-import { bodyOf, orElse, properties } from "../rest/replies.js";
+import { bodyOf, orElse } from "../rest/replies.js";
 
 const MAX_PAGES = 10_000;
 
-const tableInfo = z.object({ table_type: z.string().nullish(), data_source_format: z.string().nullish(), properties });
+const text = z.string().nullish();
+const tableInfo = z.object({
+  name: text,
+  schema_name: text,
+  table_id: text,
+  table_type: text,
+  data_source_format: text,
+  storage_location: text,
+  row_filter: z.unknown().optional(),
+  columns: z.array(z.object({ mask: z.unknown().optional() })).nullish(),
+});
 const page = z.object({
   tables: orElse(z.array(z.object({ name: z.string() })), []),
   next_page_token: z.string().nullish(),
@@ -48,7 +58,12 @@ export function tablesApi(api: Api, { uri, warehouse = "" }: RestCatalogConfig, 
     async get(schema: string, table: string): Promise<TableInfo | undefined> {
       if (!api.canAddress([schema], table)) return undefined;
       const reply = await get(`/${encodeURIComponent(`${warehouse}.${schema}.${table}`)}`);
-      if (reply.status === 200) return bodyOf(connection.peer, reply, tableInfo);
+      if (reply.status === 200) {
+        const info = bodyOf(connection.peer, reply, tableInfo);
+        // Policies go by name, so a table must not be reachable under a spelling that Unity merely forgives.
+        const found = `${info.schema_name ?? schema}/${info.name ?? table}`;
+        return found.toLowerCase() === `${schema}/${table}`.toLowerCase() ? info : undefined;
+      }
       if ([400, 403, 404].includes(reply.status)) return undefined;
       throw connection.unexpected(reply);
     },

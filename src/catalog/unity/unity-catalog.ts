@@ -6,6 +6,7 @@ import type { Catalog } from "../catalog.js";
 import { HTTP_LIMITS } from "../rest/http.js";
 import { Renewable } from "../rest/renewable.js";
 import { type RestCatalog, restCatalog } from "../rest/rest-catalog.js";
+import { loadDeltaTable } from "./delta-tables.js";
 import { type Edition, editionOf, OPEN_SOURCE, restConfigOf, unityIdentity } from "./edition.js";
 import { type TableInfo, tablesApi } from "./tables.js";
 
@@ -14,7 +15,7 @@ const EDITION_GOOD_FOR_MS = 60_000;
 
 /**
  * One catalog of Unity Catalog, whose namespaces are its schemas. Tables are read through its Iceberg REST endpoint, and
- * Unity's own API tells of those that the endpoint leaves out.
+ * Unity's own API gives the Delta tables that the endpoint leaves out.
  */
 export function unityCatalog(config: RestCatalogConfig, stores: Stores, limits = HTTP_LIMITS): Catalog {
   const peer = { label: `Catalog "${config.name}"`, limits };
@@ -58,7 +59,13 @@ export function unityCatalog(config: RestCatalogConfig, stores: Stores, limits =
         if (!hasCode(error, "UNSUPPORTED")) throw error;
         refusal = error;
       }
-      refusal = formatRefusal(await (await tables()).get(schema, name)) ?? refusal;
+      const info = await (await tables()).get(schema, name);
+      // What the endpoint refuses for its restrictions must not be read another way.
+      const isPlain = !refusal || (hasCode(refusal, "UNSUPPORTED") && refusal.reason === "not-iceberg");
+      if (isPlain && info?.data_source_format === "DELTA" && !info.table_type?.endsWith("VIEW")) {
+        return loadDeltaTable(info, await iceberg.apiFor(call), config, stores, call);
+      }
+      refusal = formatRefusal(info) ?? refusal;
       if (refusal) throw refusal;
       return undefined;
     },
@@ -71,16 +78,14 @@ export function unityCatalog(config: RestCatalogConfig, stores: Stores, limits =
   };
 }
 
-/** Undefined for a table that has Iceberg metadata. */
+/** Undefined for a table in a format that can be read. */
 function formatRefusal(info: TableInfo | undefined): LakehouseError | undefined {
   if (!info) return undefined;
-  const { table_type: type, data_source_format: format, properties } = info;
-  if (format === "ICEBERG" || /iceberg/i.test(properties["delta.universalFormat.enabledFormats"] ?? ""))
-    return undefined;
+  const { table_type: type, data_source_format: format } = info;
+  if (format === "ICEBERG") return undefined;
   const refuse = (message: string) => new LakehouseError("UNSUPPORTED", message, { reason: "not-iceberg" });
   if (type?.endsWith("VIEW"))
     return refuse("It is a Unity Catalog view, which cannot be read. Query the tables behind it.");
-  if (format !== "DELTA")
-    return refuse(`Its format is ${format ?? "not stated"}, and only Iceberg tables can be read.`);
-  return refuse("It is a Delta table, which cannot be read until its owner turns on Iceberg reads (UniForm).");
+  if (format === "DELTA") return undefined;
+  return refuse(`Its format is ${format ?? "not stated"}, and only Iceberg and Delta tables can be read.`);
 }
