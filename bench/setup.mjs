@@ -52,3 +52,8 @@ export const eventsLake = (files, tables) =>
 
 export const rowsLake = (rows) =>
   once(`rows-${rows}`, (folder) => run(python(), here("data/rows.py"), folder, `${rows}`));
+
+export const pythonWithDelta = () => join(environment("delta-rs", "deltalake==1.7.0", "pyarrow==27.0.0"), "bin/python");
+
+export const deltaLake = () =>
+  once("delta", (folder) => run(pythonWithDelta(), here("data/delta.py"), folder, tpchLake(1)));
