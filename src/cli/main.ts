@@ -11,10 +11,10 @@ import type { UsageOptions } from "./usage.js";
 // Each command is imported when it runs, so that none pays for another's dependencies.
 
 const program = new Command(PACKAGE.name)
-  .description("An MCP server that answers questions from Apache Iceberg tables.")
+  .description("An MCP server that answers questions from Apache Iceberg and Delta Lake tables.")
   .version(PACKAGE.version)
   .option("--config <file>", "the lake's settings (default: ./lakehouse.yaml)")
-  .option("--warehouse <dir>", "a folder of Iceberg tables, local or in S3, Azure or GCS")
+  .option("--warehouse <dir>", "a folder of Iceberg or Delta tables, local or in S3, Azure or GCS")
   .option("--catalog <uri>", "a REST, thrift:, sqlite: or postgresql: catalog")
   .option("--demo", "the sample lake")
   .option("--as <principal>", "the caller to act as; this is not authentication")

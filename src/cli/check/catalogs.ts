@@ -61,7 +61,7 @@ function fixFor(config: CatalogConfig): string {
     case "sql":
       return `Check ${key}.uri, and that the database is up and holds iceberg_tables.`;
     case "hive":
-      return `Check ${key}.uri, and that the metastore is up and holds Iceberg tables.`;
+      return `Check ${key}.uri, and that the metastore is up and holds Iceberg or Delta tables.`;
     case "glue":
       return `Check glue.region and glue.id under ${key}, and the server's AWS credentials and their rights in Glue.`;
     case "rest":

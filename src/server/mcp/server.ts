@@ -20,7 +20,7 @@ import { serveResources } from "./resources.js";
 
 const MAX_NAME_CHARS = 100;
 
-const INSTRUCTIONS = `Answers questions from an Apache Iceberg lakehouse, read-only, with your own grants.
+const INSTRUCTIONS = `Answers questions from a lakehouse of Iceberg and Delta tables, read-only, with your own grants.
 
 Read the wiki before you write SQL: it says what the business means by its terms, and which rows to leave out.
 1. get-wiki with no topic gives the overview and index; search and list-tables find tables, metrics and terms.
