@@ -138,6 +138,11 @@ test("a result says which dates and which zone it means", async () => {
   ]);
 });
 
+test("a look back to before a calendar table says where the table starts", async () => {
+  const model = modelWith(RETAIL_CALENDAR, { offset: "1 fiscal_year" });
+  expect((await model.query(["m"], { period: "2022-03" })).notices.join()).toContain("from 2022-01-30 to 2025-02-01");
+});
+
 test.each([
   [{}, { compare: "1 year" }, "compare looks back in time, so it needs a period"],
   [{}, { period: "2024", compare: "1 year", where: "sales.day > '2024-03-01'" }, "would cut off"],

@@ -29,6 +29,13 @@ test.each([
   expect(await shop(keys).rows(["m"], JANUARY)).toEqual([["2026-01-01", value]]);
 });
 
+test("with no grain, the range is the period whose days are averaged", async () => {
+  const model = shop({ window: "all", period_value: "average", fill: 0 });
+  expect(await model.rows(["m"], { period: "2026-01" })).toEqual([[(9 * 10 + 12 * 30) / 31]]);
+  expect(await model.rows(["m"], { from: "2026-02-28" })).toEqual([[(31 + 131) / 2]]);
+  expect(await model.error(["m"])).toContain("needs a period");
+});
+
 test.each([
   ["first", -1, 10],
   ["last", -1, 10],

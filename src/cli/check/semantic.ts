@@ -29,10 +29,13 @@ export async function* checkModels(operator: Operator, checkedRef: CheckedRef | 
     for (const problem of problems) yield failed(problem, MODEL_FIX);
     for (const { metric, formula } of metrics) {
       // A metric with a window or an offset has a value only when it is grouped by time.
-      const by = measuresOf(formula).some(({ window, offsets }) => window || offsets.length) ? ["time:day"] : [];
+      // A share is tried with no groups, since it may need some of its own.
+      const measures = measuresOf(formula);
+      const span = measures.some(({ whole }) => whole) ? { period: "yesterday" } : { by: ["time:day"] };
+      const when = measures.some(({ window, offsets }) => window || offsets.length) && span;
       try {
         await operator.stepWithoutContracts(({ session, model }) =>
-          queryMetrics(session, model, { metrics: [metric.name], by, orderBy: [], dryRun: true }),
+          queryMetrics(session, model, { metrics: [metric.name], by: [], ...when, orderBy: [], dryRun: true }),
         );
       } catch (error) {
         const message = `${metric.place}: metric "${metric.name}" does not run. ${messageOf(error).replace(/\s*Candidate functions:.*/s, "")}`;

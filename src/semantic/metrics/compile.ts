@@ -1,6 +1,6 @@
 import type { ModelView } from "../model-view.js";
 import { checkKeys, type KeyChecker } from "./check/keys.js";
-import { aggregationNotices, checkDataEnds, perNotices } from "./check/notices.js";
+import { aggregationNotices, calendarNotices, checkDataEnds, perNotices } from "./check/notices.js";
 import { perKey } from "./generate/join-tree.js";
 import { ctesOf, withSql } from "./generate/query-sql.js";
 import { invalid } from "./model-errors.js";
@@ -107,6 +107,7 @@ async function compileQuery(
   const notices = [
     ...plan.aggregations.flatMap(aggregationNotices),
     ...perNotices(plan.aggregations, request),
+    ...calendarNotices(plan.aggregations, request),
     ...dataEnds.notices,
     ...(keys?.notices ?? []),
     ...(byTime ? [`Times are grouped in the time zone ${resolver.session.clock.timeZone}.`] : []),
@@ -130,7 +131,9 @@ function compileTotals(
   const shown = [...formulas].filter(([name]) => parsed.metrics.includes(name));
   const goesBack = shown
     .flatMap(([, formula]) => measuresOf(formula))
-    .some(({ window, offsets }) => !window && (offsets.length || request.comparison));
+    .some(({ window, offsets, lookBack }) =>
+      window ? lookBack.periodAgg && !lookBack.dbt : offsets.length || request.comparison,
+    );
   if (goesBack && !request.from) throw invalid("Totals that look back in time need a start. Give period or from.");
   const ungrouped = { ...parsed, dimensions: [], having: [], hidden: [] };
   // The result's own query has given the notices.

@@ -1,5 +1,5 @@
 import type { Session } from "../../../query/session.js";
-import { includesKey } from "../../model/model.js";
+import { includesKey, unitsOf } from "../../model/model.js";
 import { dataEndSql, dayGapsSql } from "../generate/aggregation-sql.js";
 import { ifRuns } from "../model-errors.js";
 import {
@@ -53,6 +53,22 @@ export function aggregationNotices({ neededBy, groups, measures, shift, overTime
         ]
       : []),
   ];
+}
+
+/** A calendar table knows no period beyond its ends, though there may be facts there. */
+export function calendarNotices(aggregations: readonly Aggregation[], range: MetricRequest): string[] {
+  return aggregations.flatMap(({ groups, shift }) => {
+    const { window, offsets = [], comparison } = shift ?? {};
+    const { from = "0001-01-01", to = "9999-12-31" } = comparison ?? range;
+    const spans = [...offsets, ...(window?.kind === "span" ? [window.span] : [])];
+    const earliest = spans.reduce((day, { count, unit }) => day - count * usualDays(unit), dayOf(from));
+    return [...groups.flatMap(({ grain }) => grain ?? []), ...unitsOf(window, offsets)].flatMap((grain) => {
+      const [first = 0, next = 0] = grain.unit ? [] : [grain.starts[0], grain.starts.at(-1)];
+      return !grain.unit && (earliest < first || dayOf(range.to ?? to) >= next)
+        ? `The calendar runs from ${dateOf(first)} to ${dateOf(next - 1)}. A fact outside it is in none of its periods.`
+        : [];
+    });
+  });
 }
 
 /** That the range applies within each `per`, and where it also chooses the rows that one is taken for. */

@@ -173,7 +173,8 @@ function aggregateFacts(
   const { shift, overTime, time } = aggregation;
   const { groups, rowNumber } = facts;
   const step = time?.value.grain ?? (isHourly(aggregation, periods) ? HOUR : DAY);
-  const periodAgg = periods.grain && periods.grain.name !== step.name ? shift?.periodAgg : undefined;
+  // With no grain the range is one period, except that MetricFlow then has no period to reduce.
+  const periodAgg = (periods.grain ? periods.grain.name !== step.name : !shift?.dbt) ? shift?.periodAgg : undefined;
   const stepColumns = periodAgg ? STEP_COLUMNS : [];
   const steps = stepColumns.map((name) => `periods.${name}`);
   let from = shift
@@ -220,7 +221,8 @@ function joinToPeriods(
   const earlier = `(SELECT period, ${moved.start} AS starts, ${moved.end} AS ends FROM ${periods.name} AS periods)`;
   const rest = { ...shift, offsets: shift.offsets.slice(whole.length) };
   let { start, end } = intervalFor(period, rest, stepwise ? step : periods.grain, step);
-  let source = stepwise ? stepsSql(whole.length ? earlier : periods.name, step) : periods.name;
+  const labelled = periods.grain ? periods.name : `(SELECT starts AS period, * FROM ${periods.name})`;
+  let source = stepwise ? stepsSql(whole.length ? earlier : labelled, step) : periods.name;
   if (readsCalendar(rest)) {
     // A subquery in the join's condition would run for each pair of a period and a fact.
     source = `(SELECT *, ${start ?? "NULL"} AS counts_from, ${end} AS counts_to FROM ${source} AS periods)`;

@@ -71,8 +71,8 @@ function mergedCtes(
   const compared = new Map<string, NamedQuery>();
   /** The time spine of an aggregation. With `data`, the period that holds its newest day is cut off there. */
   const periodsOf = ({ data, shift }: Aggregation) => {
-    const { window, offsets = [], comparison } = shift ?? {};
-    const takesAll = !grain && window?.kind === "all" && !offsets.length && !comparison;
+    const { window, offsets = [], comparison, periodAgg, dbt } = shift ?? {};
+    const takesAll = !grain && window?.kind === "all" && !offsets.length && !comparison && (dbt || !periodAgg);
     const { name } = (data && !takesAll && endOf(data)?.periods) || periods;
     if (comparison && !compared.has(name))
       compared.set(name, { name: names.take("periods_before"), lines: comparedPeriodsSql(name, comparison, grain) });
@@ -173,7 +173,7 @@ function periodGrain(shifted: readonly Aggregation[], { from }: MetricRequest) {
       throw invalid(
         `A ${grain?.name} can lie in two ${straddled.name}s, so a metric that looks back cannot be grouped by both.`,
       );
-    const { window, offsets = [], dbt, cube, wholeOffsets = 0 } = aggregation.shift ?? {};
+    const { window, offsets = [], dbt, cube, periodAgg, wholeOffsets = 0 } = aggregation.shift ?? {};
     if (cube && window && grain && !holdsWhole(window, grain))
       throw invalid(
         `The window of ${aggregation.neededBy} is not whole ${grain.name}s, which Cube needs. Group by a finer grain.`,
@@ -193,7 +193,7 @@ function periodGrain(shifted: readonly Aggregation[], { from }: MetricRequest) {
       throw invalid(
         `${aggregation.neededBy} looks back by ${uneven.unit.name}s, so dbt has no value for it by ${grain?.name}.`,
       );
-    if (!grain && !window && !from) {
+    if (!grain && !from && (!window || (periodAgg && !dbt))) {
       throw invalid(
         `${subjectOf(aggregation.shift, aggregation.neededBy)} looks back in time, so it needs a period. Add time:month or another grain to by, or give from.`,
       );
