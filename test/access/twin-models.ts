@@ -57,6 +57,7 @@ const SECRET = {
   },
   right: {
     description: "Secret plans for revenue.",
+    calendar: { dataset: "plans", date: "id", grains: { term: "label", fiscal_year: "label" } },
     datasets: [
       { name: "plans", source: "lake.crm.region_plans", primary_key: ["id"], description: "Secret orders" },
       { name: "noted", source: "SELECT id, notes FROM lake.crm.customers", synonyms: ["customer"] },
