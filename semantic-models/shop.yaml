@@ -2,6 +2,9 @@
 name: shop
 description: Orders, payments and stock of a wholesaler of workshop supplies. Money is in US dollars, before tax.
 
+# Another company might start its year in February, or name a table of 4-5-4 periods.
+calendar: { fiscal_year_starts: january, week_starts: monday }
+
 datasets:
   - name: orders
     source: lake.sales.orders
@@ -77,6 +80,13 @@ metrics:
   - name: customer_count
     description: Customers with an account, by the day it was opened.
     expression: count(customers.id)
+  - name: revenue_share
+    description: The group's part of all revenue in the range, from 0 to 1.
+    expression: share(revenue)
+  - name: regulars_revenue
+    description: Revenue from the customers who have more than 40 orders in all.
+    expression: revenue
+    filter: per(customers, order_count, all_time) > 40
 
   - name: revenue_last_month
     description: Revenue one month earlier.
@@ -91,9 +101,9 @@ metrics:
     expression: revenue
     window: 3 months
   - name: revenue_ytd
-    description: Revenue from 1 January to the end of the period.
+    description: Revenue from the start of the fiscal year, 1 January, to the end of the period.
     expression: revenue
-    to_date: year
+    to_date: fiscal_year
 
   - name: product_revenue
     description: Revenue at the level of order lines, so that it adds up by product and category.
