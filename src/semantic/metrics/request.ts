@@ -1,3 +1,4 @@
+import { LakehouseError } from "../../errors.js";
 import type { When } from "../../session/versions.js";
 import { didYouMean, nearest } from "../../suggest.js";
 import { splitName } from "../../table/names.js";
@@ -136,8 +137,12 @@ const requestedMetric = (name: string, expression: string): Metric => ({
 async function writtenMetric(entry: string, by: readonly string[], view: ModelView): Promise<Metric | undefined> {
   const [, quoted, name = quoted, expression = ""] =
     /^(?:"([^"]+)"|([^"'()=<>!]*[^"'()=<>!\s]))\s*=(.*)$/s.exec(entry) ?? [];
-  if ((!name && !/^share\s*\(/i.test(entry)) || (await view.has(entry))) return undefined;
-  if (!name) return requestedMetric(entry, quoteGrains(entry, by));
+  if ((!name && !entry.includes("(")) || (await view.has(entry))) return undefined;
+  if (!name && /^share\s*\(/i.test(entry)) return requestedMetric(entry, quoteGrains(entry, by));
+  if (!name) {
+    const advice = "To write your own, give it a name: total = sum(orders.total).";
+    throw new LakehouseError("NOT_FOUND", `There is no metric "${entry.slice(0, 200)}". ${advice}`);
+  }
   if (await view.has(name)) throw invalid(`The model already defines "${name}". Give your own metric another name.`);
   return requestedMetric(name, quoteGrains(expression.trim(), by));
 }

@@ -93,6 +93,8 @@ async function relative(text: string, calendar: Calendar, today: Day): Promise<D
   ].reduce<Partial<Record<string, string>> | undefined>((found, form) => found ?? form.exec(text)?.groups, undefined) ??
   {};
   if (!name || isMonthName(name)) return undefined;
+  const [, earlier] = /^(?:last|previous|prior) (.+)$/.exec(name) ?? [];
+  if (earlier) throw ambiguous(text, [`since last ${earlier}`, `${earlier} to date, with compare`]);
   const unit = await calendar.require(name.replace(/^calendar /, "").replace(/^fy$/, "fiscal year"), text);
   if (unit.unit === "hour") throw invalid("A period is made of whole days. For hours, test the time field in where.");
   const [now, count] = [periodNumber(today, unit), Number(digits)];
