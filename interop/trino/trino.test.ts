@@ -73,6 +73,8 @@ test.each([
   { metrics: ["order_count"], by: ["customers.country"], having: "order_count < 1000000" },
   { metrics: ["order_count"], by: ["time:year"], where: "products.category IS NULL OR products.category > 'C'" },
   { metrics: ["revenue_last_month"], by: ["time:month"], from: "2024-03-01" },
+  { metrics: ["revenue", "revenue_share"], by: ["time:fiscal_quarter"], period: "2026-H1", compare: "1 quarter" },
+  { metrics: ["order_count"], by: ["time:day_of_week"], having: "rank() OVER (ORDER BY order_count DESC) <= 3" },
 ])("metrics by $by give the same rows on both engines", (request) => expectSame("query-metrics", request));
 
 test.each([0, 1, 2, 3, 4, 5])("generated expressions have the same values on both engines, part %i", (part) => {

@@ -5,7 +5,7 @@ import type { Calendar } from "../resolve/calendar.js";
 import { type DatasetSource, tableAt } from "../resolve/dataset-source.js";
 import { finestOf } from "../resolve/fact-dataset.js";
 import type { PerMetric } from "../resolve/fields.js";
-import { type Formula, measuresOf, rangedPers, setsOwnRange, timeOf } from "../resolve/formula.js";
+import { type Formula, measuresOf, setsOwnRange, takesRange, timeOf } from "../resolve/formula.js";
 import { type Join, keysTestedForNull, type Resolver } from "../resolve/resolver.js";
 import { sqlName, type UniqueNames } from "../sql-text.js";
 import { namesIn } from "../template.js";
@@ -156,7 +156,7 @@ async function listGroups(
   const time = request.from || request.to ? await timeOf(factDataset, resolver) : undefined;
   let aggregation = await planner.open(factDataset, { filters: [], time }, point, factDataset.name);
   const fields = referencesOf(aggregation);
-  if ((request.from || request.to) && !time && !fields.flatMap(rangedPers).length)
+  if ((request.from || request.to) && !time && !fields.some(takesRange))
     throw invalid(`${factDataset.name} has no time field, so from and to do not apply. Use where.`);
   for (const field of fields)
     if (await setsOwnRange(field, time, resolver)) aggregation = { ...aggregation, time: undefined };

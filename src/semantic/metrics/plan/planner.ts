@@ -4,7 +4,7 @@ import { ifResolves, invalid, UnknownNameError } from "../model-errors.js";
 import type { DatedRequest, Dimension } from "../request.js";
 import type { Calendar } from "../resolve/calendar.js";
 import type { DatasetSource, TableAt } from "../resolve/dataset-source.js";
-import { callOf, type Formula, type Measure, measuresOf, rangedPers } from "../resolve/formula.js";
+import { callOf, type Formula, type Measure, measuresOf, takesRange } from "../resolve/formula.js";
 import {
   type BoundExpression,
   boundSql,
@@ -117,9 +117,9 @@ export class AggregationPlanner {
     this.columns.set(measureKey, column);
     aggregation.measures.set(column, measure);
     requireUnmasked(measure, aggregation);
-    // With no time of its own, a measure can still take the range through a `per`.
+    // With no time of its own, a measure can still take the range through a `per` of its own rows.
     const own = referencesOf({ ...aggregation, measures: new Map([[column, measure]]) });
-    if (!time && (from || to) && !own.flatMap(rangedPers).length) throw untimed();
+    if (!time && (from || to) && !own.some(takesRange)) throw untimed();
     const [rows] = from || to || shift || mayTestTime(aggregation) ? await this.datedRowsOf([measure], point) : [];
     const shown =
       rows &&

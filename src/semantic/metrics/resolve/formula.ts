@@ -256,6 +256,8 @@ async function timeCalled(written: string, dataset: Dataset, resolver: Resolver)
 export const rangedPers = ({ value }: FieldReference): PerMetric[] =>
   (value.pers ?? []).filter(({ allTime }) => !allTime);
 
+export const takesRange = (field: FieldReference): boolean => !field.joins.length && rangedPers(field).length > 0;
+
 /**
  * Whether the field is a `per` of the dataset's own rows, along another time than theirs. Last month's
  * `avg(per(customers, revenue))` is of all customers, and not of those who signed up last month.
@@ -265,7 +267,7 @@ export async function setsOwnRange(
   time: FieldReference | undefined,
   resolver: Resolver,
 ): Promise<boolean> {
-  for (const { metric } of field.joins.length ? [] : rangedPers(field)) {
+  for (const { metric } of takesRange(field) ? rangedPers(field) : []) {
     for (const measure of measuresOf(await formulaOf(metric, resolver)))
       if ((await measure.time())?.value.sql !== time?.value.sql) return true;
   }
