@@ -10,7 +10,7 @@ import { print } from "./output.js";
 interface Question {
   readonly question: string;
   readonly tool: string;
-  readonly args: Readonly<Record<string, string>>;
+  readonly args: { readonly sql?: string; readonly [name: string]: unknown };
 }
 
 const QUESTIONS: readonly Question[] = [
@@ -40,6 +40,21 @@ FROM sales.orders WHERE status <> 'cancelled' GROUP BY 1 ORDER BY 1`,
       since: "q1-close",
       sql: `SELECT sum(CASE _change WHEN 'insert' THEN total ELSE -total END) AS correction
 FROM orders WHERE status <> 'cancelled' AND ordered_at < '2026-04-01'`,
+    },
+  },
+  {
+    question: "How did each segment do in the second quarter, against the first?",
+    tool: "query-metrics",
+    args: { metrics: ["revenue"], by: ["customers.segment"], period: "FY2026-Q2", compare: "previous period" },
+  },
+  {
+    question: "Among the regulars, which two channels bring in most, and what share?",
+    tool: "query-metrics",
+    args: {
+      metrics: ["revenue", "part = round(share(revenue), 2)"],
+      by: ["orders.channel"],
+      where: "per(customers, order_count) > 40",
+      having: "rank() OVER (ORDER BY revenue DESC) <= 2",
     },
   },
   {
@@ -77,14 +92,19 @@ async function ask(client: Client, { tool, args }: Question): Promise<string> {
   const { content, structuredContent, isError } = await client.callTool({ name: tool, arguments: args });
   const text = content.flatMap((block) => (block.type === "text" ? [block.text] : [])).join("\n");
   if (isError) throw new Error(text);
-  if (args.sql === undefined) return text;
-  // Our own server answers SQL with a query result.
+  if (args.sql === undefined && tool !== "query-metrics") return text;
+  // Our own server answers these with a query result.
   const result = structuredContent as QueryResult;
   return [alignedTable(result), ...result.notices.map((notice) => `Notice: ${notice}`)].join("\n");
 }
 
 function callText({ tool, args: { sql, ...rest } }: Question): string {
-  const heading = [tool, ...Object.entries(rest).map(([name, value]) => `${name}=${value}`)].join(" ");
+  const heading = [
+    tool,
+    ...Object.entries(rest).map(
+      ([name, value]) => `${name}=${typeof value === "string" ? value : JSON.stringify(value)}`,
+    ),
+  ].join(" ");
   return [heading, ...(sql?.split("\n") ?? [])].map((line) => `> ${line}`).join("\n");
 }
 
