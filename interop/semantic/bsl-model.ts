@@ -74,6 +74,9 @@ export const MEASURES = [
   "_.amount.sum() / _.count()",
   "_.amount.max() - _.amount.min()",
   "_.revenue / _.order_count",
+  "_.revenue / _.all(_.revenue)",
+  "100 * _.amount.sum() / _.all(_.amount.sum())",
+  "_.amount.mean() / _.all(_.amount.mean()) * 100",
 ];
 
 const numbered = (prefix: string, expressions: string[]) =>

@@ -79,8 +79,11 @@ const REQUESTS = fc.sample(fc.noBias(shapes), { seed: SEED, numRuns: 5 * METRICS
     has(/^(share|nested|rest|twice)_a/) && shape.condition?.[1].startsWith("<=") ? undefined : shape.condition;
   const hasSpine = has(/^dense/);
   // With a range and no grain, MetricFlow widens to the week of `sent`, and its SQL for a running total may not run.
+  // Every customer joined before any range starts.
   const { from, to } =
-    !grain && has(/^(total|sent)/) ? {} : rangeOf(grain ?? "month", hasSpine ? (start ?? 0) : start, length);
+    (!grain && has(/^(total|sent)/)) || has(/^(rare|big)_buyers/)
+      ? {}
+      : rangeOf(grain ?? "month", hasSpine ? (start ?? 0) : start, length);
   // Its start date would cut off what a window under an offset looks back at. Its filter on the time does not. With a
   // custom grain or offset_to_grain it fails on either date.
   const filtersBoth = grain === "cycle" || (grain && has(/_start$|^since/));

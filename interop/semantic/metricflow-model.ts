@@ -85,6 +85,8 @@ semantic_model:
   dimensions:
     - { name: region, type: categorical }
     - { name: joined, type: time, type_params: { time_granularity: month } }
+  measures:
+    - { name: customer_count, agg: sum, expr: "1", agg_time_dimension: joined }
 `;
 
 const WEB = "{{ Dimension('sale__channel') }} = 'web'";
@@ -167,6 +169,8 @@ const DECLARED = {
   rest_ago: offset("rest", "14 days"),
   twice_ago: offset("twice", "1 month"),
   mondays: simple("amount", "{{ TimeDimension('sale__sold', date_part_name='dow') }} = 1"),
+  rare_buyers: simple("customer_count", "{{ Metric('north_count', group_by=['buyer']) }} < 60"),
+  big_buyers: simple("customer_count", "{{ Metric('share', ['sale__buyer']) }} > 0.33"),
   month_start: startOf("amount", "month"),
   since_monday: startOf("sale_count", "week", "sale_count - earlier"),
   year_start: startOf("plan", "year"),

@@ -37,8 +37,7 @@ const DATASETS: Record<string, string[]> = {
 };
 
 /** `from` and `to` are dates. */
-export const beyondInterface = ({ time_constraint, where_filter }: Case): boolean =>
-  Boolean(time_constraint?.[0].includes(":") || where_filter?.includes("render_metric_template"));
+export const beyondInterface = ({ time_constraint }: Case): boolean => Boolean(time_constraint?.[0].includes(":"));
 
 export const groupsOf = ({ group_bys = [], group_by_objs = [] }: Case): string[] => [
   ...group_bys,

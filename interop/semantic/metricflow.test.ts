@@ -112,12 +112,12 @@ describeCorpus("MetricFlow's integration cases", (corpus) => {
       outcomes.map((outcome) => [outcome, outcomes.filter((each) => each === outcome).length]),
     );
     expect(counts).toEqual({
-      "same rows": 146,
+      "same rows": 154,
       "same values": 39,
       different: 1,
       refused: 9,
-      "left out": 6,
-      "cannot be asked": 8,
+      "left out": 4,
+      "cannot be asked": 2,
     });
   });
 });

@@ -161,7 +161,7 @@ export function documentationOf(
 }
 
 /** From a tool's free-form metadata, the first that has each key. A `format` such as `currency_eur` is no spreadsheet's. */
-export function labelsOf(...metadata: unknown[]): MetricLabels {
+export function labelsFrom(...metadata: unknown[]): MetricLabels {
   const [unit, format, owner, status] = ["unit", "format", "owner", "status"].map((key) =>
     metadata
       .map((each) => (isRecord(each) ? each[key] : undefined))

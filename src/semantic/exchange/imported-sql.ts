@@ -5,6 +5,8 @@ import { isQuery } from "../model/model.js";
 import { type ImportContext, LeftOut } from "./conversion.js";
 
 const QUOTED = /('(?:[^']|'')*'|"(?:[^"]|"")*")/;
+/** SQL that can have a value where all its inputs are NULL. */
+export const FILLS_NULL = /\b(coalesce|ifnull|if|case|is|concat)\b/i;
 
 /** SQL that the compiler would refuse leaves its entry out now, with the cause. */
 export async function parseOrLeaveOut<T>(sql: string, parse: (sql: string) => Promise<T>): Promise<T> {

@@ -44,12 +44,33 @@ const UNUSED = key(
 /** Cube's converter has written a measure's filters into its expression, and Snowflake's are there to be chosen by name. */
 const HARMLESS = /^(CUBE metric |SNOWFLAKE (dataset |model tables\.))filters$/;
 
+const OWN_VENDOR = "LAKEHOUSE_MCP";
+
+const extensionsOf = (entry: unknown) => [isRecord(entry) ? entry.custom_extensions : []].flat().filter(isRecord);
+const vendorOf = ({ vendor_name }: Record<string, unknown>) => String(vendor_name ?? "vendor").toUpperCase();
+
+/** `custom_extensions` for keys of ours that Ossie lacks, if any is set. Other tools ignore them, so none may change a number. */
+export function ownExtension(keys: object): object[] | undefined {
+  const data = JSON.stringify(keys);
+  return data === "{}" ? undefined : [{ vendor_name: OWN_VENDOR, data }];
+}
+
+/** An entry with the keys that `ownExtension` wrote. One that cannot be read stays a key, which no schema knows. */
+export function withOwnKeys(entry: unknown): unknown {
+  const own = extensionsOf(entry).filter((extension) => vendorOf(extension) === OWN_VENDOR);
+  const keys = own
+    .map(({ data }) => dataOf(data, () => undefined))
+    .map((data) => (isRecord(data) ? data : { [OWN_VENDOR]: true }));
+  return own.length ? Object.assign({}, ...keys, entry) : entry;
+}
+
 export function effectsOf(entry: unknown, level: Level): Effects {
   const filters: string[] = [];
   let fact: string | undefined;
-  for (const extension of [isRecord(entry) ? entry.custom_extensions : []].flat().filter(isRecord)) {
-    const vendor = String(extension.vendor_name ?? "vendor").toUpperCase();
-    for (const [path, value] of settingsIn(dataOf(extension.data), "")) {
+  for (const extension of extensionsOf(entry)) {
+    const vendor = vendorOf(extension);
+    if (vendor === OWN_VENDOR) continue;
+    for (const [path, value] of settingsIn(dataOf(extension.data, keysIn), "")) {
       if (path === "source_dataset") fact = String(value);
       if (!changesNumbers(path, value, level) || HARMLESS.test(`${vendor} ${level} ${path}`)) continue;
       // Dialects disagree on what these characters mean, and braces are a template's.
@@ -64,14 +85,17 @@ export function effectsOf(entry: unknown, level: Level): Effects {
   return { filter: allOf(...filters), fact };
 }
 
-function dataOf(data: unknown): unknown {
+function dataOf(data: unknown, ifNotJson: (text: string) => unknown): unknown {
   try {
     return typeof data === "string" ? JSON.parse(data) : data;
   } catch {
-    // What is not JSON can still show its keys.
-    return Object.fromEntries([...String(data).matchAll(/(\w+)["']?\s*[:=]/g)].map(([, name]) => [name, [data]]));
+    return ifNotJson(String(data));
   }
 }
+
+/** What is not JSON can still show its keys. */
+const keysIn = (text: string) =>
+  Object.fromEntries([...text.matchAll(/(\w+)["']?\s*[:=]/g)].map(([, name]) => [name, [text]]));
 
 /** Every key that has a value, at any depth, as a dotted path in snake case. */
 function settingsIn(data: unknown, above: string): [path: string, value: unknown][] {

@@ -3,7 +3,7 @@ import type { z } from "zod";
 import { didYouMean, nearest } from "../../suggest.js";
 import { check, isRecord, type KeyPath } from "../../text-files/validation.js";
 import { parseYaml, type YamlFile } from "../../text-files/yaml-file.js";
-import { allOf, effectsOf, filteredSource, type Level, withFilter } from "./extensions.js";
+import { allOf, effectsOf, filteredSource, type Level, withFilter, withOwnKeys } from "./extensions.js";
 import {
   type Dataset,
   type Entry,
@@ -31,7 +31,7 @@ import {
 /** One file's part of the model. Throws INVALID_ARGUMENT only when the text is not YAML. */
 export function readModel(source: string, file: string): Model {
   const { yaml, models } = modelsIn(source, file);
-  return concatenate(models.map(({ value, at }) => new Reader(yaml).model(value, at)));
+  return concatenate(models.map(({ value, at }) => new Reader(yaml).model(withOwnKeys(value), at)));
 }
 
 export function modelsIn(source: string, file: string): { yaml: YamlFile; models: { value: unknown; at: KeyPath }[] } {
@@ -258,7 +258,7 @@ class Reader {
     item: unknown,
     at: KeyPath,
   ): { entry: Entry; value?: T; filter?: string } {
-    const { value, problem } = this.checked(schema, item, at);
+    const { value, problem } = this.checked(schema, withOwnKeys(item), at);
     const { filter, refusal } = effectsOf(item, level);
     const place = this.yaml.placeOf(at);
     const synonyms = value

@@ -145,7 +145,7 @@ const oneOf = (all: readonly string[], message: string, digits = false) =>
       refuse(context, message)
     );
   });
-const WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split(" ");
+export const WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split(" ");
 
 export const calendarSchema = z
   .strictObject({

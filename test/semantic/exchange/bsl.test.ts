@@ -46,6 +46,7 @@ test.each([
   ["__import__('os').getpid()", /cannot be translated at __import__/],
   ["_.total.sum(", /ends too soon/],
   [`${"(".repeat(5000)}1`, /over 1000 parts/],
+  ["_.count() - _.all(_.count())", /all\(\), as it is called here/],
   ["_.m + 1", /depends on itself/],
   ["_.missing * 2", /depends on "missing"/],
   [{ expr: "_.count()", where: "_.paid" }, /where/],

@@ -62,7 +62,7 @@ test("an alias that is also a metric's name means its own input", async () => {
 });
 
 test.each([
-  [filtered("{{ Metric('revenue', ['customer']) }} > 2"), "tests another metric"],
+  [filtered("{{ Metric('revenue', ['shop']) }} > 2"), "no semantic model that both join"],
   [filtered("{{ Dimension('customer__nope') }} = 1"), "cannot be reached from orders"],
   [filtered("{{ Dimension('order__status') }} = '{{ var('s') }}'"), "is not run"],
   [filtered("status = 'x'"), "without {{ Dimension"],
@@ -113,6 +113,17 @@ metrics:
     await ask(yaml, ["m"], { by: ["time:month"], where: "orders.status = 'cancelled'", to: "2026-03-20" }),
   ).toEqual(rows);
   await expect(ask(yaml, ["m"], { by: ["payments.tenant"] })).rejects.toThrow(/on a many side/);
+});
+
+test("a metric in a filter is over all time, and an entity with no row of its own is an error", async () => {
+  const metrics = `metrics: [${filtered("{{ Metric('order_count', ['customer']) }} > 20")}]`;
+  const { yaml } = await imported({ "models.yml": MODELS, "metrics.yml": metrics });
+  expect(await ask(yaml, ["m"], { from: "2026-06-01" })).toEqual(
+    await lake.rows(`SELECT sum(total) FROM (FROM sales.orders QUALIFY count(*) OVER (PARTITION BY customer_id) > 20)
+      WHERE ordered_at >= '2026-06-01'`),
+  );
+  const fewer = yaml.replace("source: sales.customers", "source: FROM sales.customers WHERE id > 1");
+  await expect(ask(fewer, ["m"])).rejects.toThrow(/A customer of orders is not in customers/);
 });
 
 test("a time spine's custom grains become the calendar, and meta gives labels", async () => {

@@ -40,6 +40,31 @@ test("filters fold into aggregates that have their own, and rows are counted in 
   expect(await ask(result.yaml, ["a", "b", "c"])).toEqual(await ask(source, ["a", "b", "c"]));
 });
 
+test.each([
+  "{ fiscal_year_starts: 2, fiscal_year_named_by: end, week_starts: sunday }",
+  "{ dataset: orders, date: ordered_at, grains: { season: status } }",
+])("labels, tags and the calendar %s come back", async (calendar) => {
+  const source = model([
+    `{ name: a, expression: sum(orders.total), unit: EUR, format: "#,##0", owner: finance, status: draft }`,
+    "{ name: b, expression: a, every_period: true }",
+    "{ name: c, expression: a, window: all, period_value: first }",
+  ]).replace("source: sales.customers", "$&, fields: [{ name: email, tags: [pii] }]");
+  const view = viewOf(`${source}\ncalendar: ${calendar}`);
+  const result = await exportOssie(view);
+  const again = viewOf(result.yaml).model;
+  expect(again.problems).toEqual([]);
+  expect({ ...again.calendar, place: "" }).toEqual({ ...view.model.calendar, place: "" });
+  expect(again.metrics).toMatchObject([
+    { unit: "EUR", format: "#,##0", owner: "finance", status: "draft" },
+    { unit: "EUR", status: undefined },
+  ]);
+  expect(again.datasets[1].fields.find(({ name }) => name === "email").tags).toEqual(["pii"]);
+  expect(listed(result)).toMatch(/"c": Ossie has no windows.*calendar.*every_period of "b"/s);
+  expect(viewOf(result.yaml.replace('["pii"]}', '["pii"')).model.problems).toEqual([
+    expect.stringContaining("LAKEHOUSE_MCP"),
+  ]);
+});
+
 const second = (keys: string) =>
   `- { name: other, from: orders, to: customers, from_columns: [id], to_columns: [id]${keys} }`;
 

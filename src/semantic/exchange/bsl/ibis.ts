@@ -113,7 +113,7 @@ export function translate(node: Expression, scope: Scope): Value {
       return { sql: `(NOT ${sql})`, type: "boolean" };
     }
     case "binary":
-      return operation(node.operator, translate(node.left, scope), translate(node.right, scope));
+      return share(node, scope) ?? operation(node.operator, translate(node.left, scope), translate(node.right, scope));
     case "call":
       return aggregate(node, scope) ?? scalar(node, scope);
     case "list":
@@ -126,6 +126,17 @@ function pathOf(node: Expression): string[] {
   if (node.kind === "table") return [];
   if (node.kind !== "attribute") throw new LeftOut("It takes a member of a value that is computed.");
   return [...pathOf(node.of), node.name];
+}
+
+/** `a / _.all(a)`, also with a factor before the division, as in `100 * a / _.all(a)`. */
+function share({ operator, left, right }: Expression & { kind: "binary" }, scope: Scope): Value | undefined {
+  const [whole] = right.kind === "call" && right.of.kind === "table" && right.method === "all" ? right.args : [];
+  if (operator !== "/" || !whole) return undefined;
+  const { sql } = translate(whole, scope);
+  const factors = left.kind === "binary" && left.operator === "*" ? [left.left, left.right] : [left];
+  const values = factors.map((factor) => translate(factor, scope).sql);
+  const at = values.indexOf(sql);
+  return at < 0 ? undefined : { sql: `(${values.with(at, `share(${sql})`).join(" * ")})`, type: "number" };
 }
 
 const bitwise = () => new LeftOut("It mixes a condition with a number, as bitwise arithmetic does.");

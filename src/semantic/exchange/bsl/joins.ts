@@ -2,12 +2,9 @@ import { bestPaths, pathName, searchPaths } from "../../metrics/resolve/join-pat
 import { named, sameName } from "../../model/model.js";
 import type { Warnings } from "../conversion.js";
 import { freeName, modelOf, type RelationshipDraft } from "../draft.js";
-import { codeOf } from "../imported-sql.js";
+import { codeOf, FILLS_NULL } from "../imported-sql.js";
 import { type BslModel, readEntries } from "./models.js";
 import { joinSchema } from "./schema.js";
-
-/** SQL that can have a value where all its columns are NULL. */
-const FILLS_NULL = /\bcoalesce\(|\bCASE\b|\bIS\b/;
 
 /** A join under an alias becomes the relationship of that name, so `origin.city` names the same field as before. */
 export function draftJoins(models: readonly BslModel[], warnings: Warnings): RelationshipDraft[] {

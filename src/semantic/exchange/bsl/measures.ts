@@ -1,7 +1,7 @@
 import { sqlName, sqlPath } from "../../metrics/sql-text.js";
 import { hasAggregate } from "../../metrics/template.js";
 import { Dependencies, type ImportContext, LeftOut } from "../conversion.js";
-import { documentationOf, freeName, labelsOf, type MetricDraft } from "../draft.js";
+import { documentationOf, freeName, labelsFrom, type MetricDraft } from "../draft.js";
 import { parseExpression, tidied } from "../imported-sql.js";
 import { type Scope, translate } from "./ibis.js";
 import { type BslModel, readEntries } from "./models.js";
@@ -63,7 +63,7 @@ export async function draftMeasures(models: readonly BslModel[], context: Import
     for (const own of used) await built.require(own, sibling(own));
     if (!used.length && !hasAggregate(await parseExpression(sql, parser))) throw new LeftOut("It holds no aggregate.");
     const documentation = documentationOf(name, undefined, measure.description);
-    return { name, ...documentation, expression: tidied(sql), ...labelsOf(measure.metadata), conventions };
+    return { name, ...documentation, expression: tidied(sql), ...labelsFrom(measure.metadata), conventions };
   });
   const drafts: MetricDraft[] = [];
   for (const measure of measures) drafts.push(...[(await built.get(measure)) ?? []].flat());

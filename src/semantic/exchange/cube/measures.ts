@@ -11,7 +11,7 @@ import {
 import { type Model, named } from "../../model/model.js";
 import { Dependencies, type ImportContext, LeftOut } from "../conversion.js";
 import { requireKnownDivision } from "../dialect.js";
-import { freeName, grainOf, labelsOf, type MetricDraft, spanOf } from "../draft.js";
+import { freeName, grainOf, labelsFrom, type MetricDraft, spanOf } from "../draft.js";
 import { andSql, tidied } from "../imported-sql.js";
 import { type Cube, cubeDocumentation } from "./cubes.js";
 import { filtersSql } from "./filters.js";
@@ -125,7 +125,7 @@ export class CubeMeasures {
     const conventions = Object.keys(timing).length ? "cube" : undefined;
     if (measure.type === "count_distinct_approx")
       this.context.warnings.differs("measure", entry, "It is counted exactly.");
-    const labels = labelsOf(measure.meta, { unit: measure.currency });
+    const labels = labelsFrom(measure.meta, { unit: measure.currency });
     return { name: entry.metric, ...cubeDocumentation(measure), expression, ...timing, ...labels, conventions };
   }
 

@@ -97,6 +97,14 @@ export class EntityGraph {
     return { sql: sqlPath([...(this.isDefault(factDataset, end, spelt) ? [end.name] : spelt), field]), dimension };
   }
 
+  /** Whether the two are one, or the compiler goes from one to the other by this entity unasked. */
+  joinsBy(from: DbtDataset, entity: string, to: DbtDataset): boolean {
+    const [link] = this.walks(from, [entity])
+      .flat()
+      .filter((each) => each.to === to);
+    return from === to || (link !== undefined && this.isDefault(from, to, [link.relationship.name]));
+  }
+
   private walks(from: DbtDataset, [entity, ...rest]: readonly string[]): EntityJoin[][] {
     if (entity === undefined) return [[]];
     return this.links

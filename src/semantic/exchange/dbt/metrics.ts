@@ -3,8 +3,8 @@ import { hasAggregate, namesIn, render } from "../../metrics/template.js";
 import { named } from "../../model/model.js";
 import { Dependencies, type ImportContext, LeftOut } from "../conversion.js";
 import { requireKnownDivision } from "../dialect.js";
-import { documentationOf, freeName, grainOf, labelsOf, type MetricDraft, spanOf } from "../draft.js";
-import { andSql, parseExpression, tidied } from "../imported-sql.js";
+import { documentationOf, freeName, grainOf, labelsFrom, type MetricDraft, spanOf } from "../draft.js";
+import { andSql, FILLS_NULL, parseExpression, tidied } from "../imported-sql.js";
 import type { Conversions } from "./conversions.js";
 import { type DbtDataset, declaredGrain, SHORT_GRAINS } from "./datasets.js";
 import { type Facts, filterOf } from "./filters.js";
@@ -21,7 +21,7 @@ interface Built {
   readonly traits: readonly Trait[];
 }
 
-type Trait = "window" | "offset" | "time-filter" | "semi-additive" | "start-of-period" | "conversion";
+type Trait = "window" | "offset" | "time-filter" | "semi-additive" | "start-of-period" | "conversion" | "filled";
 
 export class DbtMetrics {
   private readonly built: Dependencies<DbtMetric, Built>;
@@ -49,14 +49,18 @@ export class DbtMetrics {
   private async convert(metric: DbtMetric): Promise<Built> {
     const { name, type_params: params } = metric;
     const built = await this.filtered(await this.body(metric), [...metric.filter, ...(params.measure?.filter ?? [])]);
+    const isFilled = [built.draft, ...(built.inputs ?? [])].some(
+      ({ fill, expression }) => fill !== undefined || FILLS_NULL.test(built.inputs ? expression : ""),
+    );
     const has = (...traits: Trait[]) => traits.some((trait) => built.traits.includes(trait));
     if (has("time-filter") && has("window", "offset")) {
       throw new LeftOut("It looks back in time and filters on that time, which dbt does after looking back.");
     }
     const documentation = documentationOf(name, metric.label, metric.description || built.draft.description);
     const { name: _, description: __, ...keys } = built.draft;
-    const labels = labelsOf(metric.config?.meta, metric.meta);
-    return { ...built, draft: { name, ...documentation, ...keys, ...labels, conventions: "dbt" } };
+    const labels = labelsFrom(metric.config?.meta, metric.meta);
+    const traits: readonly Trait[] = isFilled ? [...built.traits, "filled"] : built.traits;
+    return { ...built, traits, draft: { name, ...documentation, ...keys, ...labels, conventions: "dbt" } };
   }
 
   private body(metric: DbtMetric): Promise<Built> {
@@ -108,7 +112,7 @@ export class DbtMetrics {
     } = { ...metric.type_params, ...metric.type_params.cumulative_type_params };
     if (window && grain_to_date) throw new LeftOut("It has both window and grain_to_date.");
     const base = input ? await this.combined(metric, [input], ([name = ""]) => name) : await this.simple(metric);
-    if (base.traits.some((trait) => trait !== "time-filter")) {
+    if (base.traits.some((trait) => trait !== "time-filter" && trait !== "filled")) {
       throw new LeftOut("It accumulates a metric that is semi-additive, is a conversion or looks back in time itself.");
     }
     requireTime(base);
@@ -244,8 +248,20 @@ export class DbtMetrics {
     return { ...built, inputs: [built.draft] };
   }
 
+  /** The facts of a metric that a filter tests for each entity. */
+  private async tested(name: string): Promise<readonly Facts[]> {
+    const { draft, traits, facts } = await this.built.require(name, named(this.metrics, name));
+    if (traits.includes("offset") || (traits.includes("window") && draft.window !== "all"))
+      throw new LeftOut(`Its filter tests ${name}, which needs a period.`);
+    if (traits.includes("filled"))
+      throw new LeftOut(`Its filter tests ${name}, which fills NULLs. MetricFlow does not for an entity with no rows.`);
+    return facts;
+  }
+
   private async filtered(built: Built, filters: readonly string[]): Promise<Built> {
-    const { sql, onTime } = await filterOf(filters, built.facts, this.graph, this.context.parser);
+    const { sql, onTime } = await filterOf(filters, built.facts, this.graph, this.context.parser, (name) =>
+      this.tested(name),
+    );
     return {
       ...built,
       draft: { ...built.draft, filter: andSql([built.draft.filter ?? [], sql ?? []].flat()) },

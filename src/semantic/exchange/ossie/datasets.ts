@@ -5,6 +5,7 @@ import type { Resolver } from "../../metrics/resolve/resolver.js";
 import { sqlName, sqlPath } from "../../metrics/sql-text.js";
 import { expressionTemplate, render } from "../../metrics/template.js";
 import { regularGrain, truncated } from "../../metrics/time/grains.js";
+import { ownExtension } from "../../model/extensions.js";
 import { type Entry, named } from "../../model/model.js";
 import type { VisibleDataset } from "../../model-view.js";
 import type { Warnings } from "../conversion.js";
@@ -60,10 +61,19 @@ export async function ossieDataset(
     const exact = template ? ansi(render(template, ({ path }) => sqlPath(path))) : sqlName(field.column ?? field.name);
     const sql = declared?.grain ? truncated(exact, regularGrain(declared.grain, resolver.model.calendar)) : exact;
     if (declared) noteDialect("field", { ...declared, name: `${dataset.name}.${field.name}` }, sql, warnings);
-    if (declared?.tags?.length)
-      warnings.leftOut("tags of field", declared, "Ossie has none, so masks by tag would be lost.");
+    const custom_extensions = ownExtension({ tags: filled(declared?.tags ?? []) });
     const dimension = named(times, field.name) && { is_time: true };
-    fields.push({ name: field.name, expression: dialects(sql), dimension, ...ossieDocumentation(field) });
+    fields.push({
+      name: field.name,
+      expression: dialects(sql),
+      dimension,
+      ...ossieDocumentation(field),
+      custom_extensions,
+    });
+  }
+  for (const field of resolver.showsMistakes ? dataset.fields : []) {
+    if (field.tags?.length && !named(fields, field.name))
+      warnings.leftOut("tags of field", field, "The field is left out, so masks by its tags would be lost.");
   }
   const isVisible = (key: readonly string[]) => key.every((name) => named(visible, name));
   const [table] = isTable ? tables : [];

@@ -1,10 +1,14 @@
 import { stringify } from "yaml";
+import { labelsOf } from "../../metric-labels.js";
 import { ifResolves, invalid } from "../../metrics/model-errors.js";
+import { calendarTable } from "../../metrics/resolve/calendar.js";
 import { formulaOf, measuresOf } from "../../metrics/resolve/formula.js";
 import { bestPaths, pathKey, pathName } from "../../metrics/resolve/join-paths.js";
 import { type FieldReference, Resolver } from "../../metrics/resolve/resolver.js";
+import { ownExtension } from "../../model/extensions.js";
 import { type Dataset, type Entry, type Model, named } from "../../model/model.js";
 import { combineModels, readModel } from "../../model/read-model.js";
+import { WEEKDAYS } from "../../model/schema.js";
 import type { ModelView, VisibleMetric, VisibleRelationship } from "../../model-view.js";
 import { type Conversion, LeftOut, Warnings } from "../conversion.js";
 import { filled, freeName } from "../draft.js";
@@ -38,12 +42,14 @@ export async function exportOssie(view: ModelView): Promise<Conversion> {
     if (sql) folded.push({ original, sql });
   }
 
+  const calendar = await calendarKeys(view, warnings);
   const notes = view.model.notes.filter((note) => note.datasets.every((name) => named(datasets, name)));
   const yamlWith = (kept: typeof folded): string => {
     const metrics = kept.map(({ original: { metric }, sql }) => ({
       name: metric.name,
       expression: dialects(sql),
       ...ossieDocumentation(metric),
+      custom_extensions: ownExtension(labelsOf(metric, view.model)),
     }));
     const model = {
       name: notes.find(({ name }) => name)?.name ?? "lakehouse",
@@ -51,6 +57,7 @@ export async function exportOssie(view: ModelView): Promise<Conversion> {
       datasets,
       relationships: filled(relationships),
       metrics: filled(metrics),
+      custom_extensions: ownExtension({ calendar }),
     };
     return stringify(
       { version: "0.2.0.dev0", semantic_model: [model] },
@@ -68,15 +75,14 @@ export async function exportOssie(view: ModelView): Promise<Conversion> {
     await warnings.attempt("metric", each.original.metric, async () => {
       await requireSameReading(each.original, again, warnings);
       noteDialect("metric", each.original.metric, each.sql, warnings);
+      if (measuresOf(each.original.formula).some(({ everyPeriod }) => everyPeriod))
+        warnings.leftOut("every_period of", each.original.metric, "Ossie shows only the periods that have rows.");
       kept.push(each);
     });
   }
   for (const { dataset } of await view.datasets()) {
     if (dataset.joinPaths) warnings.leftOut("join_paths of", dataset, "Ossie cannot choose among paths.");
   }
-  const { calendar } = view.model;
-  if (calendar && view.showsMistakes)
-    warnings.leftOut("the", { ...calendar, name: "calendar" }, "Ossie has no calendars.");
   noteNewPaths(await view.relationships(), again.model, warnings);
   for (const { question, place } of await view.verifiedQueries()) {
     warnings.leftOut("verified query", { name: question, place }, "Ossie has no verified queries.");
@@ -84,6 +90,25 @@ export async function exportOssie(view: ModelView): Promise<Conversion> {
   if (view.showsMistakes) await listBrokenEntries(view, warnings);
   const counts = { datasets: datasets.length, relationships: relationships.length, metrics: kept.length };
   return { yaml: yamlWith(kept), counts, warnings: warnings.all };
+}
+
+/** The calendar as a model writes it. As in a request, a calendar table that the caller may not see is the same as none. */
+async function calendarKeys(view: ModelView, warnings: Warnings): Promise<object | undefined> {
+  const { calendar } = view.model;
+  if (!calendar) return undefined;
+  const table = (await ifResolves(calendarTable(view.resolver))) && calendar.table;
+  const entry = { name: "calendar", place: calendar.place };
+  if (view.showsMistakes && (calendar.problem || (calendar.table && !table)))
+    warnings.leftOut("the", entry, "It has a mistake. Run check.");
+  else if (view.showsMistakes) warnings.differs("the", entry, "It is in custom_extensions, which other tools ignore.");
+  const keys = {
+    fiscal_year_starts: calendar.fiscalYearStarts,
+    fiscal_year_named_by: calendar.fiscalYearNamedBy,
+    week_starts: WEEKDAYS[calendar.weekStarts - 1],
+  };
+  return calendar.problem
+    ? undefined
+    : { ...keys, ...(table && { ...table, grains: Object.fromEntries(table.grains) }) };
 }
 
 const mistakesIn = async (view: ModelView): Promise<string[]> => (view.showsMistakes ? view.problems() : []);

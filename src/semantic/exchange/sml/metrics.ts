@@ -1,7 +1,7 @@
 import { sqlName } from "../../metrics/sql-text.js";
 import { named } from "../../model/model.js";
 import { Dependencies, type ImportContext, LeftOut } from "../conversion.js";
-import { documentationOf, freeName, labelsOf, type MetricDraft } from "../draft.js";
+import { documentationOf, freeName, labelsFrom, type MetricDraft } from "../draft.js";
 import { tidied } from "../imported-sql.js";
 import type { DimensionGraph, Node } from "./graph.js";
 import { translateMdx } from "./mdx.js";
@@ -58,7 +58,7 @@ export class SmlMetrics {
       name: entry.metric,
       ...documentationOf(entry.metric, entry.label, entry.description),
       ...("expression" in entry ? await this.calculation(entry) : this.aggregate(entry)),
-      format: FORMATS.get(entry.format?.toLowerCase() ?? "") ?? labelsOf(entry).format,
+      format: FORMATS.get(entry.format?.toLowerCase() ?? "") ?? labelsFrom(entry).format,
     }));
   }
 
@@ -91,7 +91,8 @@ export class SmlMetrics {
     const reached = [...this.graph.reach(facts).keys()];
     const preset = reached.flatMap(({ dimensions }) => [...dimensions]).find(hasDefaultMember);
     if (preset) throw new LeftOut(`A default member of ${preset.name} changes it unless a query names that dimension.`);
-    const value = facts.draft.path(facts.column(metric.column));
+    const field = facts.column(metric.column);
+    const value = facts.draft.path(field === metric.column ? facts.draft.column(field) : field);
     const keys = semiAdditive && { ...this.overTime(facts, semiAdditive), filter: `${value} IS NOT NULL` };
     if (method.startsWith("estimated")) this.context.warnings.differs("metric", metric, "The count is exact here.");
     const [time, ...others] = reached.flatMap((node) => [node.date() ?? []].flat().map((field) => [node.name, field]));
