@@ -3,6 +3,7 @@
 import { cpus, totalmem } from "node:os";
 import { parseArgs } from "node:util";
 import { delta } from "./delta.mjs";
+import { explain } from "./explain.mjs";
 import { exportMemory } from "./export.mjs";
 import { flight } from "./flight.mjs";
 import { manyFiles } from "./many-files.mjs";
@@ -13,7 +14,19 @@ import { scale } from "./scale.mjs";
 import { tpch } from "./tpch.mjs";
 import { usage } from "./usage.mjs";
 
-const SUITES = { tpch, delta, files: manyFiles, overhead, remote, rollups, export: exportMemory, flight, scale, usage };
+const SUITES = {
+  tpch,
+  delta,
+  files: manyFiles,
+  overhead,
+  remote,
+  rollups,
+  export: exportMemory,
+  explain,
+  flight,
+  scale,
+  usage,
+};
 const { values, positionals } = parseArgs({
   allowPositionals: true,
   options: { runs: { type: "string", default: "3" }, queries: { type: "string" }, "no-peers": { type: "boolean" } },

@@ -57,3 +57,6 @@ export const pythonWithDelta = () => join(environment("delta-rs", "deltalake==1.
 
 export const deltaLake = () =>
   once("delta", (folder) => run(pythonWithDelta(), here("data/delta.py"), folder, tpchLake(1)));
+
+export const salesLake = (rows) =>
+  once(`sales-${rows}`, (folder) => run(python(), here("data/sales.py"), folder, `${rows}`));

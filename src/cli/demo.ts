@@ -24,6 +24,7 @@ const QUESTIONS: readonly Question[] = [
 FROM sales.orders WHERE status <> 'cancelled' GROUP BY 1 ORDER BY 1`,
     },
   },
+  { question: "Why did it jump in June?", tool: "explain-change", args: { metric: "revenue", period: "2026-06" } },
   {
     question: "What was first-quarter revenue as reported at the close?",
     tool: "run-sql",

@@ -1,6 +1,7 @@
 import { chart } from "./chart/tool.js";
 import { checkHealth } from "./check-health/tool.js";
 import { describe } from "./describe/tool.js";
+import { explainChange } from "./explain-change/tool.js";
 import { exportResult } from "./export/tool.js";
 import { feedback } from "./feedback.js";
 import { fetchDocument } from "./fetch/tool.js";
@@ -21,6 +22,7 @@ export const TOOLS: readonly Tool[] = [
   describe,
   listMetrics,
   queryMetrics,
+  explainChange,
   runSql,
   profile,
   timeTravel,

@@ -62,11 +62,16 @@ export async function queryMetrics(
     ...(snapshotsBefore && { snapshots_before: snapshotsBefore }),
   };
   const result = await run(sql, [extra, notices]);
-  if (request.asTable) return { ...result, notices, sql };
   const tableOf = (entry: string): string => entry.slice(0, entry.lastIndexOf("@"));
   const current = result.snapshots.filter(
     (entry, index, all) => !snapshotsBefore || all.findIndex((other) => tableOf(other) === tableOf(entry)) === index,
   );
   const columns = labelColumns(result.columns, request.metrics, model.model);
-  return { ...result, columns, snapshots: current, notices: [...notices, ...result.notices], ...extra };
+  return {
+    ...result,
+    columns,
+    snapshots: current,
+    notices: [...notices, ...(request.asTable ? [] : result.notices)],
+    ...extra,
+  };
 }

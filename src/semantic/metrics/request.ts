@@ -6,6 +6,7 @@ import { type Dataset, type Metric, PART_NAMES, sameName } from "../model/model.
 import type { ModelView } from "../model-view.js";
 import { invalid } from "./model-errors.js";
 import type { Calendar } from "./resolve/calendar.js";
+import type { Formula } from "./resolve/formula.js";
 import type { FieldMatch } from "./resolve/resolver.js";
 import { sqlName } from "./sql-text.js";
 import {
@@ -30,6 +31,8 @@ export interface MetricRequest extends When, DateArguments {
   readonly compareAsOf?: string;
   readonly totals?: boolean;
   readonly dryRun?: boolean;
+  /** The formulas of those `metrics` that are not the model's. */
+  readonly resolved?: ReadonlyMap<string, Formula>;
   /** Another query will run its SQL, so it reads no rows. With `ownPoint`, the SQL names each table's snapshot. */
   readonly asTable?: { readonly ownPoint: boolean };
 }

@@ -31,7 +31,7 @@ export const PROMPTS: readonly Prompt[] = [
     argument: { name: "question", description: "In your own words", required: true },
     text: (question) =>
       `Answer this from the lake: ${question}\n\n` +
-      "First search for its terms. If a metric fits, use query-metrics; if a verified query does, start from it; " +
+      "First search for its terms. If a metric fits, use query-metrics, or explain-change for why it changed; if a verified query fits, start from it; " +
       "otherwise describe the tables and use run-sql. Check the spelling of any text that you filter on with " +
       "profile. Give the answer, then the definition, period and snapshots that you used, and every notice. " +
       "If the data cannot answer it, say so.",

@@ -24,7 +24,9 @@ const INSTRUCTIONS = `Answers questions from a lakehouse of Iceberg and Delta ta
 
 Read the wiki before you write SQL: it says what the business means by its terms, and which rows to leave out.
 1. get-wiki with no topic gives the overview and index; search and list-tables find tables, metrics and terms.
-2. Prefer query-metrics whenever list-metrics has what you need: its definitions are agreed, and it counts nothing twice.
+2. Prefer query-metrics whenever list-metrics has what you need: its definitions are agreed, and it counts nothing twice. \
+For why a metric rose or fell, call explain-change. In SQL for run-sql, chart or export, start from \
+FROM metrics('{"metrics": ["name"], "by": ["time:month"]}'), which takes query-metrics' arguments.
 3. Otherwise describe each table that you will use (it includes joins, verified queries and wiki pages), then run-sql, \
 in DuckDB's dialect.
 4. Before you filter on a text value, find its spelling with profile. Use time-travel for history and for what changed.
