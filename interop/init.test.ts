@@ -1,7 +1,10 @@
+import { execFile } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { promisify } from "node:util";
 import { expect, test } from "vitest";
 import { runCli } from "../test/cli/run-cli.js";
+import { BIN, isolatedEnv } from "../test/support/client.js";
 import { temporaryFolder } from "../test/support/warehouse.js";
 import { runWriter } from "./writer.js";
 
@@ -22,3 +25,15 @@ test.each([
   expect(stderr).toBe("");
   expect(JSON.parse(stdout).rows).toEqual(JSON.parse(readFileSync(join(home, "answers.json"), "utf8")));
 });
+
+test("the commands of docs/roll-out.md run as written", async () => {
+  const page = readFileSync(new URL("../docs/roll-out.md", import.meta.url), "utf8");
+  const blocks = [...page.matchAll(/^```sh\n(.*?)^```/gms)].map(([, block]) => block);
+  const script = `lakehouse-mcp() { node "$BIN" "$@" || echo "exit $? from $1 $2"; }\n${blocks.join("")}`;
+  const env = isolatedEnv({ BIN, PATH: process.env.PATH ?? "" });
+  const { stdout } = await promisify(execFile)("bash", ["-ec", script], { cwd: temporaryFolder(), env });
+  expect(stdout.match(/^exit .*/gm)).toEqual(["exit 1 from check --against"]);
+  expect(stdout).toContain("email: hash");
+  expect(stdout).toContain("3 tests passed");
+  expect(stdout).toMatch(/^metric +revenue was/m);
+}, 600_000);

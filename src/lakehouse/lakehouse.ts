@@ -85,6 +85,7 @@ export function openLakehouse(config: Config): Lakehouse {
       assembled?.exportFolder.close();
       assembled?.coverage?.close();
       assembled?.lake.listings.close();
+      assembled?.lake.digests.close();
       await Promise.all([
         assembled?.contracts.close(),
         assembled?.lake.rollups?.close(),

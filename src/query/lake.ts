@@ -1,5 +1,7 @@
+import { createHash } from "node:crypto";
 import { identify } from "../access/identity.js";
-import type { Call } from "../caller.js";
+import { grantsHeld, policiesBinding } from "../access/rules.js";
+import type { Call, Caller } from "../caller.js";
 import type { Catalog } from "../catalog/catalog.js";
 import { type Config, hasSharedIdentity } from "../config/config.js";
 import type { AccessRules } from "../config/rule-edits.js";
@@ -23,6 +25,7 @@ import { FairQueue, Lease } from "./fair-queue.js";
 import type { BuilderParts } from "./rollups/builder.js";
 import { openRollups, type Rollups, type Thresholds } from "./rollups/service.js";
 import { contextOf, Session, type SessionParts } from "./session.js";
+import { TableDigests } from "./table-digests.js";
 
 /** A contract's one row of numbers never reaches a caller, so the limits on results are not for it. */
 const CONTRACT_SCAN_LIMITS = { maxRows: 100, maxResultBytes: 10_000_000 };
@@ -66,6 +69,7 @@ export class Lake {
   readonly results: ResultCache;
   readonly rollups?: Rollups;
   readonly listings: KeptListings;
+  readonly digests = new TableDigests();
   /** For the scans of contracts, which outlive calls and so must not use up their slots. */
   private readonly contractQueue: FairQueue;
 
@@ -99,7 +103,8 @@ export class Lake {
     return { session: new Session({ ...parts, gate, metrics }, names), gate };
   }
 
-  private sessionParts(asked: Call, { access, secret }: AccessRules): SessionParts {
+  private sessionParts(asked: Call, rules: AccessRules): SessionParts {
+    const { access, secret } = rules;
     const { config, catalogs, engine, cluster, withoutSteps } = this.parts;
     const call = { ...asked, caller: identify(access, asked.caller) };
     const directory = new Directory(catalogs, call, { kept: this.listings, timeoutMs: config.limits.timeoutMs });
@@ -123,7 +128,16 @@ export class Lake {
       limits: config.limits,
       lease: () => new Lease(this.queue, claimant, call.signal),
       gate: OPEN_GATE,
+      detached: (signal) => this.session({ caller: asked.caller, signal, progress() {} }, rules),
+      digests: (request) => this.digests.of({ ...request, audience: this.audienceOf(call.caller, rules) }),
     };
+  }
+
+  /** The same for callers who are shown the same tables and columns. */
+  private audienceOf(caller: Caller, { access }: AccessRules): string {
+    const own = this.parts.config.catalogs.every(hasSharedIdentity) ? [] : [caller.principal, caller.credentials];
+    const terms = JSON.stringify([own, grantsHeld(access, caller), policiesBinding(access, caller)]);
+    return createHash("sha256").update(terms).digest("base64");
   }
 
   /** Its sessions are made when they are first used, which most calls never do. */

@@ -19,6 +19,7 @@ import type { Lease } from "./fair-queue.js";
 import type { QueryResult } from "./result.js";
 import { runQuery } from "./run.js";
 import { type MessageSink, streamQuery } from "./stream.js";
+import type { Digest, DigestRequest } from "./table-digests.js";
 
 /** The names that a table's columns and their members have borne. */
 export interface ColumnHistory extends TableName {
@@ -48,6 +49,9 @@ export interface SessionParts
   readonly permissions: Permissions;
   readonly coverage?: CallCoverage;
   lease(): Lease;
+  /** The same caller under the same rules, with no gate, and free to outlive the call. */
+  detached(signal: AbortSignal): Session;
+  digests(request: Omit<DigestRequest, "audience">): Promise<ReadonlyMap<string, Digest>>;
 }
 
 /** The lake as one caller sees it during one call. It is a tool's only way to a table. */
@@ -91,6 +95,23 @@ export class Session {
   /** The instant of the call, and the configured time zone. */
   get clock(): SessionParts["clock"] {
     return this.parts.clock;
+  }
+
+  /**
+   * What `digestOf` made of each of these tables as the caller saw it, perhaps in an earlier call. It is for choosing which
+   * to load, and never part of a reply. Those that could not be read in half of the call's time are missing.
+   */
+  digests(tables: readonly TableName[], digestOf: (view: TableView) => Promise<string>) {
+    const { digests, detached, directory, limits } = this.parts;
+    return digests({
+      tables: tables.map(({ name }) => name),
+      waitMs: Math.max(0, limits.timeoutMs * (directory.shareLeft() - 1 / 2)),
+      signal: this.call.signal,
+      open(signal) {
+        const session = detached(signal);
+        return async (name) => digestOf(await session.table(name));
+      },
+    });
   }
 
   /** True once work that the answer can do without should no longer be started. */

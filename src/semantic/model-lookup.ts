@@ -1,7 +1,15 @@
 import { hasCode } from "../errors.js";
 import { splitName, type TableName } from "../table/names.js";
 import { statusRank } from "./metric-labels.js";
-import { type Dataset, isQuery, type Metric, type ModelNote, named, type VerifiedQuery } from "./model/model.js";
+import {
+  type Dataset,
+  isQuery,
+  type Metric,
+  type Model,
+  type ModelNote,
+  named,
+  type VerifiedQuery,
+} from "./model/model.js";
 import type { ModelView, VisibleDataset, VisibleMetric, VisibleQuery, VisibleRelationship } from "./model-view.js";
 
 // Resolving an entry costs catalog requests and engine turns, so each look-up first sets aside, by their text alone,
@@ -31,17 +39,27 @@ export function relationshipsOf(view: ModelView, datasets: readonly Dataset[]): 
   );
 }
 
+/** The dataset of each name that stands before a dot in the metric's expression, or undefined where it is none. */
+export function qualifiersOf({ datasets }: Model, { expression }: Metric): (Dataset | undefined)[] {
+  return [...expression.matchAll(/([\p{L}\p{N}_]+)"?\./gu)].map(([, name = ""]) => named(datasets, name));
+}
+
+/** The datasets that a metric is about, where its text alone shows them all. */
+export function datasetsNamedBy(model: Model, metric: Metric): Dataset[] | undefined {
+  const qualifiers = qualifiersOf(model, metric);
+  const refersToMetric = metric.expression
+    .match(/(?<![\w."])\w+(?![\w.("])/g)
+    ?.some((word) => named(model.metrics, word));
+  return qualifiers.length && !refersToMetric && qualifiers.every((each) => each !== undefined)
+    ? qualifiers
+    : undefined;
+}
+
 /** The metrics that aggregate these datasets' rows. */
 export async function metricsOf(view: ModelView, datasets: readonly Dataset[]): Promise<VisibleMetric[]> {
   if (!datasets.length) return [];
-  const all = view.model.datasets;
-  const onlyAboutOthers = ({ expression }: Metric): boolean => {
-    const qualifiers = [...expression.matchAll(/([\p{L}\p{N}_]+)"?\./gu)].map(([, name = ""]) => named(all, name));
-    const refersToMetric = (expression.match(/(?<![\w."])\w+(?![\w.("])/g) ?? []).some((word) =>
-      named(view.model.metrics, word),
-    );
-    return qualifiers.length > 0 && !refersToMetric && qualifiers.every((each) => each && !datasets.includes(each));
-  };
+  const onlyAboutOthers = (metric: Metric) =>
+    datasetsNamedBy(view.model, metric)?.every((each) => !datasets.includes(each));
   const likely = view.model.metrics.filter((metric) => !onlyAboutOthers(metric));
   const visible = await view.metrics(likely.sort((a, b) => statusRank(a) - statusRank(b)));
   return visible.filter(({ factDatasets }) => factDatasets.some((factDataset) => datasets.includes(factDataset)));
@@ -69,9 +87,10 @@ export function queriesOf(view: ModelView, table: TableName, limit: number): Pro
 }
 
 /** A file's note is visible with all of its datasets. One that has none could be about anything, so it fails closed. */
-export async function visibleNotes(view: ModelView, among = view.model.notes): Promise<ModelNote[]> {
+export async function visibleNotes(view: ModelView, among = view.model.notes, limit = Infinity): Promise<ModelNote[]> {
   const notes: ModelNote[] = [];
   for (const note of among) {
+    if (notes.length === limit) break;
     const datasets = note.datasets.flatMap((name) => named(view.model.datasets, name) ?? []);
     const visible = datasets.length ? (await view.datasets(datasets)).length === datasets.length : view.showsMistakes;
     if (visible) notes.push(note);

@@ -53,7 +53,7 @@ test.each(["orders", "wiki:../shop", "metric:nope", "query:0", "column:orders.no
   },
 );
 
-test("among thousands of tables, one is found by name, and a notice says what was not searched", async () => {
+test("among thousands of tables, one is found by name", async () => {
   const warehouse = temporaryFolder();
   for (const name of [...Array.from({ length: 2500 }, (_, index) => `t${index}`), "zebra_sightings"]) {
     mkdirSync(join(warehouse, "ns", name, "metadata"), { recursive: true });
@@ -62,6 +62,5 @@ test("among thousands of tables, one is found by name, and a notice says what wa
   const { data } = await search("zebras", await connect(["--warehouse", warehouse]));
   expect(data).toMatchObject({
     results: [{ id: "table:lake.ns.zebra_sightings" }],
-    notices: [expect.stringContaining("200")],
   });
 }, 60_000);

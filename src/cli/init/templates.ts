@@ -61,8 +61,8 @@ export function lineageText(table: TableName, parents: readonly TableName[]): st
   return `---\n${yamlText(front, LINEAGE_HEADER)}---\n\n${body.replace(/\s+/g, " ").replace(/[\\`*[\]<>]/g, "\\$&")}\n`;
 }
 
-const POLICIES_HEADER = `Drafted by \`lakehouse-mcp init\`, for the columns that look personal. NOT IN FORCE: nothing reads this file.
-Review the policies, and move them under \`access\` in lakehouse.yaml. A hash needs \`secret\` there too.`;
+const POLICIES_HEADER = `Drafted by \`lakehouse-mcp init\`, for the columns that look personal.
+Review them. They protect nothing unless they are in lakehouse.yaml, where a hash needs \`secret\` too.`;
 
 export function policiesText(tables: readonly Pick<TableProfile, "table" | "personal">[]): string {
   const masks = new Map<string, Map<string, string>>();

@@ -150,8 +150,27 @@ export interface Model {
 /** Names in a model ignore letter case, as in SQL. */
 export const sameName = (a: string, b: string): boolean => a.toLowerCase() === b.toLowerCase();
 
+const LONG_LIST = 64;
+const indexes = new WeakMap<readonly object[], { readonly length: number; readonly places: Map<string, number[]> }>();
+
 export function named<T extends { readonly name: string }>(entries: readonly T[], name: string): T | undefined {
-  return entries.find((entry) => entry.name === name) ?? entries.find((entry) => sameName(entry.name, name));
+  const likely = entries.length < LONG_LIST ? entries : placesOf(entries, name).flatMap((at) => entries[at] ?? []);
+  return likely.find((entry) => entry.name === name) ?? likely.find((entry) => sameName(entry.name, name));
+}
+
+/** With thousands of entries, searching the list for every name that each one mentions would take seconds. */
+function placesOf(entries: readonly { readonly name: string }[], name: string): readonly number[] {
+  let index = indexes.get(entries);
+  // A list that is still being filled has grown since.
+  if (index?.length !== entries.length) {
+    index = { length: entries.length, places: new Map() };
+    for (const [at, entry] of entries.entries()) {
+      const key = entry.name.toLowerCase();
+      if (!index.places.get(key)?.push(at)) index.places.set(key, [at]);
+    }
+    indexes.set(entries, index);
+  }
+  return index.places.get(name.toLowerCase()) ?? [];
 }
 
 export const isQuery = (source: string): boolean =>

@@ -1,11 +1,14 @@
-import { labelsOf, statusRank } from "../../semantic/metric-labels.js";
+import { labelsOf } from "../../semantic/metric-labels.js";
 import type { MetricLabels } from "../../semantic/model/model.js";
-import type { ModelView } from "../../semantic/model-view.js";
-import { keysetPage, patternKeyset } from "../output/cursor.js";
+import type { ModelView, VisibleMetric } from "../../semantic/model-view.js";
+import { ORIENTATION_BYTES, rankedMetrics } from "../knowledge/ranking.js";
+import { lazyPage, patternKeyset } from "../output/cursor.js";
 import { abridged, jsonBytes } from "../output/size.js";
 
 const MAX_DESCRIPTION_BYTES = 500;
 const MAX_MISTAKES = 5;
+const MORE =
+  "The certified and most connected metrics come first. For others, pass a pattern or next_cursor, or use search.";
 
 export interface ListedMetric extends MetricLabels {
   readonly name: string;
@@ -19,35 +22,47 @@ export interface MetricList {
   readonly notices: readonly string[];
 }
 
-const keyOf = (metric: MetricLabels & { readonly name: string }): string => `${statusRank(metric)}${metric.name}`;
-
 export async function listMetrics(
   model: ModelView,
   request: { readonly pattern?: string; readonly cursor?: string },
   maxBytes: number,
 ): Promise<MetricList> {
   const keyset = patternKeyset(request);
-  const matching = model.model.metrics.filter(
-    (metric) => keyOf(metric) > keyset.after && keyset.matches([metric.name, metric.description, ...metric.synonyms]),
+  const matching = model.model.metrics.filter(({ name, description, synonyms }) =>
+    keyset.matches([name, description, ...synonyms]),
   );
-  const rest: ListedMetric[] = [];
-  for (const visible of await model.metrics(matching)) {
+  const listed = async (visible: VisibleMetric): Promise<ListedMetric> => {
     const { name, description } = visible.metric;
-    const dimensions = await model.dimensionsOf(visible);
-    rest.push({
+    return {
       name,
       ...(description && { description: abridged(description, MAX_DESCRIPTION_BYTES) }),
       ...labelsOf(visible.metric, model.model),
-      dimensions,
+      dimensions: await model.dimensionsOf(visible),
+    };
+  };
+  const size = request.cursor || request.pattern ? maxBytes : Math.min(maxBytes, ORIENTATION_BYTES);
+  let troubled = model.model.problems.length > 0;
+  const pageBeside = (notices: readonly string[]) => {
+    const ranked = rankedMetrics(model, matching, () => {
+      troubled = true;
     });
-  }
-  const troubled = rest.length < matching.length || model.model.problems.length > 0;
+    return lazyPage(
+      ranked,
+      listed,
+      keyset,
+      size - jsonBytes({ metrics: [], next_cursor: "", notices: [...notices, MORE] }),
+    );
+  };
+  const first = await pageBeside([]);
   const mistakes = model.showsMistakes && troubled && !request.cursor ? await model.problems() : [];
   const notices = mistakes
     .slice(0, MAX_MISTAKES)
     .map((mistake) => abridged(`Part of the model is not in use. ${mistake}`, 400));
 
-  const room = maxBytes - jsonBytes({ metrics: [], next_cursor: "", notices });
-  const { page, cursor } = keysetPage(rest, keyOf, keyset, room);
-  return { metrics: page, ...(cursor && { next_cursor: cursor }), notices };
+  const { page, cursor } = notices.length ? await pageBeside(notices) : first;
+  return {
+    metrics: page,
+    ...(cursor && { next_cursor: cursor }),
+    notices: cursor && !request.cursor ? [...notices, MORE] : notices,
+  };
 }

@@ -1,6 +1,7 @@
 import type { CallContext } from "../../lakehouse/lakehouse.js";
-import { knownTables, loadTables, MAX_TABLES_LOADED } from "../knowledge/known-tables.js";
-import { keysetPage, patternKeyset } from "../output/cursor.js";
+import { type KnownTable, knownTables, loadTables, MAX_TABLES_LOADED } from "../knowledge/known-tables.js";
+import { ORIENTATION_BYTES, rankedTables } from "../knowledge/ranking.js";
+import { lazyPage, patternKeyset } from "../output/cursor.js";
 import { abridged, jsonBytes } from "../output/size.js";
 
 const MAX_DESCRIPTION_BYTES = 300;
@@ -23,23 +24,27 @@ export async function listTables(
   const commented = visible.tables.length <= MAX_TABLES_LOADED;
   if (!commented) {
     notices.push(
-      `With over ${MAX_TABLES_LOADED} tables, catalog comments are not listed or searched; describe has them.`,
+      `With over ${MAX_TABLES_LOADED} tables, catalog comments are not listed or matched; search and describe have them.`,
     );
   }
   const { loaded, notices: unread } = await loadTables(context.session, commented ? visible.tables : []);
   notices.push(...unread);
 
-  const matching = visible.tables.flatMap(({ name, parts, modelled, summary, synonyms }) => {
-    const comment = loaded.get(name)?.description;
-    const words = [name, parts.join("."), modelled, summary, comment, ...synonyms];
-    if (!keyset.matches(words)) return [];
-    const description = modelled ?? comment ?? summary;
-    return [description ? { name, description: abridged(description, MAX_DESCRIPTION_BYTES) } : { name }];
-  });
+  const commentOf = (name: string) => loaded.get(name)?.description;
+  const matching = visible.tables.filter(({ name, parts, modelled, summary, synonyms }) =>
+    keyset.matches([name, parts.join("."), modelled, summary, commentOf(name), ...synonyms]),
+  );
+  const listed = ({ name, modelled, summary }: KnownTable) => {
+    const description = modelled ?? commentOf(name) ?? summary;
+    return description ? { name, description: abridged(description, MAX_DESCRIPTION_BYTES) } : { name };
+  };
   if (!matching.length && visible.tables.length)
     notices.push("No table matches. Leave out the pattern to list them all.");
 
-  const room = maxBytes - jsonBytes({ tables: [], next_cursor: "", notices });
-  const { page, cursor } = keysetPage(matching, ({ name }) => name, keyset, room);
+  const more = `There are ${matching.length} tables, the certified and most connected first. For others, pass a pattern or next_cursor, or use search.`;
+  const size = request.cursor || request.pattern ? maxBytes : Math.min(maxBytes, ORIENTATION_BYTES);
+  const room = size - jsonBytes({ tables: [], next_cursor: "", notices: [...notices, more] });
+  const { page, cursor } = await lazyPage(rankedTables(context.model, matching), listed, keyset, room);
+  if (cursor && !request.cursor) notices.push(more);
   return { tables: page, ...(cursor && { next_cursor: cursor }), notices };
 }

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { z } from "zod";
 import { LakehouseError } from "../../errors.js";
-import { leadingItems } from "./size.js";
+import { jsonBytes, leadingItems } from "./size.js";
 
 // A cursor is neither signed nor stored, so any replica can serve the next page. That is safe because it holds only
 // what the caller could have passed as arguments: it grants nothing, and is checked like any other input.
@@ -66,4 +66,24 @@ export function keysetPage<Item>(
   const page = leadingItems(rest, maxBytes - cursorAfter(longestKey).length);
   const last = page.length < rest.length ? page.at(-1) : undefined;
   return { page, cursor: last && cursorAfter(keyOf(last)) };
+}
+
+/** The same for items that come in key order, and cost work. It reads only one more than fits. */
+export async function lazyPage<Value, Item>(
+  ranked: AsyncIterable<{ readonly key: string; readonly value: Value }>,
+  itemOf: (value: Value) => Item | Promise<Item>,
+  { after, cursorAfter }: Keyset,
+  maxBytes: number,
+): Promise<{ page: Item[]; cursor?: string }> {
+  const page: Item[] = [];
+  let [bytes, last] = [0, after];
+  for await (const { key, value } of ranked) {
+    if (key <= after) continue;
+    const item = await itemOf(value);
+    bytes += jsonBytes(item) + 1;
+    if (page.length && bytes + cursorAfter(key).length > maxBytes) return { page, cursor: cursorAfter(last) };
+    page.push(item);
+    last = key;
+  }
+  return { page };
 }

@@ -1,11 +1,11 @@
 import type { CallContext } from "../../lakehouse/lakehouse.js";
+import { statusRank } from "../../semantic/metric-labels.js";
 import type { MetricLabels } from "../../semantic/model/model.js";
 import { leadingQueries } from "../../semantic/model-lookup.js";
-import type { ModelView } from "../../semantic/model-view.js";
+import type { ModelView, VisibleMetric } from "../../semantic/model-view.js";
 import { distinctProse } from "../../semantic/prose.js";
 import type { TableView } from "../../session/table-view.js";
 import { joinName } from "../../table/names.js";
-import { childrenOf, type Field } from "../../table/types.js";
 import { type DocumentId, queryKey } from "../knowledge/document-id.js";
 import {
   type KnownTable,
@@ -14,9 +14,13 @@ import {
   MAX_TABLES_LOADED,
   unlessRefused,
 } from "../knowledge/known-tables.js";
+import { membersOf, shortlist } from "./shortlist.js";
 import { wordsMatched } from "./words.js";
 
 const MAX_OF_A_KIND = 2000;
+/** In a large lake: the tables that are loaded for their names, beside those whose columns match. */
+const MAX_BY_NAME = 30;
+const MAX_METRICS = 60;
 /** Verified queries. It takes the engine to tell whether the caller may see each one. */
 const MAX_QUERIES = 20;
 const MAX_TEXT_LENGTH = 50_000;
@@ -40,11 +44,16 @@ export async function searchEntries(
 ): Promise<{ readonly entries: readonly SearchEntry[]; readonly notices: readonly string[] }> {
   const { session, wiki, model } = context;
   const known = await knownTables(context);
-  const relevance = (table: KnownTable) =>
-    2 * wordsMatched(words, [table.name, table.modelled, table.summary, ...table.synonyms].join(" ")) +
-    Math.min(table.datasets.length, 1);
-  const tables = best(known.tables, relevance, MAX_OF_A_KIND, 0);
-  const { loaded, notices: unread } = await loadTables(session, tables.slice(0, MAX_TABLES_LOADED));
+  // Of those that match alike, a table with a shorter name is more likely the one that is meant.
+  const relevance = ({ name, modelled, summary, synonyms }: KnownTable) => {
+    const count = wordsMatched(words, [name, modelled, summary, ...synonyms].join(" "));
+    return count && count + wordsMatched(words, [name, ...synonyms].join(" ")) / 2 + 1 / (4 + name.length);
+  };
+  const isLarge = known.tables.length > MAX_TABLES_LOADED;
+  const byColumns = isLarge ? await shortlist(context, known.tables, words) : { tables: [], notices: [] };
+  const byName = isLarge ? best(known.tables, relevance, MAX_BY_NAME) : known.tables;
+  const tables = [...new Set([...byName, ...byColumns.tables])];
+  const { loaded, notices: unread } = await loadTables(session, tables);
 
   const columns: SearchEntry[][] = [];
   for (const table of tables) {
@@ -53,9 +62,14 @@ export async function searchEntries(
   }
   const matched = (...texts: (string | undefined)[]) => wordsMatched(words, texts.join(" "));
   const ownWords = ({ name, synonyms, text }: SearchEntry) => matched(name, synonyms, text);
-  const metrics = await model.metrics(
-    model.model.metrics.filter(({ name, description, synonyms }) => matched(name, description, ...synonyms)),
-  );
+  const likelyMetrics = best(model.model.metrics, (metric) => {
+    const { name, description, synonyms } = metric;
+    const count = matched(name, description, ...synonyms);
+    return count && count + matched(name, ...synonyms) / 2 + 1 / (5 + statusRank(metric) * 100 + name.length);
+  });
+  const metrics: VisibleMetric[] = [];
+  for (const metric of likelyMetrics)
+    if (metrics.length < MAX_METRICS) metrics.push(...(await model.metrics([metric])));
   const likelyQueries = best(
     model.model.verifiedQueries,
     (each) => 2 * matched(each.question, each.description) + matched(each.sql),
@@ -97,11 +111,7 @@ export async function searchEntries(
       }),
     ),
   ];
-  const partial = `With over ${MAX_TABLES_LOADED} tables, columns and catalog comments were searched only in the ${MAX_TABLES_LOADED} that best match by name, model or wiki.`;
-  return {
-    entries,
-    notices: [...known.notices, ...unread, ...(known.tables.length > MAX_TABLES_LOADED ? [partial] : [])],
-  };
+  return { entries, notices: [...known.notices, ...byColumns.notices, ...unread] };
 }
 
 async function columnEntries(model: ModelView, table: KnownTable, view: TableView): Promise<SearchEntry[]> {
@@ -123,13 +133,6 @@ async function columnEntries(model: ModelView, table: KnownTable, view: TableVie
   });
 }
 
-function membersOf({ type }: Field): string[] {
-  return childrenOf(type).flatMap((member) => [
-    ...(type.kind === "struct" ? [member.doc ? `${member.name}: ${member.doc}` : member.name] : []),
-    ...membersOf(member),
-  ]);
-}
-
 function entry(
   kind: DocumentId["kind"],
   key: string,
@@ -142,10 +145,10 @@ function entry(
 }
 
 /** Highest score first, and in their own order where scores tie. */
-function best<Item>(items: readonly Item[], score: (item: Item) => number, limit = items.length, least = 1): Item[] {
+function best<Item>(items: readonly Item[], score: (item: Item) => number, limit = items.length): Item[] {
   return items
     .map((item) => ({ item, score: score(item) }))
-    .filter((each) => each.score >= least)
+    .filter((each) => each.score > 0)
     .sort((a, b) => b.score - a.score)
     .slice(0, limit)
     .map(({ item }) => item);

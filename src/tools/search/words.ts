@@ -34,12 +34,16 @@ export function typosAllowed(word: string): number {
   return word.length < 4 || /\d/.test(word) ? 0 : word.length < 6 ? 1 : 2;
 }
 
+export function isMatch(wanted: string, word: string): boolean {
+  if (isPrefix(wanted) ? word.startsWith(wanted) : word === wanted) return true;
+  const typos = typosAllowed(wanted);
+  return typos > 0 && Math.abs(wanted.length - word.length) <= typos && distance(wanted, word) <= typos;
+}
+
 /** How many of the wanted words this text holds. Unlike a search score, it depends on no other text. */
 export function wordsMatched(wanted: readonly string[], text: string): number {
   const words = [...new Set(wordsIn(text))];
-  const matches = (want: string, word: string) =>
-    (isPrefix(want) && word.startsWith(want)) || distance(want, word) <= typosAllowed(want);
-  return wanted.filter((want) => words.some((word) => matches(want, word))).length;
+  return wanted.filter((want) => words.some((word) => isMatch(want, word))).length;
 }
 
 function singular(word: string): string {

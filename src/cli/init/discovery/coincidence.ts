@@ -1,3 +1,4 @@
+import { remembering } from "./guesses.js";
 import { countBelow, isUnique, overlap, type Sketch } from "./sketch.js";
 
 // That a key holds a column's values says little by itself: 1 to 7 lie in every table whose ids count from 1. So each
@@ -30,8 +31,7 @@ export function coincidencesAmong(sketches: readonly Sketch[]): (column: Sketch,
   const isReferred = (key: Sketch) =>
     columns.some((column) => column.family === key.family && chanceOfValues(column, key) <= BEYOND_DOUBT);
 
-  const pairs = new Map<Sketch, { byValues: number; byEnds: number; namesakes: number }>();
-  function pairsLike(key: Sketch) {
+  const pairsLike = remembering((key: Sketch) => {
     const isNear = (other: Sketch) => {
       if (other.family !== key.family || other.numbers?.prefix !== key.numbers?.prefix) return false;
       if (isNumbered(other) && isNumbered(key)) return isAlike(other.numbers.max, key.numbers.max);
@@ -45,13 +45,12 @@ export function coincidencesAmong(sketches: readonly Sketch[]): (column: Sketch,
       byEnds: Math.max(1, rivals.length * (strayEnds.size + 0.25)),
       namesakes: ranges.filter(({ numbers }) => numbers.prefix === key.numbers?.prefix).length,
     };
-  }
+  });
 
   return (column, key) => {
-    const like = pairs.get(key) ?? pairsLike(key);
-    pairs.set(key, like);
     const { found } = overlap(column, key);
     if (found < 2) return Infinity;
+    const like = pairsLike(key);
     const byHoles = like.byValues * chanceOfValues(column, key);
     // Any two tables that count their rows from the same number contain each other.
     if (isUnique(column) || !isNumbered(column) || !isNumbered(key)) return byHoles;

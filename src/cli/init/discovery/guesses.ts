@@ -86,7 +86,7 @@ const factsOf = remembering((field: Field) => {
   return { words, bare, stems, isMeaningless };
 });
 
-function remembering<Key extends object, Value>(work: (key: Key) => Value): (key: Key) => Value {
+export function remembering<Key extends object, Value>(work: (key: Key) => Value): (key: Key) => Value {
   const known = new WeakMap<Key, Value>();
   return (key) => {
     const value = known.get(key) ?? work(key);

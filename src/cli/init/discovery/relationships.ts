@@ -4,7 +4,16 @@ import { joinName } from "../../../table/names.js";
 import type { Field } from "../../../table/types.js";
 import { explained } from "../../check/finding.js";
 import { BEYOND_DOUBT, coincidencesAmong, MAX_EXPECTED, MIN_SHARED } from "./coincidence.js";
-import { isQuantity, keyFamily, mayReferToOwnTable, nameEvidence, nameOf, SAME_NAME, sharesName } from "./guesses.js";
+import {
+  isQuantity,
+  keyFamily,
+  mayReferToOwnTable,
+  nameEvidence,
+  nameOf,
+  remembering,
+  SAME_NAME,
+  sharesName,
+} from "./guesses.js";
 import { ENOUGH_ROWS } from "./keys.js";
 import type { JoinEnd } from "./profile.js";
 import { countsOf, type Profiler, tableSql } from "./profiler.js";
@@ -61,6 +70,16 @@ export function foreignKeysAmong(tables: readonly JoinEnd[], isDeclared: Declare
     namesakes.set(nameOf(key), (namesakes.get(nameOf(key)) ?? new Set()).add(to.table.parts.at(-1)));
   }
 
+  /** Values that many keys have, such as the hashes of 1, 2, 3…, belong to none of them. */
+  const isCommon = remembering((key: Sketch) => {
+    const others = targets.flatMap(({ to, key: other }) => to.sketches.get(other) ?? []);
+    const shares = (other: Sketch) =>
+      other !== key &&
+      other.family === key.family &&
+      Math.min(expectedOf(other, key), expectedOf(key, other)) <= MAX_EXPECTED;
+    return others.filter(shares).length > MAX_TARGETS;
+  });
+
   function guessesFor(from: JoinEnd, column: Field): Guess[] {
     const sketch = from.sketches.get(column);
     const family = sketch?.family ?? keyFamily(column);
@@ -83,9 +102,8 @@ export function foreignKeysAmong(tables: readonly JoinEnd[], isDeclared: Declare
       const expected = isShared && (isKey || found >= ENOUGH_ROWS) ? expectedOf(sketch, theirs) : Infinity;
       // Of two tables with one row each for the same things, one must come first.
       const isAbove = sketch && isUnique(sketch) && !(isKey && precedes(to, from));
-      return named || (expected <= MAX_EXPECTED && !isAbove)
-        ? [{ ...link, named, expected, isDoubted: found < MIN_SHARED * tested }]
-        : [];
+      const isLikely = theirs && expected <= MAX_EXPECTED && !isAbove && (sharesName(column, key) || !isCommon(theirs));
+      return named || isLikely ? [{ ...link, named, expected, isDoubted: found < MIN_SHARED * tested }] : [];
     });
     const guesses = all.some(({ expected }) => expected <= BEYOND_DOUBT)
       ? all.filter(({ isDoubted }) => !isDoubted)
@@ -156,15 +174,8 @@ export function foreignKeysAmong(tables: readonly JoinEnd[], isDeclared: Declare
     const composites = tables
       .flatMap((to) => to.keys.flatMap((key) => (key.length > 1 && to !== from ? compositeGuesses(from, to, key) : [])))
       .filter(({ columns }) => !columns.every(skipped));
-    const near = best(composites, ({ to }) => Number(namespaceOf(to) === namespaceOf(from)));
-    const ordered = [
-      ...new Set([
-        ...composites.filter(({ named }) => named).sort((a, b) => Number(near.includes(b)) - Number(near.includes(a))),
-        ...near,
-        ...composites,
-      ]),
-    ];
-    for (const guess of ordered.slice(0, MAX_COMPOSITE_GUESSES)) {
+    const scoreOf = ({ named, to }: Guess) => 2 * named + Number(namespaceOf(to) === namespaceOf(from));
+    for (const guess of composites.sort((a, b) => scoreOf(b) - scoreOf(a)).slice(0, MAX_COMPOSITE_GUESSES)) {
       const isTaken = links.some(
         ({ to, columns }) => to === guess.to || guess.columns.every((each) => columns.includes(each)),
       );
