@@ -4,6 +4,7 @@ import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
+import { TOOLS } from "../src/tools/tools.js";
 import { TENANTS, tenantConfig } from "../test/server/http/tenants.js";
 import { startHttpServer } from "../test/support/http-server.js";
 import { sampleConfig } from "../test/support/sample-lake.js";
@@ -51,4 +52,37 @@ test.each([
     tools: expect.arrayContaining(["run-sql"]),
     answers: [[["globex"]], expect.stringMatching(/^NOT_FOUND/)],
   });
+});
+
+const newerNode = (args: readonly string[], env?: Record<string, string>) =>
+  run(installed("node", "bin/node"), args, env);
+
+test.each([
+  ["the OpenAI Agents SDK", "openai"],
+  ["the AI SDK", "ai"],
+])("%s takes every tool, and gives its model the tenant's rows and a coded error", async (_, sdk) => {
+  const args = [join(interop, "clients/agent-sdks.mjs"), installed("mcp-clients", ""), sdk, guarded.url];
+  const env = { API_KEY: "key-of-gus", OPENAI_AGENTS_DISABLE_TRACING: "1" };
+  expect(JSON.parse(await newerNode([...args, TENANTS, "FROM supply.products"], env))).toEqual({
+    tools: TOOLS.length,
+    answers: [expect.stringContaining("tenant\\nglobex\\n#"), expect.stringContaining("NOT_FOUND")],
+  });
+});
+
+test("the MCP Inspector finds the schemas portable, reads the app, and gets its tenant's rows", async () => {
+  const inspector = [installed("mcp-clients", "node_modules/.bin/mcp-inspector"), "--cli", guarded.url];
+  const inspect = async (...args: string[]) =>
+    JSON.parse(
+      await newerNode([...inspector, "--header", "Authorization: Bearer key-of-gus", ...args], {
+        HOME: temporaryFolder(),
+        MCP_INSPECTOR_SECRET_STORE: "memory",
+      }),
+    );
+  const runSql = ["--method", "tools/call", "--tool-name", "run-sql"];
+  expect((await inspect("--method", "tools/list", "--strict")).tools).toHaveLength(TOOLS.length);
+  expect(await inspect(...runSql, "--app-info")).toMatchObject({
+    hasApp: true,
+    resourceMimeType: "text/html;profile=mcp-app",
+  });
+  expect((await inspect(...runSql, "--tool-arg", `sql=${TENANTS}`)).structuredContent.rows).toEqual([["globex"]]);
 });

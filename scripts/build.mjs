@@ -1,11 +1,12 @@
 // Compiles src/ into dist/. A server may be running from dist/, so files are swapped in whole, and only when they differ.
-// Arguments go to tsc. The cloud SDKs are copied in by bundle.mjs.
+// Arguments go to tsc. The cloud SDKs are copied in by bundle.mjs, and bundle-app.mjs makes the MCP App.
 import { spawnSync } from "node:child_process";
 import * as fs from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { bundle } from "./bundle.mjs";
+import { bundleApp } from "./bundle-app.mjs";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
 const dist = join(root, "dist");
@@ -43,7 +44,7 @@ try {
   process.exitCode = compile(staging);
   // tsc still emits after a type error. When it emitted nothing, the last build stays.
   if (fs.readdirSync(staging).length > 0) {
-    await bundle(staging);
+    await Promise.all([bundle(staging), bundleApp(staging)]);
     publish(staging, dist);
   }
   for (const bin of Object.values(require("../package.json").bin)) {

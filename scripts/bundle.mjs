@@ -59,7 +59,7 @@ async function generate(outDir, entries) {
   return [...output.map(({ fileName, code }) => [fileName, code]), ["vendor/LICENSES.txt", licensesOf(modules)]];
 }
 
-function licensesOf(modules) {
+export function licensesOf(modules) {
   const folders = new Set(modules.map((id) => /^.*[\\/]node_modules[\\/](@[^\\/]+[\\/])?[^\\/]+/.exec(id)[0]));
   const sections = [...folders].sort().map((folder) => {
     const { name, version, license } = JSON.parse(read(folder, "package.json"));

@@ -35,16 +35,23 @@ export function labelColumns(columns: QueryResult["columns"], asked: readonly st
   return columns.map((column) => ({ ...column, ...labels.get(column.name) }));
 }
 
-/** One for each draft or deprecated metric that the request names, alone or in an expression. */
-export async function statusNotices(
-  { metrics, where, having }: Pick<MetricRequest, "metrics" | "where" | "having">,
-  view: ModelView,
-): Promise<string[]> {
-  const sql = [...metrics.map((entry) => entry.replace(/^[^=]*=?/, "")), where, having].join(" ");
+/** The model's metrics whose names stand in an expression. */
+export function metricsIn(sql: string, model: Model): Metric[] {
   const tokens = sql.match(/'[^']*'|(?:"[^"]*"|[\p{L}\p{N}_.])+/gu) ?? [];
-  const used = [...metrics, ...tokens.map((token) => token.replaceAll('"', ""))]
-    .flatMap((name) => named(view.model.metrics, name) ?? [])
-    .filter(({ status }) => status === "draft" || status === "deprecated");
+  return tokens.flatMap((token) => named(model.metrics, token.replaceAll('"', "")) ?? []);
+}
+
+type Naming = Pick<MetricRequest, "metrics" | "where" | "having">;
+
+/** Those that a request names, alone or in an expression. */
+export function metricsNamed({ metrics, where, having }: Naming, model: Model): Metric[] {
+  const sql = [...metrics.map((entry) => entry.replace(/^[^=]*=?/, "")), where, having].join(" ");
+  return [...metrics.flatMap((name) => named(model.metrics, name) ?? []), ...metricsIn(sql, model)];
+}
+
+/** One for each draft or deprecated metric that the request names. */
+export async function statusNotices(request: Naming, view: ModelView): Promise<string[]> {
+  const used = metricsNamed(request, view.model).filter(({ status }) => status === "draft" || status === "deprecated");
   return (await view.metrics([...new Set(used)])).map(({ metric: { name, status, owner } }) => {
     const advice =
       status === "draft"

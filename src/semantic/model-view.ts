@@ -7,6 +7,7 @@ import { didYouMean } from "../suggest.js";
 import type { TableName } from "../table/names.js";
 import { whyBroken } from "./broken-metric.js";
 import { ifResolves, ModelError, resolveEntry } from "./metrics/model-errors.js";
+import type { MetricRequest } from "./metrics/request.js";
 import { calendarTable } from "./metrics/resolve/calendar.js";
 import { queryTables } from "./metrics/resolve/dataset-source.js";
 import { nearestEntries } from "./metrics/resolve/fields.js";
@@ -68,6 +69,8 @@ const logged = new WeakMap<Model, Set<string>>();
  */
 export class ModelView {
   readonly resolver: Resolver;
+  /** What this call has computed, so that its answer can show the definitions. */
+  readonly requests: MetricRequest[] = [];
   private readonly session: Session;
   private readonly resolved = new Map<Metric, Promise<VisibleMetric>>();
 

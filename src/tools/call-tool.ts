@@ -5,6 +5,8 @@ import type { Answer, Tool } from "./tool.js";
 
 export interface ToolRequest extends CallClient {
   readonly arguments: unknown;
+  /** The client shows MCP Apps. */
+  readonly forApp?: boolean;
 }
 
 export type ToolReply = ({ readonly ok: true } & Answer) | { readonly ok: false; readonly text: string };
@@ -19,7 +21,7 @@ export async function callTool(
     const answer = await runCall(
       lakehouse,
       { ...request, tool: tool.name },
-      (context) => tool.answer(request.arguments, context),
+      (context) => tool.answer(request.arguments, context, request.forApp),
       ({ rows }) => rows,
     );
     return { ok: true, ...answer };

@@ -10,6 +10,7 @@ export const queryMetrics = defineTool({
     "run-sql whenever list-metrics has what you need. With no metrics, it lists the values of the by fields.",
   input: metricArguments,
   annotations: READ_ONLY,
+  app: true,
   async handle(args, { session, model, contracts, wiki }) {
     const { queryMetrics: query } = await import("../semantic/metrics/query-metrics.js");
     const result = await query(session, model, requestOf(args), (...key) => contracts.duplicatesOf(...key));

@@ -2,6 +2,8 @@ import type { z } from "zod";
 import { type InputSchema, portableSchema } from "../arguments/input-schema.js";
 import { parseArguments } from "../arguments/parse.js";
 import type { CallContext } from "../lakehouse/lakehouse.js";
+import type { QueryResult } from "../query/result.js";
+import type { AppView } from "./app/view.js";
 import { fitCautions } from "./output/size.js";
 
 export interface Annotations {
@@ -23,6 +25,8 @@ interface ToolListing {
   readonly title: string;
   readonly description: string;
   readonly annotations: Annotations;
+  /** A client that has MCP Apps shows the result in ours. */
+  readonly app?: true;
 }
 
 /** An output with a picture, which travels beside the structured result. */
@@ -30,8 +34,8 @@ export class Illustrated<Output> {
   constructor(
     readonly output: Output,
     readonly png: Uint8Array,
-    /** How many rows the picture shows, for the audit record. */
-    readonly rows: number,
+    /** With every row that the picture shows, for the audit record and the app. */
+    readonly whole: QueryResult,
   ) {}
 }
 
@@ -52,13 +56,14 @@ export interface Answer {
   readonly text: string;
   readonly rows?: number;
   readonly png?: Uint8Array;
+  readonly view?: AppView;
 }
 
 /** A tool without the types of its input and output, so that all tools fit one list. */
 export interface Tool extends ToolListing {
   readonly inputSchema: InputSchema;
   /** Only for `callTool`, which adds the deadline and the audit record. */
-  answer(args: unknown, context: CallContext): Promise<Answer>;
+  answer(args: unknown, context: CallContext, forApp?: boolean): Promise<Answer>;
 }
 
 export function defineTool<Input extends z.ZodObject, Output extends object>(
@@ -69,13 +74,14 @@ export function defineTool<Input extends z.ZodObject, Output extends object>(
   return {
     ...listing,
     inputSchema,
-    async answer(args, context) {
+    async answer(args, context, forApp) {
       const parsed = parseArguments(args, input, inputSchema);
       const handled = await handle(parsed, context);
-      const { output: whole, ...picture } = handled instanceof Illustrated ? handled : { output: handled };
-      const data = hasNotices(whole) ? fitCautions(whole, context.wiki, context.limits.maxResultBytes) : whole;
+      const { output, png, whole } = handled instanceof Illustrated ? handled : { output: handled };
+      const data = hasNotices(output) ? fitCautions(output, context.wiki, context.limits.maxResultBytes) : output;
+      const view = forApp && listing.app && (await (await import("./app/view-of.js")).viewOf(context, whole, png));
       context.session.trail.found = found?.(data);
-      return { data, text: text(data, parsed), rows: rows?.(data), ...picture };
+      return { data, text: text(data, parsed), rows: whole?.rows.length ?? rows?.(data), png, ...(view && { view }) };
     },
   };
 }

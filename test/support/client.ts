@@ -92,3 +92,8 @@ export async function connect(
     close: () => client.close(),
   };
 }
+
+/** The options of a client that shows MCP Apps. */
+export const SHOWS_APPS = {
+  capabilities: { extensions: { "io.modelcontextprotocol/ui": { mimeTypes: ["text/html;profile=mcp-app"] } } },
+};

@@ -27,6 +27,7 @@ export async function queryMetrics(
   // A dry run's SQL may be run later, so its keys are tested too. `check` only compiles, and gives no `countDuplicates`.
   const checker = dryRun && !countDuplicates ? undefined : { session, countDuplicates };
   const compiled = await compile(request, model, checker).catch((error) => model.explain(error));
+  model.requests.push(request);
   const { sql, totalsSql, sources, snapshotsBefore } = compiled;
   const notices = [...(await statusNotices(request, model)), ...compiled.notices];
   // The compiler sees the masks on a table's columns, but not inside a dataset that is a query.

@@ -1,7 +1,7 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 
-/** What a client in a page must read to sign in, to wait, and to name a download. */
-const EXPOSED_HEADERS = "www-authenticate, retry-after, content-disposition";
+/** What a client in a page must read to sign in, to wait, to name a download, and to get all of the app. */
+const EXPOSED_HEADERS = "www-authenticate, retry-after, content-disposition, mcp-session-id";
 const PREFLIGHT_GOOD_FOR_SECONDS = "600";
 
 /**

@@ -10,6 +10,7 @@ import type { Caller } from "../../caller.js";
 import type { ErrorCode, LakehouseError } from "../../errors.js";
 import type { Lakehouse } from "../../lakehouse/lakehouse.js";
 import { type CallWork, runCall } from "../../lakehouse/run-call.js";
+import { APP_URI, readApp } from "./app.js";
 import { clientName } from "./client-name.js";
 import { PROMPTS } from "./prompts.js";
 import type { Completable } from "./resource-list.js";
@@ -34,7 +35,7 @@ const TEMPLATES = [
   },
 ] as const;
 
-/** Tables and wiki pages as resources, with completion of their names. */
+/** Tables and wiki pages as resources, with completion of their names. The app is read here too, but not listed. */
 export function serveResources({ server }: McpServer, lakehouse: Lakehouse, caller: Caller): void {
   const audited = <T>(context: ServerContext, args: Readonly<Record<string, unknown>>, work: CallWork<T>) =>
     runCall(
@@ -60,6 +61,7 @@ export function serveResources({ server }: McpServer, lakehouse: Lakehouse, call
   );
   server.setRequestHandler("resources/read", ({ params: { uri } }, request) =>
     audited(request, { uri }, async (context) => {
+      if (uri === APP_URI) return readApp();
       const { readDocument } = await import("../../tools/fetch/document.js");
       const { text } = await readDocument(context, uri, context.limits.maxResultBytes);
       return { contents: [{ uri, mimeType: MARKDOWN, text }] };

@@ -23,7 +23,7 @@ export interface ChartRequest extends PlotRequest, When {
 export async function chartOf(
   context: CallContext,
   request: ChartRequest,
-): Promise<{ result: QueryResult; png: Uint8Array; rows: number }> {
+): Promise<{ result: QueryResult; png: Uint8Array; whole: QueryResult }> {
   const { session, wiki, limits, timeZone } = context;
   const { sql, asOf, snapshots } = request;
   const maxRows = Math.min(MAX_ROWS, limits.maxRows);
@@ -39,7 +39,7 @@ export async function chartOf(
     notices.push(`The chart's font lacks some characters (${examples}), which show as boxes. The rows have the text.`);
   }
   const result = await wiki.withCautions({ ...whole, notices: [...whole.notices, ...notices] });
-  return { result: withRowsThatFit(result, limits), png, rows: whole.rows.length };
+  return { result: withRowsThatFit(result, limits), png, whole: result };
 }
 
 function tooMuch(byRows: boolean, maxRows: number): LakehouseError {

@@ -25,10 +25,11 @@ export const chart = defineTool({
     snapshots,
   }),
   annotations: READ_ONLY,
+  app: true,
   async handle({ as_of, ...request }, context) {
     const { chartOf } = await import("./chart.js");
-    const { result, png, rows } = await chartOf(context, { ...request, asOf: as_of });
-    return new Illustrated(result, png, rows);
+    const { result, png, whole } = await chartOf(context, { ...request, asOf: as_of });
+    return new Illustrated(result, png, whole);
   },
   text: resultText,
 });

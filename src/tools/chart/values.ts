@@ -61,9 +61,9 @@ export function labelsOf(values: readonly Json[]): string[] {
 
 const MAX_COLUMNS_LISTED = 20;
 
-export interface ChartColumn {
-  readonly name: string;
-  readonly type: string;
+type ResultColumn = QueryResult["columns"][number];
+
+export interface ChartColumn extends ResultColumn {
   /** The name, fit for an axis or a message. */
   readonly title: string;
   readonly values: readonly Json[];

@@ -1,5 +1,5 @@
 import { labelsOf } from "../../semantic/metric-labels.js";
-import type { Metric, Span, Window } from "../../semantic/model/model.js";
+import type { Metric, Model, Span, Window } from "../../semantic/model/model.js";
 import type {
   ModelView,
   VisibleDataset,
@@ -26,10 +26,11 @@ export function metricSummary({ status, description }: Metric): string | undefin
   return status ? `[${status}] ${description ?? ""}`.trim() : description;
 }
 
-export async function metricArticle(model: ModelView, visible: VisibleMetric): Promise<Article> {
-  const { name, description, synonyms, expression, filter, time, window, offset, fill, overTime, per } = visible.metric;
-  const { status, owner, unit, format } = labelsOf(visible.metric, model.model);
-  const facts = Object.entries({
+/** A definition, as labels and their values. */
+export function metricFacts(metric: Metric, model: Model): [string, string][] {
+  const { synonyms, expression, filter, time, window, offset, fill, overTime, per } = metric;
+  const { status, owner, unit, format } = labelsOf(metric, model);
+  return Object.entries({
     Status: status,
     Owner: owner,
     Unit: unit,
@@ -39,13 +40,20 @@ export async function metricArticle(model: ModelView, visible: VisibleMetric): P
     Filter: filter,
     "Dated by": time,
     Window: window && windowText(window),
-    "Value of a longer period": visible.metric.periodValue && `the ${visible.metric.periodValue} of its daily values`,
+    "Value of a longer period": metric.periodValue && `the ${metric.periodValue} of its daily values`,
     Offset: offset && (offset.count ? `${spanText(offset)} earlier` : `the start of the ${offset.unit}`),
     "In place of NULL": fill?.toString(),
     "Over time": overTime && `the ${overTime} value${per.length ? ` per ${per.join(", ")}` : ""}, not a sum`,
-    Attribution: visible.metric.attribution && "each row counts once, at the last of its times",
-    Dimensions: (await model.dimensionsOf(visible)).join(", "),
-  }).flatMap(([label, value]) => (value ? oneLine(`- ${label}: ${value}`) : []));
+    Attribution: metric.attribution && "each row counts once, at the last of its times",
+  }).filter((fact): fact is [string, string] => Boolean(fact[1]));
+}
+
+export async function metricArticle(model: ModelView, visible: VisibleMetric): Promise<Article> {
+  const { name, description } = visible.metric;
+  const facts = [
+    ...metricFacts(visible.metric, model.model),
+    ["Dimensions", (await model.dimensionsOf(visible)).join(", ")],
+  ].flatMap(([label, value]) => (value ? oneLine(`- ${label}: ${value}`) : []));
   const usage = `Compute it with query-metrics: ${JSON.stringify({ metrics: [name] })}`;
   return {
     title: name,

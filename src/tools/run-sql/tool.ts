@@ -18,6 +18,7 @@ export const runSql = defineTool({
     dry_run: z.boolean().optional().describe("Give only the columns and the scan's cost"),
   }),
   annotations: READ_ONLY,
+  app: true,
   async handle({ sql, max_rows, as_of, snapshots, dry_run }, context) {
     const { queryWithFanOutCheck } = await import("./fan-out/check.js");
     const request = { sql, maxRows: max_rows, asOf: as_of, snapshots, dryRun: dry_run };

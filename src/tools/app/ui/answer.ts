@@ -1,0 +1,75 @@
+import type { Json } from "../../../engine/engine.js";
+import type { QueryResult } from "../../../query/result.js";
+import { CHART_TYPES } from "../../chart/plot.js";
+import type { PlotRequest } from "../../chart/plot-of.js";
+import { isNumeric, isTemporal } from "../../chart/values.js";
+import type { Explanation } from "../../explain-change/explain.js";
+import { type Column, exactText } from "./cells.js";
+import type { Arguments } from "./host.js";
+
+/** Any of the four tools' results, as a table. */
+export interface Answer extends Omit<QueryResult, "scan"> {
+  readonly title?: string;
+  /** Figures to show above the table. */
+  readonly headline?: readonly (readonly [Column, Json])[];
+  readonly totals?: readonly Json[];
+  readonly sql?: string;
+  readonly scan?: QueryResult["scan"];
+  readonly snapshots_before?: readonly string[];
+}
+
+const textOf = (value: unknown) => (typeof value === "string" ? value : undefined);
+
+export function answerOf(result: Answer | Explanation, args: Arguments): Answer {
+  if (!("drivers" in result)) return { sql: textOf(args.sql), ...result };
+  const { drivers, rest, unit, format } = result;
+  const isRatio = drivers.some(({ mix }) => mix !== undefined);
+  const figures = (["before", "after", "change", "mix", "rate"] as const).slice(0, isRatio ? 5 : 3);
+  const columnOf = (name: string, index: number): Column => {
+    const isPoints = index > 1 && /^(%|percent)$/i.test(unit ?? "");
+    return { name, type: "DOUBLE", format, unit: isPoints ? "percentage points" : unit };
+  };
+  const rowOf = (label: string, of: Partial<Record<(typeof figures)[number], Json>>) => [
+    label,
+    ...figures.map((figure) => of[figure] ?? null),
+  ];
+  const labelOf = (segment: Readonly<Record<string, Json>>) =>
+    Object.entries(segment)
+      .map(([field, value]) => `${field}: ${exactText(value)}`)
+      .join(", ");
+  const rows = drivers.map((driver) => rowOf(labelOf(driver.segment), driver));
+  return {
+    ...result,
+    title: `What changed ${textOf(args.metric) ?? "the metric"}`,
+    headline: (["before", "after", "change"] as const).map((name, index) => [columnOf(name, index), result[name]]),
+    columns: [{ name: "segment", type: "VARCHAR" }, ...figures.map(columnOf)],
+    rows: rest && rows.length ? [...rows, rowOf("everything else", rest)] : rows,
+    truncated: false,
+  };
+}
+
+/** What `chart` was asked for. Undefined for the other tools. */
+export function requestedChart(args: Arguments): PlotRequest | undefined {
+  const type = CHART_TYPES.find((each) => each === textOf(args.type)?.toLowerCase());
+  const [x, y, color, title] = [args.x, args.y, args.color || undefined, args.title].map(textOf);
+  return type && x && y ? { type, x, y, color, title, stack: String(args.stack) === "true" } : undefined;
+}
+
+/** A chart for each measure of a result that has one or two groups. */
+export function suggestedCharts({ columns, rows, headline }: Answer, args: Arguments): PlotRequest[] {
+  if (rows.length < 2) return [];
+  // The changes of segments' own ratios do not add up, so bars of them would mislead.
+  if (headline) return columns.some(({ name }) => name === "mix") ? [] : [{ type: "bar", x: "segment", y: "change" }];
+  const isGroup = ({ name, type }: Column, index: number) =>
+    Array.isArray(args.by) ? index < args.by.length : !isNumeric(type) || /(^|_)(id|year)$/i.test(name);
+  const groups = columns.filter(isGroup).sort((a, b) => Number(isTemporal(b.type)) - Number(isTemporal(a.type)));
+  const [x, color, more] = groups;
+  if (!x || more) return [];
+  const measures = columns.filter((column) => isNumeric(column.type) && !groups.includes(column));
+  return measures.map(({ name }) => ({
+    type: isTemporal(x.type) ? "line" : "bar",
+    x: x.name,
+    y: name,
+    color: color?.name,
+  }));
+}
