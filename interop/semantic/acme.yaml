@@ -90,12 +90,36 @@ relationships:
       from_columns: [claim_amount_identifier],
       to_columns: [claim_amount_identifier],
     }
-  - { name: as_expense_payment, from: claim_amount, to: expense_payment, from_columns: [claim_amount_identifier], to_columns: [claim_amount_identifier] }
-  - { name: as_expense_reserve, from: claim_amount, to: expense_reserve, from_columns: [claim_amount_identifier], to_columns: [claim_amount_identifier] }
-  - { name: amount_coverage, from: policy_amount, to: coverage, from_columns: [policy_coverage_detail_identifier], to_columns: [policy_coverage_detail_identifier] }
+  - {
+      name: as_expense_payment,
+      from: claim_amount,
+      to: expense_payment,
+      from_columns: [claim_amount_identifier],
+      to_columns: [claim_amount_identifier],
+    }
+  - {
+      name: as_expense_reserve,
+      from: claim_amount,
+      to: expense_reserve,
+      from_columns: [claim_amount_identifier],
+      to_columns: [claim_amount_identifier],
+    }
+  - {
+      name: amount_coverage,
+      from: policy_amount,
+      to: coverage,
+      from_columns: [policy_coverage_detail_identifier],
+      to_columns: [policy_coverage_detail_identifier],
+    }
   - { name: sold, from: agent, to: policy, from_columns: [agreement_identifier], to_columns: [policy_identifier] }
   - { name: held, from: holder, to: policy, from_columns: [agreement_identifier], to_columns: [policy_identifier] }
-  - { name: cause, from: claim, to: catastrophe, from_columns: [catastrophe_identifier], to_columns: [catastrophe_identifier] }
+  - {
+      name: cause,
+      from: claim,
+      to: catastrophe,
+      from_columns: [catastrophe_identifier],
+      to_columns: [catastrophe_identifier],
+    }
 
 metrics:
   - { name: policies, expression: count(policy.policy_identifier) }
