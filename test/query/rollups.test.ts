@@ -181,7 +181,7 @@ describe("rollups give the rows that another engine does", { timeout: 240_000 },
         minReduction: 1,
       }),
     );
-    const sql = "SELECT tenant, status, count(*), avg(total) FROM sales.orders GROUP BY ALL ORDER BY ALL";
+    const sql = "SELECT tenant, status, count(*), avg(customer_id) FROM sales.orders GROUP BY ALL ORDER BY ALL";
     const { metadata } = await off.session().table("sales.orders");
     for (const {
       snapshot: { id: asOf },
