@@ -3,6 +3,8 @@
 // This is how the cloud SDKs ship. Their own version ranges reach releases that drop Node 20, and a lock file does not
 // travel with a package, so only a copy keeps users on the versions that were tested. To ship another SDK this way,
 // list it in devDependencies. Import it from a file that is itself loaded by `import()`, so that it loads only when used.
+//
+// DuckDB's API ships this way for speed: loading its 187 files one by one doubles the time that a worker takes to start.
 import { createHash } from "node:crypto";
 import * as fs from "node:fs";
 import { join } from "node:path";
@@ -13,6 +15,8 @@ const root = fileURLToPath(new URL("..", import.meta.url));
 const read = (...path) => fs.readFileSync(join(...path), "utf8");
 const { devDependencies } = JSON.parse(read(root, "package.json"));
 const isBundled = (specifier) => Object.hasOwn(devDependencies, packageOf(specifier));
+/** Native code cannot be copied, so users install it. */
+const NATIVE = "@duckdb/node-bindings";
 
 /** Rewrites the compiled files in `outDir` that import a dev dependency, and adds vendor/ for what they share. */
 export async function bundle(outDir) {
@@ -46,7 +50,7 @@ async function generate(outDir, entries) {
     write: false,
     // Our files keep their other imports as written, so that no module of ours exists twice.
     external: (specifier, importer, isResolved) =>
-      !isResolved && !!importer && isOurs(importer) && !isBundled(specifier),
+      !isResolved && !!importer && (isOurs(importer) ? !isBundled(specifier) : specifier === NATIVE),
     makeAbsoluteExternalsRelative: false,
     // An SDK's ES modules let the bundler leave out the operations that we never call.
     resolve: { mainFields: ["module", "main"], conditionNames: ["module", "node", "default"] },

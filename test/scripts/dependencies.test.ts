@@ -17,6 +17,11 @@ test("nothing that users install runs a script", () => {
   expect(shipped.filter(([, { hasInstallScript }]) => hasInstallScript)).toEqual([]);
 });
 
+test("users install the DuckDB binding that the bundled API was made for", () => {
+  const api = JSON.parse(read("node_modules/@duckdb/node-api/package.json"));
+  expect(dependencies).toMatchObject(api.dependencies);
+});
+
 test("the lock file names no registry", () => {
   expect(locked.filter(([, { resolved }]) => resolved)).toEqual([]);
 });
