@@ -1,5 +1,5 @@
 // Compiles src/ into dist/. A server may be running from dist/, so files are swapped in whole, and only when they differ.
-// Arguments go to tsc. The cloud SDKs are copied in by bundle.mjs, and bundle-app.mjs makes the MCP App.
+// Arguments go to tsc. The cloud SDKs and DuckDB's API are copied in by bundle.mjs. bundle-app.mjs makes the MCP App.
 import { spawnSync } from "node:child_process";
 import * as fs from "node:fs";
 import { createRequire } from "node:module";
@@ -7,6 +7,7 @@ import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { bundle } from "./bundle.mjs";
 import { bundleApp } from "./bundle-app.mjs";
+import { filesIn, importsIn } from "./imports.mjs";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
 const dist = join(root, "dist");
@@ -19,6 +20,17 @@ function compile(outDir) {
     spawnSync(process.execPath, [tsc, "--outDir", outDir, ...process.argv.slice(2)], { cwd: root, stdio: [0, 2, 2] })
       .status ?? 1
   );
+}
+
+/** Users can import only index.js, so they need only the declarations that it leads to. */
+function dropPrivateDeclarations(outDir) {
+  const reached = new Set([join(outDir, "index.d.ts")]);
+  for (const file of reached) {
+    for (const { specifier } of fs.existsSync(file) ? importsIn(fs.readFileSync(file, "utf8")) : []) {
+      if (specifier.startsWith(".")) reached.add(join(dirname(file), specifier.replace(/\.js$/, ".d.ts")));
+    }
+  }
+  for (const file of filesIn(outDir, ".d.ts")) if (!reached.has(join(outDir, file))) fs.rmSync(join(outDir, file));
 }
 
 function publish(from, to) {
@@ -45,6 +57,7 @@ try {
   // tsc still emits after a type error. When it emitted nothing, the last build stays.
   if (fs.readdirSync(staging).length > 0) {
     await Promise.all([bundle(staging), bundleApp(staging)]);
+    dropPrivateDeclarations(staging);
     publish(staging, dist);
   }
   for (const bin of Object.values(require("../package.json").bin)) {
