@@ -3,11 +3,10 @@ import type { When } from "../../session/versions.js";
 import { didYouMean, nearest } from "../../suggest.js";
 import { splitName } from "../../table/names.js";
 import { type Dataset, type Metric, PART_NAMES, sameName } from "../model/model.js";
-import type { ModelView } from "../model-view.js";
 import { invalid } from "./model-errors.js";
 import type { Calendar } from "./resolve/calendar.js";
 import type { Formula } from "./resolve/formula.js";
-import type { FieldMatch } from "./resolve/resolver.js";
+import type { FieldMatch, Resolver } from "./resolve/resolver.js";
 import { sqlName } from "./sql-text.js";
 import {
   conditionTemplates,
@@ -42,6 +41,12 @@ export interface DatedRequest extends MetricRequest {
   readonly comparison?: Comparison;
 }
 
+/** What parsing needs of the model that a caller sees. */
+interface ModelNames {
+  readonly resolver: Resolver;
+  has(metric: string): Promise<boolean>;
+}
+
 /** An entry of `by`. With no path it is each metric's own time field. */
 export interface Dimension {
   readonly written: string;
@@ -71,7 +76,7 @@ export interface ParsedRequest {
 
 export async function parseRequest(
   request: MetricRequest,
-  view: ModelView,
+  view: ModelNames,
   calendar: Calendar,
 ): Promise<ParsedRequest> {
   const { by } = request;
@@ -137,7 +142,7 @@ const requestedMetric = (name: string, expression: string): Metric => ({
 });
 
 /** An entry of `metrics` that is `name = expression`, or a `share(…)` that goes by its own text. */
-async function writtenMetric(entry: string, by: readonly string[], view: ModelView): Promise<Metric | undefined> {
+async function writtenMetric(entry: string, by: readonly string[], view: ModelNames): Promise<Metric | undefined> {
   const [, quoted, name = quoted, expression = ""] =
     /^(?:"([^"]+)"|([^"'()=<>!]*[^"'()=<>!\s]))\s*=(.*)$/s.exec(entry) ?? [];
   if ((!name && !entry.includes("(")) || (await view.has(entry))) return undefined;
@@ -156,7 +161,7 @@ const quoteGrains = (sql: string, by: readonly string[]): string =>
     grain && by.some((entry) => sameName(entry, token)) ? `"${token}"` : token,
   );
 
-async function dimensionOf(written: string, view: ModelView, calendar: Calendar): Promise<Dimension> {
+async function dimensionOf(written: string, view: ModelNames, calendar: Calendar): Promise<Dimension> {
   const [, field = written, suffix] = /^(.*):\s*([^:"]*)$/s.exec(written) ?? [];
   const part = PART_NAMES.find((name) => sameName(name, suffix?.trim() ?? ""));
   const cut = part ? { part: PARTS[part] } : suffix !== undefined && { grain: await calendar.require(suffix, written) };
