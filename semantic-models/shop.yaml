@@ -62,6 +62,10 @@ metrics:
     synonyms: [sales, turnover]
     expression: sum(orders.total)
     filter: orders.status <> 'cancelled'
+    unit: USD
+    format: "#,##0.00"
+    owner: finance
+    status: certified
   - name: order_count
     description: Orders that were not cancelled.
     expression: count(orders.id)
@@ -70,9 +74,12 @@ metrics:
     description: Revenue per order.
     synonyms: [AOV, basket size]
     expression: revenue / order_count
+    unit: USD
+    format: "#,##0.00"
   - name: cancellation_rate
     description: The share of all orders that were cancelled, from 0 to 1.
     expression: count(orders.id) FILTER (orders.status = 'cancelled') / count(orders.id)
+    format: "0.0%"
   - name: buying_customers
     description: Customers with an order that was not cancelled.
     expression: count(DISTINCT orders.customer_id)
@@ -83,6 +90,7 @@ metrics:
   - name: revenue_share
     description: The group's part of all revenue in the range, from 0 to 1.
     expression: share(revenue)
+    format: "0.0%"
   - name: regulars_revenue
     description: Revenue from the customers who have more than 40 orders in all.
     expression: revenue
@@ -96,6 +104,7 @@ metrics:
     description: Change in revenue against the month before, where 0.1 is 10%.
     synonyms: [MoM]
     expression: revenue / revenue_last_month - 1
+    format: "0.0%"
   - name: revenue_3m
     description: Revenue over the three months that end with the period.
     expression: revenue
@@ -109,25 +118,33 @@ metrics:
     description: Revenue at the level of order lines, so that it adds up by product and category.
     expression: sum(order_items.amount)
     filter: orders.status <> 'cancelled'
+    unit: USD
+    format: "#,##0.00"
   - name: units_sold
     description: Units on orders that were not cancelled.
     expression: sum(order_items.quantity)
     filter: orders.status <> 'cancelled'
+    format: "#,##0"
   - name: gross_margin
     description: Product revenue less what the products cost.
     synonyms: [gross profit]
     expression: sum(order_items.amount - order_items.quantity * products.unit_cost)
     filter: orders.status <> 'cancelled'
+    unit: USD
+    format: "#,##0.00"
 
   - name: cash_collected
     description: Payments received, by payment date.
     synonyms: [receipts]
     expression: sum(payments.amount)
+    unit: USD
+    format: "#,##0.00"
   - name: stock
     description: Units on hand at the last count in the period.
     synonyms: [inventory level]
     expression: sum(inventory.units)
     over_time: last
+    format: "#,##0"
 
 # `check` runs these. No caller is shown them.
 tests:

@@ -98,7 +98,8 @@ const REQUESTS = fc.sample(fc.noBias(shapes), { seed: SEED, numRuns: 5 * METRICS
     to: until ? undefined : to,
   };
   const by = [grain && `time:${grain}`, group && FIELDS[group]].filter(Boolean);
-  const ours = { metrics, by, where: condition && `${FIELDS[condition[0]]} ${condition[1]}`, from, to };
+  const range = since ? { period: `${from} to ${to}` } : { from, to };
+  const ours = { metrics, by, where: condition && `${FIELDS[condition[0]]} ${condition[1]}`, ...range };
   // Only MetricFlow shows empty periods under a condition on the time, and only we do beside a window or an offset.
   const addsFilledRows =
     (hasSpine && condition?.[0] === "sale__sold__day") || (metrics.length > 1 && has(/^(dense|filled|filled_count)$/));

@@ -10,16 +10,7 @@ import { beyondInterface, groupsOf, type Request, requestOf } from "./metricflow
 import { type Case, casesIn, PROJECT_CONFIGURATION, rendered, setupSql } from "./metricflow-suite.js";
 import { comparable, serve, twinLake } from "./twin-lake.js";
 
-type Outcome = "same rows" | "same values" | "different" | "refused" | "left out" | "cannot be asked";
-
-/** Where the numbers differ on purpose, SQL for the ones that the docs promise. */
-const DIFFERENT: Record<string, string> = {
-  // An offset looks back before `from`.
-  "metrics/cumulative_time_offset_metric_with_time_constraint": `
-    SELECT days.ds, count(DISTINCT guest_id) FROM mf.mf_time_spine days
-    JOIN mf.fct_bookings b ON date_diff('day', b.ds, days.ds) IN (2, 3)
-    WHERE days.ds BETWEEN '2019-12-19' AND '2020-01-02' GROUP BY ALL`,
-};
+type Outcome = "same rows" | "same values" | "refused" | "left out" | "cannot be asked";
 
 describeCorpus("MetricFlow's integration cases", (corpus) => {
   const suite = join(corpus, "bench/metricflow");
@@ -69,10 +60,7 @@ describeCorpus("MetricFlow's integration cases", (corpus) => {
     const request = requestOf(each, model);
     const rows = await ask(request);
     if (!rows) return "refused";
-    const ours = DIFFERENT[each.id];
-    const expected = ours
-      ? comparable((await twins.reference.runAndReadAll(ours)).getRowsJson())
-      : await checkRows(each);
+    const expected = await checkRows(each);
     const ordered = (all: string[]) => (each.check_order ? all : all.toSorted());
     if (String(ordered(rows)) === String(ordered(expected))) return "same rows";
 
@@ -94,7 +82,7 @@ describeCorpus("MetricFlow's integration cases", (corpus) => {
     expect(extended).toEqual(expect.arrayContaining(isCut ? rows.slice(0, -1) : rows));
     expect(filled(extended)).toEqual(filled(expected));
     expect(extended).toEqual(extended.map((row) => theirs.get(groupOf(row)) ?? row));
-    return ours ? "different" : "same values";
+    return "same values";
   }
 
   test.each(casesIn(suite))("$id", async (each) => {
@@ -114,8 +102,7 @@ describeCorpus("MetricFlow's integration cases", (corpus) => {
     expect(counts).toEqual({
       "same rows": 154,
       "same values": 39,
-      different: 1,
-      refused: 9,
+      refused: 10,
       "left out": 4,
       "cannot be asked": 2,
     });

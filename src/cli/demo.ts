@@ -2,6 +2,8 @@ import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { PACKAGE } from "../package-info.js";
 import type { QueryResult } from "../query/result.js";
+import type { Explanation } from "../tools/explain-change/explain.js";
+import { explanationTable } from "../tools/explain-change/table.js";
 import { alignedTable } from "./aligned-table.js";
 import { clientConfig, launchOf } from "./client-config.js";
 import type { LakeFlags } from "./lake.js";
@@ -24,7 +26,11 @@ const QUESTIONS: readonly Question[] = [
 FROM sales.orders WHERE status <> 'cancelled' GROUP BY 1 ORDER BY 1`,
     },
   },
-  { question: "Why did it jump in June?", tool: "explain-change", args: { metric: "revenue", period: "2026-06" } },
+  {
+    question: "Which orders account for the jump in June?",
+    tool: "explain-change",
+    args: { metric: "revenue", period: "2026-06" },
+  },
   {
     question: "What was first-quarter revenue as reported at the close?",
     tool: "run-sql",
@@ -49,13 +55,22 @@ FROM orders WHERE status <> 'cancelled' AND ordered_at < '2026-04-01'`,
     args: { metrics: ["revenue"], by: ["customers.segment"], period: "FY2026-Q2", compare: "previous period" },
   },
   {
-    question: "Among the regulars, which two channels bring in most, and what share?",
+    question: "Which two channels bring in most from customers with over 40 orders, and what share?",
     tool: "query-metrics",
     args: {
       metrics: ["revenue", "part = round(share(revenue), 2)"],
       by: ["orders.channel"],
       where: "per(customers, order_count) > 40",
       having: "rank() OVER (ORDER BY revenue DESC) <= 2",
+      order_by: ["revenue desc"],
+    },
+  },
+  {
+    question: "What did the best day bring in, and an average one? (SQL can start from a metric.)",
+    tool: "run-sql",
+    args: {
+      sql: `SELECT max(revenue) AS best, round(avg(revenue), 2) AS average
+FROM metrics('{"metrics": ["revenue"], "by": ["time:day"]}')`,
     },
   },
   {
@@ -93,10 +108,11 @@ async function ask(client: Client, { tool, args }: Question): Promise<string> {
   const { content, structuredContent, isError } = await client.callTool({ name: tool, arguments: args });
   const text = content.flatMap((block) => (block.type === "text" ? [block.text] : [])).join("\n");
   if (isError) throw new Error(text);
-  if (args.sql === undefined && tool !== "query-metrics") return text;
-  // Our own server answers these with a query result.
-  const result = structuredContent as QueryResult;
-  return [alignedTable(result), ...result.notices.map((notice) => `Notice: ${notice}`)].join("\n");
+  if (tool === "list-tables" || tool === "get-wiki") return text;
+  // Our own server answers the others with one of these.
+  const result = structuredContent as QueryResult | Explanation;
+  const table = "drivers" in result ? explanationTable(result) : result;
+  return [alignedTable(table), ...result.notices.map((notice) => `Notice: ${notice}`)].join("\n");
 }
 
 function callText({ tool, args: { sql, ...rest } }: Question): string {

@@ -78,7 +78,7 @@ test("demo prints right answers, then a config with absolute paths", async () =>
   const asked = SAMPLE_ANSWERS.filter(({ question }) => stdout.includes(question));
   expect(asked).toHaveLength(2);
   for (const value of asked.flatMap(({ rows }) => rows.flat())) expect(stdout).toContain(value);
-  expect(stdout).toContain("orders.status = 'placed',0,");
+  expect(stdout).toMatch(/orders.status = 'placed' +0 /);
   expect(stdout).toContain((1862321.62 - 1867537.06).toFixed(2));
 
   const { command, args } = JSON.parse(/^\{$[\s\S]*^\}$/m.exec(stdout)?.[0] ?? "").mcpServers["lakehouse-mcp"];

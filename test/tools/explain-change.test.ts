@@ -68,16 +68,32 @@ describe("the tool", async () => {
     squared: "takings * takings",
     wide_takings: "sum(wide.amount)",
     ordered: "sum(orders.total)",
+    hundreds: "round(takings, -2)",
+    whole_ticket: "CAST(ticket AS DECIMAL(9, 0))",
+    doubled_ticket: "2 * whole_ticket",
+    outstanding: "takings - due_takings",
+    early_part: "early_takings / takings",
   };
   const model = {
     datasets: [
-      { name: "sales", source: sales, primary_key: ["id"], time: "day" },
+      {
+        name: "sales",
+        source: sales,
+        primary_key: ["id"],
+        time: "day",
+        fields: [{ name: "due", expression: "day + INTERVAL 1 MONTH" }],
+      },
       { name: "wide", source: wide, time: "day" },
       { name: "orders", source: "lake.sales.orders" },
       dataset("tags", "id, channel, tag", "(1, 'web', 'direct'), (2, 'partner', 'resold'), (3, 'partner', 'offline')"),
     ],
     relationships: [relationship("tagged", "tags.channel", "sales.channel")],
-    metrics: Object.entries(metrics).map(([name, expression]) => ({ name, expression })),
+    metrics: [
+      ...Object.entries(metrics).map(([name, expression]) => ({ name, expression })),
+      { name: "due_takings", expression: "takings", time: "sales.due" },
+      { name: "early_takings", expression: "takings", filter: "sales.month < 6 OR sales.day < '2026-06-05'" },
+    ],
+    calendar: { fiscal_year_starts: 2 },
   };
   const { call } = await connect([
     "--config",
@@ -109,6 +125,23 @@ describe("the tool", async () => {
     expect((await explain("net", { by })).drivers).toEqual([{ segment, before: 81, after: 16.2, change: -64.8 }]);
     const { drivers } = await explain("web_percent");
     expect(drivers).toMatchObject([{ segment: { "sales.country": "DE" }, before: 50, after: 83.3, change: 33.3 }]);
+  });
+
+  test.each([
+    ["rounds to hundreds", "hundreds", {}, 12100, 11300],
+    ["rounds as a cast does", "whole_ticket", {}, 20, 22],
+    ["keeps apart the same sum along two times", "outstanding", {}, 0, 11312 - 12120],
+    [
+      "stops all parts on the same day",
+      "early_part",
+      { period: "2026-06" },
+      1,
+      expect.closeTo((16 * 151.5 + 40.4) / 15352, 9),
+    ],
+    ["gives no figure past the end of the data", "takings", { period: "2026-07" }, null, null],
+    ["takes a fiscal period", "takings", { period: "FY2026-P4" }, 12120, 11312],
+  ])("%s", async (_, metric, more, before, after) => {
+    expect(await explain(metric, { by, ...more })).toMatchObject({ before, after });
   });
 
   test("tells mix from rate, and names NULL", async () => {
@@ -159,6 +192,7 @@ describe("the tool", async () => {
   test.each([
     ["largest", {}, /max\(\) does not add up/],
     ["squared", {}, /neither a sum/],
+    ["doubled_ticket", {}, /neither a sum/],
     ["per_buyer", { by }, /lies in several segments/],
     ["takings", { period: undefined }, /Give period/],
     ["takings", { compare: "1 year", compare_as_of: "yesterday" }, /not both/],

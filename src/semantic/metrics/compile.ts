@@ -57,7 +57,7 @@ export async function compile(asked: MetricRequest, view: ModelView, checker?: K
   const written = await resolveWritten(parsed.written, view);
   const formulas = new Map<string, Formula>();
   for (const name of [...metrics, ...hidden])
-    formulas.set(name, asked.resolved?.get(name) ?? written.get(name) ?? (await view.require(name)).formula);
+    formulas.set(name, asked.parts?.get(name) ?? written.get(name) ?? (await view.require(name)).formula);
 
   const shared: Compilation = {
     resolver: view.resolver.withWritten(parsed.written),

@@ -30,8 +30,8 @@ export interface MetricRequest extends When, DateArguments {
   readonly compareAsOf?: string;
   readonly totals?: boolean;
   readonly dryRun?: boolean;
-  /** The formulas of those `metrics` that are not the model's. */
-  readonly resolved?: ReadonlyMap<string, Formula>;
+  /** The formulas of `metrics`, when those are the parts of one metric. */
+  readonly parts?: ReadonlyMap<string, Formula>;
   /** Another query will run its SQL, so it reads no rows. With `ownPoint`, the SQL names each table's snapshot. */
   readonly asTable?: { readonly ownPoint: boolean };
 }

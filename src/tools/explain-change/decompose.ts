@@ -1,6 +1,6 @@
 import type { Session } from "../../query/session.js";
-import { invalid } from "../../semantic/metrics/model-errors.js";
-import { callOf, type Formula, isCount, type Measure } from "../../semantic/metrics/resolve/formula.js";
+import { ifResolves, invalid } from "../../semantic/metrics/model-errors.js";
+import { callOf, type Formula, isCount, type Measure, measuresOf } from "../../semantic/metrics/resolve/formula.js";
 import { boundSql, referenceKey } from "../../semantic/metrics/resolve/resolver.js";
 import { splitFilter, type Template } from "../../semantic/metrics/template.js";
 import { functionName } from "../../sql/allow-list.js";
@@ -9,6 +9,8 @@ import { type Node, nodeAt, nodesAt, nodesIn, textAt, textsAt } from "../../sql/
 import type { Weights } from "./cube.js";
 
 const MAX_PARTS = 6;
+/** Of a DECIMAL with no arguments. */
+const DEFAULT_SCALE = 3;
 
 /** A metric in terms of sums and counts, which add up over cells. */
 export interface Decomposition extends Weights {
@@ -27,15 +29,21 @@ export async function decompose(name: string, formula: Formula, session: Session
       `${name} cannot be split into segments, since ${cause}. Explain a sum, count, average or ratio that it rests on, or call query-metrics with by and compare.`,
     );
   const parts = new Map<string, Measure>();
+  const times = new Map(
+    await Promise.all(measuresOf(formula).map(async ({ time }) => [time, await ifResolves(time())] as const)),
+  );
   const variable = (measure: Measure): string => {
-    const { factDataset, filters, window, offsets, overTime } = measure;
+    const { factDataset, filters, window, offsets, lookBack, overTime } = measure;
+    const time = times.get(measure.time);
     const sql = [callOf(measure), ...filters].map((bound) => boundSql(bound, referenceKey));
     const key = JSON.stringify([
       factDataset.name,
       sql,
       measure.metric.name,
+      time && referenceKey(time),
       window,
       offsets,
+      lookBack,
       overTime?.metric.name,
       measure.attributed,
     ]);
@@ -58,7 +66,7 @@ export async function decompose(name: string, formula: Formula, session: Session
     parseQuery(`SELECT ${terms.join("")}`, analyzer, signal),
   );
   const [root = {}] = nodesAt(query, "select_list");
-  const [rounded, digits] = functionName(root) === "round" ? operandsOf(root) : [];
+  const [rounded, places] = roundingOf(root) ?? [];
   const [[extra, ...top] = [], [constant = 0, ...bottom] = []] = fractionOf(rounded ?? root, parts.size) ?? [];
   const isRatio = bottom.some(Boolean);
   if (extra !== 0 || isRatio === (constant !== 0))
@@ -66,7 +74,20 @@ export async function decompose(name: string, formula: Formula, session: Session
   const weights = isRatio
     ? { numerator: top, denominator: bottom }
     : { numerator: top.map((weight) => weight / constant) };
-  return { parts: [...parts.values()], ...weights, ...(rounded && { places: numberIn(digits) || 0 }) };
+  return { parts: [...parts.values()], ...weights, places };
+}
+
+/** What `round` or a cast to DECIMAL rounds, and to how many places. */
+function roundingOf(node: Node): [rounded: Node, places: number] | undefined {
+  if (functionName(node) === "round") {
+    const [rounded, digits] = operandsOf(node);
+    const places = digits ? numberIn(digits) : 0;
+    return rounded && Number.isInteger(places) ? [rounded, places] : undefined;
+  }
+  const [child, type] = [nodeAt(node, "child"), nodeAt(node, "type_expr")];
+  if (!child || !/^(decimal|numeric)$/i.test(textAt(type, "type_name"))) return undefined;
+  const [width, scale] = nodesAt(type, "children");
+  return [child, width ? numberIn(scale) || 0 : DEFAULT_SCALE];
 }
 
 /** The measure's rows under another aggregate, of its argument or of what `wrap` makes of that. */
@@ -101,7 +122,9 @@ function fractionOf(node: Node, count: number): Fraction | undefined {
     return Number.isFinite(numberIn(node)) ? [only(0, numberIn(node)), only(0, 1)] : undefined;
   if (node.class === "CAST") {
     const keepsFractions = /"(double|float\d?|real|decimal|numeric)"/i.test(JSON.stringify({ ...node, child: null }));
-    return keepsFractions ? fractionOf(nodeAt(node, "child") ?? {}, count) : undefined;
+    const fraction = keepsFractions ? fractionOf(nodeAt(node, "child") ?? {}, count) : undefined;
+    // A ratio that is rounded and then worked on is no longer a ratio of sums.
+    return roundingOf(node) && fraction?.[1].slice(1).some(Boolean) ? undefined : fraction;
   }
   const name = node.type === "OPERATOR_COALESCE" ? "coalesce" : functionName(node);
   const operands = operandsOf(node);

@@ -56,36 +56,44 @@ export async function explain(context: CallContext, args: ExplainRequest): Promi
   const skipped = chosen?.skipped ?? [];
   if (!fields.length) throw invalid(`${name} has no field that sorts its rows into segments. Name some in by.`);
   // The metric itself is compiled first, so that mistakes and notices are in its own terms.
-  const compiled = await compile(fields);
+  let compiled = await compile(fields);
   const typeOf = (column: string) => compiled.columns.find((each) => each.name === column)?.type ?? "";
   if (!/INT$|INTEGER|DECIMAL|DOUBLE|FLOAT/.test(typeOf(name))) throw invalid(`${name} is not a number.`);
   let reading = await readCube(metric, fields, comparison);
-  const lasting = fields.filter((_, field) => !reading.fields[field]?.marksSide);
-  if (chosen && lasting.length && lasting.length < fields.length) {
-    skipped.push(...fields.filter((field) => !lasting.includes(field)));
-    fields = lasting;
+  /** Searches only these of the default fields, if that leaves any. */
+  const narrowTo = async (kept: readonly string[]): Promise<boolean> => {
+    if (!chosen || !kept.length || kept.length === fields.length) return false;
+    skipped.push(...fields.filter((field) => !kept.includes(field)));
+    fields = kept;
+    compiled = await compile(fields);
     reading = await readCube(metric, fields, comparison);
-  }
+    return true;
+  };
+  await narrowTo(fields.filter((_, field) => !reading.fields[field]?.marksSide));
 
-  const { cube, result } = reading;
   const mayOverlap = metric.parts.some(
     ({ aggregate, overTime }) => overTime || !aggregate.plain || aggregate.name.startsWith("approx"),
   );
-  const addsUp = !(mayOverlap || /\bJOIN\b/.test(compiled.sql)) || (await cellsAddUp(metric, reading, comparison));
+  let addsUp = !(mayOverlap || /\bJOIN\b/.test(compiled.sql)) || (await cellsAddUp(metric, reading, comparison));
+  // Revenue for each buyer cannot be split by the channel of an order, but can by the country of a buyer.
+  if (!addsUp && metric.parts.length > 1 && (await narrowTo(fields.filter((field) => chosen?.related.has(field)))))
+    addsUp = await cellsAddUp(metric, reading, comparison);
   if (!addsUp && metric.parts.length > 1) {
     throw invalid(
       `${name} cannot be split by ${fields.join(", ")}: something that it counts lies in several segments. Name fields in by that it has one value of, or explain its parts.`,
     );
   }
+  const { cube, result } = reading;
   const isEmpty = ([0, 1] as const).map((side) =>
     metric.denominator
       ? !dot(metric.denominator, totalsOver(cube, allCells(cube), side))
       : !cube.parts.some(({ total }) => total[side].some(Boolean)),
   );
   const segments = isEmpty.some(Boolean) ? [] : await findDrivers(cube, pacer(session.call.signal));
-  const { whole, drivers, rest } = addsUp
-    ? fromCells(metric, reading, segments)
-    : await fromQueries(name, fields, reading, segments, { ...comparison, compile });
+  const { whole, drivers, rest } =
+    addsUp && !isEmpty.every(Boolean)
+      ? fromCells(metric, reading, segments)
+      : await fromQueries(name, fields, reading, segments, { ...comparison, compile });
 
   const labelled = drivers.map(({ segment, figures }) => ({
     segment: Object.fromEntries(
@@ -99,14 +107,16 @@ export async function explain(context: CallContext, args: ExplainRequest): Promi
   const overlap = allCells(cube).some((cell) => drivers.filter(({ segment }) => holds(cube, segment, cell)).length > 1);
   const notices = [
     isEmpty.some(Boolean)
-      ? `${name} has no rows ${isEmpty[0] ? (isEmpty[1] ? "on either side" : "before") : "after"}, so no segment stands out.`
+      ? `${name} has nothing ${isEmpty[0] ? (isEmpty[1] ? "to compare" : "before") : "after"}, so no segment stands out.`
       : !drivers.length &&
         "No segment stands out: the change is spread evenly over these fields, or differs among them no more than by chance.",
     drivers.length &&
       metric.denominator &&
       "before, after and change are each segment's own ratio. mix and rate are what it added to the change of the whole: by its weight, and by its own ratio.",
     overlap && "Some drivers share rows, so their changes do not add up.",
-    !addsUp && `${name} does not add up over segments, so a driver's change is not its part of the whole change.`,
+    !addsUp &&
+      drivers.length &&
+      `${name} does not add up over segments, so a driver's change is not its part of the whole change.`,
     reading.isCondensed &&
       `The fields have over ${MAX_CELLS} combinations, so only the values that moved most were searched. Fewer fields in by search more of them.`,
     skipped.length && `Not searched, unless named in by: ${leadingItems(skipped, 400).join(", ")}.`,
@@ -153,8 +163,8 @@ function comparisonOf({ session, model, contracts }: CallContext, args: ExplainR
     );
   return {
     compile,
-    async sqlOf(resolved: ReadonlyMap<string, Formula>, by: readonly string[]) {
-      const { sql } = await compile(by, { metrics: [...resolved.keys()], resolved, dryRun: true });
+    async sqlOf(parts: ReadonlyMap<string, Formula>, by: readonly string[]) {
+      const { sql } = await compile(by, { metrics: [...parts.keys()], parts, dryRun: true });
       return sql.replace(/\nORDER BY [^\n]* NULLS LAST$/, "");
     },
     run: (sql: string) => session.query({ sql, asOf, snapshots, maxBytes: MAX_CUBE_BYTES }),
@@ -209,7 +219,10 @@ async function fromQueries(
     });
     const { sql } = await compile(by, { dryRun: true });
     const { rows } = await run(`SELECT ${sqlName(`${name}_before`)}, ${sqlName(name)} FROM (${sql}) ${where(tests)}`);
-    return figuresFrom(Number(rows[0]?.[0] ?? 0), Number(rows[0]?.[1] ?? 0));
+    // With a value on neither side, as past the end of the data, 0 would be made up.
+    const [before = null, after = null] = rows[0] ?? [];
+    const missing = before === null && after === null ? Number.NaN : 0;
+    return figuresFrom(Number(before ?? missing), Number(after ?? missing));
   };
   const drivers = [];
   for (const segment of segments) drivers.push({ segment, figures: await figuresOf(segment) });

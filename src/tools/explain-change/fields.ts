@@ -25,14 +25,15 @@ interface Candidate {
 
 /**
  * The fields to search when the caller names none: those that label the metric's rows and that the caller sees unmasked.
- * `skipped` are those that might have served, had they had fewer values or the metric fewer fields.
+ * `skipped` are those that might have served, had they had fewer values or the metric fewer fields. `related` are those of
+ * other datasets than the facts'.
  */
 export async function defaultFields(
   view: ModelView,
   metric: VisibleMetric,
   isRatio: boolean,
   when: When,
-): Promise<{ fields: string[]; skipped: string[] }> {
+): Promise<{ fields: string[]; skipped: string[]; related: ReadonlySet<string> }> {
   const { resolver, model } = view;
   const bySource = new Map<DatasetSource, Map<string, ResolvedField>>();
   for (const [name, value] of await groupableFields(view, metric)) {
@@ -84,7 +85,11 @@ export async function defaultFields(
     .sort((a, b) => Number(isReference(a)) - Number(isReference(b)) || a.distinct - b.distinct);
   const fields = labels.filter((each) => !(each.isUnique && isFact(each))).slice(0, MAX_FIELDS);
   const namesOf = (some: readonly Candidate[]) => some.map(({ name }) => name);
-  return { fields: namesOf(fields), skipped: namesOf(labels.filter((each) => !fields.includes(each))) };
+  return {
+    fields: namesOf(fields),
+    skipped: namesOf(labels.filter((each) => !fields.includes(each))),
+    related: new Set(namesOf(fields.filter((each) => !isFact(each)))),
+  };
 }
 
 async function groupableFields(view: ModelView, metric: VisibleMetric): Promise<[string, ResolvedField][]> {

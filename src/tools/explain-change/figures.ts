@@ -15,14 +15,18 @@ export interface MixAndRate {
 }
 
 /** Rounds away what binary fractions add, which shows most in the difference of two near values. */
-function tidy(value: number, scale: number, places = 100): number {
+function tidy(value: number, scale: number): number {
   const digits = 14 - Math.floor(Math.log10(scale || 1));
-  return Number(value.toFixed(Math.max(0, Math.min(digits, places, 100)))) + 0;
+  return Number(value.toFixed(Math.max(0, Math.min(digits, 100)))) + 0;
 }
+
+/** As DuckDB's `round`: halves go away from zero, and `places` may be negative. */
+const rounded = (value: number, places?: number): number =>
+  places === undefined ? value : (Math.sign(value) * Math.round(Math.abs(value) * 10 ** places)) / 10 ** places;
 
 export function figuresFrom(before: number, after: number, places?: number): Figures {
   const [was, is] = [before, after].map((value) =>
-    Number.isFinite(value) ? tidy(value, Math.abs(value), places) : null,
+    Number.isFinite(value) ? tidy(rounded(value, places), Math.abs(value)) : null,
   );
   if (typeof was !== "number" || typeof is !== "number")
     return { before: was ?? null, after: is ?? null, change: null };

@@ -1,10 +1,10 @@
 import { z } from "zod";
 import { point } from "../../arguments/common.js";
 import { metricArguments } from "../../semantic/metrics/arguments.js";
-import { quoteText } from "../../sql/quote.js";
 import { csvText, footerLines } from "../output/text.js";
 import { defineTool, READ_ONLY } from "../tool.js";
 import type { Explanation } from "./explain.js";
+import { explanationTable } from "./table.js";
 
 const name = z.string().trim().min(1).max(500);
 const brief = z.string().trim().max(100).optional();
@@ -17,7 +17,7 @@ export const explainChange = defineTool({
     "unlike the rest, tested against noise. Use it before slicing by hand.",
   input: z.object({
     metric: name,
-    period: brief.describe("As in query-metrics"),
+    period: brief.describe("As in query-metrics, e.g. 2026-05 or FY2026-Q2"),
     from: brief,
     to: brief,
     compare: brief.describe("Default: previous period"),
@@ -28,6 +28,7 @@ export const explainChange = defineTool({
     snapshots: metricArguments.shape.snapshots.unwrap().optional(),
   }),
   annotations: READ_ONLY,
+  app: true,
   async handle(args, context) {
     const { explain } = await import("./explain.js");
     return context.wiki.withCautions(await explain(context, args));
@@ -37,27 +38,14 @@ export const explainChange = defineTool({
 });
 
 function explanationText(result: Explanation): string {
-  const { drivers, rest, unit, fields, snapshots, snapshots_before, notices } = result;
-  const isRatio = drivers.some(({ mix }) => mix !== undefined);
-  const figures = (["before", "after", "change", "mix", "rate"] as const).slice(0, isRatio ? 5 : 3);
-  const row = (label: string, of: Partial<Record<(typeof figures)[number], number | null>>) => [
-    label,
-    ...figures.map((figure) => of[figure] ?? null),
-  ];
-  const condition = ([field, value]: [string, unknown]) =>
-    value === null
-      ? `${field} IS NULL`
-      : `${field} = ${typeof value === "string" ? quoteText(value) : JSON.stringify(value)}`;
-  const rows = [
-    row("(all)", result),
-    ...drivers.map((driver) => row(Object.entries(driver.segment).map(condition).join(" AND "), driver)),
-    ...(rest ? [row("(the rest)", rest)] : []),
-  ];
+  const { unit, fields, snapshots, snapshots_before, notices } = result;
+  const { columns, rows } = explanationTable(result);
   const facts = [
     ...(unit ? [`unit: ${unit}`] : []),
     `searched: ${fields.join(", ")}`,
     `snapshots: ${snapshots.join(", ")}`,
     ...(snapshots_before ? [`snapshots_before: ${snapshots_before.join(", ")}`] : []),
   ];
-  return [csvText(["segment", ...figures], rows), ...footerLines([...facts, ...notices])].join("\n");
+  const header = columns.map(({ name }) => name);
+  return [csvText(header, rows), ...footerLines([...facts, ...notices])].join("\n");
 }

@@ -93,10 +93,14 @@ export class AggregationPlanner {
         `The metric ${asked} has no time field, so from, to${point.comparison ? ", compare" : ""} and time:… do not apply. Name a date field in by or where.`,
       );
     if (!time && (needsTime || (point.comparison && !from && !to))) throw untimed();
+    if (from && !this.request.period && lookBack.dbt && window && offsets.length)
+      throw invalid(
+        `${asked} looks back at a window, and with a start date MetricFlow leaves out its first values. To get them all, write the range as period: "${to ? `${from} to ${to}` : `since ${from}`}".`,
+      );
     const shift = time && (await this.shiftOf(measure, point));
     const data =
       shift && (!to || this.isCompared(formula, point))
-        ? await this.datedRowsOf(measuresOf(formula), point)
+        ? await this.datedRowsOf(this.measuresBehind(formula), point)
         : undefined;
     const key = JSON.stringify([
       data?.map((rows) => rows.key),
@@ -179,7 +183,7 @@ export class AggregationPlanner {
 
   /** For a metric that is compared like for like: the column that is true in the periods after its data ends. */
   async pastEndColumn(formula: Formula, point: PointInTime): Promise<string | undefined> {
-    const data = this.isCompared(formula, point) ? await this.datedRowsOf(measuresOf(formula), point) : [];
+    const data = this.isCompared(formula, point) ? await this.datedRowsOf(this.measuresBehind(formula), point) : [];
     if (!data.length) return undefined;
     const key = dataKey(data);
     const pastEnd = this.pastEnds.get(key) ?? { data, column: this.columnNames.take("past_data_end") };
@@ -192,12 +196,17 @@ export class AggregationPlanner {
    * rows. One that follows dbt's or Cube's rules keeps that tool's number, unless the request itself compares.
    */
   private isCompared(formula: Formula, point: PointInTime): boolean {
-    const own = measuresOf(formula);
+    const own = this.measuresBehind(formula);
     if (this.request.comparison) return Boolean(point.comparison) || own.some(looksBack);
     if (own.some(({ lookBack }) => lookBack.dbt || lookBack.cube)) return false;
     const rowsOf = ({ factDataset, filters }: Measure) => [factDataset.name, ...filters.map(boundKey)].join();
     const related = this.measures.filter((other) => own.some((measure) => rowsOf(measure) === rowsOf(other)));
     return own.some(looksBack) && new Set(related.map(({ offsets }) => JSON.stringify(offsets))).size > 1;
+  }
+
+  /** The parts of one metric stop on the same day, as they do inside it. */
+  private measuresBehind(formula: Formula): readonly Measure[] {
+    return this.request.parts ? this.measures : measuresOf(formula);
   }
 
   private async datedRowsOf(measures: readonly Measure[], { version, sourceSql }: PointInTime): Promise<DatedRows[]> {

@@ -4,7 +4,8 @@ import { CHART_TYPES } from "../../chart/plot.js";
 import type { PlotRequest } from "../../chart/plot-of.js";
 import { isNumeric, isTemporal } from "../../chart/values.js";
 import type { Explanation } from "../../explain-change/explain.js";
-import { type Column, exactText } from "./cells.js";
+import { explanationTable } from "../../explain-change/table.js";
+import type { Column } from "./cells.js";
 import type { Arguments } from "./host.js";
 
 /** Any of the four tools' results, as a table. */
@@ -22,28 +23,19 @@ const textOf = (value: unknown) => (typeof value === "string" ? value : undefine
 
 export function answerOf(result: Answer | Explanation, args: Arguments): Answer {
   if (!("drivers" in result)) return { sql: textOf(args.sql), ...result };
-  const { drivers, rest, unit, format } = result;
-  const isRatio = drivers.some(({ mix }) => mix !== undefined);
-  const figures = (["before", "after", "change", "mix", "rate"] as const).slice(0, isRatio ? 5 : 3);
-  const columnOf = (name: string, index: number): Column => {
-    const isPoints = index > 1 && /^(%|percent)$/i.test(unit ?? "");
-    return { name, type: "DOUBLE", format, unit: isPoints ? "percentage points" : unit };
-  };
-  const rowOf = (label: string, of: Partial<Record<(typeof figures)[number], Json>>) => [
-    label,
-    ...figures.map((figure) => of[figure] ?? null),
-  ];
-  const labelOf = (segment: Readonly<Record<string, Json>>) =>
-    Object.entries(segment)
-      .map(([field, value]) => `${field}: ${exactText(value)}`)
-      .join(", ");
-  const rows = drivers.map((driver) => rowOf(labelOf(driver.segment), driver));
+  const { unit, format } = result;
+  const table = explanationTable(result);
+  const columns = table.columns.map((column, index): Column => {
+    const isPoints = index > 2 && /^(%|percent)$/i.test(unit ?? "");
+    return index ? { ...column, format, unit: isPoints ? "percentage points" : unit } : column;
+  });
+  const [whole = [], ...rows] = table.rows;
   return {
     ...result,
     title: `What changed ${textOf(args.metric) ?? "the metric"}`,
-    headline: (["before", "after", "change"] as const).map((name, index) => [columnOf(name, index), result[name]]),
-    columns: [{ name: "segment", type: "VARCHAR" }, ...figures.map(columnOf)],
-    rows: rest && rows.length ? [...rows, rowOf("everything else", rest)] : rows,
+    headline: columns.map((column, index) => [column, whole[index] ?? null] as const).slice(1, 4),
+    columns,
+    rows,
     truncated: false,
   };
 }

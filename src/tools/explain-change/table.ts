@@ -1,0 +1,26 @@
+import type { Json } from "../../engine/engine.js";
+import { quoteText } from "../../sql/quote.js";
+import type { Driver, Explanation } from "./explain.js";
+
+const FIGURES = ["before", "after", "change", "mix", "rate"] as const;
+
+function conditionOf([field, value]: [string, Json]): string {
+  if (value === null) return `${field} IS NULL`;
+  return `${field} = ${typeof value === "string" ? quoteText(value) : JSON.stringify(value)}`;
+}
+
+/** A row for the whole, then one for each driver and for the rest. A segment is written as a `where` that selects it. */
+export function explanationTable(result: Explanation): { columns: { name: string; type: string }[]; rows: Json[][] } {
+  const { drivers, rest } = result;
+  const isRatio = drivers.some(({ mix }) => mix !== undefined);
+  const figures = FIGURES.slice(0, isRatio ? 5 : 3);
+  const row = (label: string, of: Omit<Driver, "segment">) => [label, ...figures.map((figure) => of[figure] ?? null)];
+  return {
+    columns: [{ name: "segment", type: "VARCHAR" }, ...figures.map((name) => ({ name, type: "DOUBLE" }))],
+    rows: [
+      row("(all)", result),
+      ...drivers.map((driver) => row(Object.entries(driver.segment).map(conditionOf).join(" AND "), driver)),
+      ...(rest ? [row("(the rest)", rest)] : []),
+    ],
+  };
+}
