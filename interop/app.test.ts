@@ -130,6 +130,13 @@ test.each([{ type: "bar", color: "c", stack: true }, { type: "pie" }, { type: "h
   },
 );
 
+test("long labels that differ only in the middle stay apart on a narrow page", async () => {
+  const sql = "SELECT repeat('start ', 9) || i || repeat(' end', 9) AS x, i AS y FROM range(1, 4) t(i)";
+  const app = await show(client, "chart", { sql, type: "bar", x: "x", y: "y" }, { width: 320 });
+  const labels = () => app.locator("svg text", { hasText: "start" }).allTextContents();
+  await soon(labels).toEqual([1, 2, 3].map((number) => expect.stringContaining(`start ${number} end`)));
+});
+
 test("it says when there are no rows or an error, and follows the host's theme and asks for its height", async () => {
   expect(await (await show(client, "run-sql", { sql: "SELECT 1 WHERE false" })).innerText()).toContain("No rows");
   const app = await show(client, "run-sql", { sql: 'FROM "<i>"' });

@@ -1,6 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { answerOf } from "../../src/tools/app/ui/answer.js";
 import { formatted, sortedBy } from "../../src/tools/app/ui/cells.js";
 import { VIEW_KEY } from "../../src/tools/app/view.js";
 import { ACCESS, tenantConfig } from "../server/http/tenants.js";
@@ -48,6 +49,18 @@ test.each([
   const sorted = (descending: boolean) => sortedBy(rows, 0, { name: "v", type }, descending).flat();
   expect(sorted(false)).toEqual([...values, null]);
   expect(sortedBy(rows.toReversed(), 0, { name: "v", type }, true).flat()).toEqual([...values.toReversed(), null]);
+});
+
+test("a change in a percentage is shown in points", () => {
+  const columns = ["rate", "rate_before", "rate_change"].map((name) => ({ name, type: "DOUBLE", format: "0%" }));
+  const compared = answerOf({ columns, rows: [[0.12, 0.1, 0.02]] }, {});
+  expect(compared.columns.map((column, at) => formatted(compared.rows[0][at], column))).toEqual([
+    "12%",
+    "10%",
+    "2% pts",
+  ]);
+  const { headline } = answerOf({ before: 0.1, after: 0.12, change: 0.02, format: "0%", drivers: [] }, {});
+  expect(headline.map(([column, value]) => formatted(value, column))).toEqual(["10%", "12%", "2% pts"]);
 });
 
 describe("the server", async () => {

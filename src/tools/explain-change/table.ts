@@ -9,8 +9,13 @@ function conditionOf([field, value]: [string, Json]): string {
   return `${field} = ${typeof value === "string" ? quoteText(value) : JSON.stringify(value)}`;
 }
 
-/** A row for the whole, then one for each driver and for the rest. A segment is written as a `where` that selects it. */
-export function explanationTable(result: Explanation): { columns: { name: string; type: string }[]; rows: Json[][] } {
+const asWhere = (segment: Driver["segment"]): string => Object.entries(segment).map(conditionOf).join(" AND ");
+
+/** A row for the whole, then one for each driver and for the rest. */
+export function explanationTable(
+  result: Explanation,
+  labelOf = asWhere,
+): { columns: { name: string; type: string }[]; rows: Json[][] } {
   const { drivers, rest } = result;
   const isRatio = drivers.some(({ mix }) => mix !== undefined);
   const figures = FIGURES.slice(0, isRatio ? 5 : 3);
@@ -19,7 +24,7 @@ export function explanationTable(result: Explanation): { columns: { name: string
     columns: [{ name: "segment", type: "VARCHAR" }, ...figures.map((name) => ({ name, type: "DOUBLE" }))],
     rows: [
       row("(all)", result),
-      ...drivers.map((driver) => row(Object.entries(driver.segment).map(conditionOf).join(" AND "), driver)),
+      ...drivers.map((driver) => row(labelOf(driver.segment), driver)),
       ...(rest ? [row("(the rest)", rest)] : []),
     ],
   };

@@ -3,9 +3,9 @@ import type { QueryResult } from "../../../query/result.js";
 import { CHART_TYPES } from "../../chart/plot.js";
 import type { PlotRequest } from "../../chart/plot-of.js";
 import { isNumeric, isTemporal } from "../../chart/values.js";
-import type { Explanation } from "../../explain-change/explain.js";
+import type { Driver, Explanation } from "../../explain-change/explain.js";
 import { explanationTable } from "../../explain-change/table.js";
-import type { Column } from "./cells.js";
+import { type Column, exactText } from "./cells.js";
 import type { Arguments } from "./host.js";
 
 /** Any of the four tools' results, as a table. */
@@ -21,18 +21,34 @@ export interface Answer extends Omit<QueryResult, "scan"> {
 
 const textOf = (value: unknown) => (typeof value === "string" ? value : undefined);
 
+/** From 10% to 12% is not a change of 2%. */
+function asChange(column: Column): Column {
+  if (/^(%|percent)$/i.test(column.unit ?? "")) return { ...column, unit: "percentage points" };
+  return column.unit ? column : { ...column, format: column.format?.replace(/(?<=[0#])%/g, '%" pts"') };
+}
+
+const labelOf = (segment: Driver["segment"]) =>
+  Object.entries(segment)
+    .map(([field, value]) => `${field}: ${exactText(value)}`)
+    .join(",\n");
+
 export function answerOf(result: Answer | Explanation, args: Arguments): Answer {
-  if (!("drivers" in result)) return { sql: textOf(args.sql), ...result };
+  if (!("drivers" in result)) {
+    const isChange = (name: string) => result.columns.some((each) => `${each.name}_change` === name);
+    const columns = result.columns.map((column) => (isChange(column.name) ? asChange(column) : column));
+    return { sql: textOf(args.sql), ...result, columns };
+  }
   const { unit, format } = result;
-  const table = explanationTable(result);
-  const columns = table.columns.map((column, index): Column => {
-    const isPoints = index > 2 && /^(%|percent)$/i.test(unit ?? "");
-    return index ? { ...column, format, unit: isPoints ? "percentage points" : unit } : column;
+  const table = explanationTable(result, labelOf);
+  const columns = table.columns.map((column): Column => {
+    if (column.name === "segment") return column;
+    const figure = { ...column, format, unit };
+    return ["before", "after"].includes(column.name) ? figure : asChange(figure);
   });
   const [whole = [], ...rows] = table.rows;
   return {
     ...result,
-    title: `What changed ${textOf(args.metric) ?? "the metric"}`,
+    title: `Change in ${textOf(args.metric) ?? "the metric"}`,
     headline: columns.map((column, index) => [column, whole[index] ?? null] as const).slice(1, 4),
     columns,
     rows,

@@ -25,7 +25,7 @@ export function widthOf(text: string): number {
 }
 
 /** A label that is too wide loses its middle. */
-export function fitted(text: string, width: number): string {
+function withoutMiddle(text: string, width: number): string {
   const characters = [...text];
   let label = text;
   for (let kept = characters.length - 2; kept > 1 && widthOf(label) > width; kept--) {
@@ -33,6 +33,30 @@ export function fitted(text: string, width: number): string {
     label = `${characters.slice(0, kept - tail).join("")}…${characters.slice(-tail).join("")}`;
   }
   return label;
+}
+
+/** The most of a label around one place that fits. */
+function around(characters: readonly string[], place: number, width: number): string {
+  let label = "";
+  for (let reach = 0; reach < characters.length; reach++) {
+    const [from, to] = [Math.max(0, place - reach), place + reach + 1];
+    const longer = `${from ? "…" : ""}${characters.slice(from, to).join("")}${to < characters.length ? "…" : ""}`;
+    if (label && widthOf(longer) > width) break;
+    label = longer;
+  }
+  return label;
+}
+
+/** Labels of at most this width. Those that would come out alike keep the part where they differ. */
+export function fitted(labels: readonly string[], width: number): string[] {
+  const entries = labels.map((label) => ({ short: withoutMiddle(label, width), whole: [...label] }));
+  return entries.map(({ short, whole }) => {
+    const partings = entries
+      .filter((other) => other.short === short)
+      .map((other) => whole.findIndex((character, index) => character !== other.whole[index]));
+    const parting = Math.max(...partings);
+    return parting < 0 ? short : around(whole, parting, width);
+  });
 }
 
 export const labelAt = (x: number, y: number, anchor: string, text: string) =>

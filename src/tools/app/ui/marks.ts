@@ -111,7 +111,11 @@ function upright(plot: Plot, { width, timeZone, percent }: Canvas): Drawing {
     const [start, end] = edges(point);
     return box(point, [toX(start), toX(end)], [toY(point.base ?? 0), toY(endOf(point))]);
   });
-  const ticks = along.ticks.map(([value, label]): Tick => [value, fitted(label, 150)]);
+  const labels = fitted(
+    along.ticks.map(([, label]) => label),
+    150,
+  );
+  const ticks = along.ticks.map(([value], index): Tick => [value, labels[index] ?? ""]);
   const shapes = [
     ...amounts.ticks.flatMap(([value, label]) => [
       rule(`M${left} ${toY(value)}H${width}`, value),
@@ -177,7 +181,7 @@ function sidewaysBars(plot: Plot, { width, percent }: Canvas): Drawing {
   const shapes = [
     ...amounts.ticks.map(([value]) => rule(`M${toX(value)} 0V${bottom}`, value)),
     ...labelsAcross(amounts.ticks, toX, bottom + 14, width),
-    ...labels.map((label, index) => labelAt(left - 8, toY(index), "end", fitted(label, left - 9))),
+    ...fitted(labels, left - 9).map((label, index) => labelAt(left - 8, toY(index), "end", label)),
     ...shapesOf(spots),
   ];
   return { height: bottom + FOOT, sideways: true, shapes, spots, legend: legendOf(plot.series?.labels) };
@@ -226,13 +230,8 @@ function heatmap(plot: Plot, { width, percent }: Canvas): Drawing {
   });
   const room = Math.max(76, (width - left) / columns.length - 12);
   const shapes = [
-    ...labelsAcross(
-      columns.map((label, index) => [index, fitted(label, room)]),
-      toX,
-      bottom + 14,
-      width,
-    ),
-    ...rows.map((label, index) => labelAt(left - 8, toY(index), "end", fitted(label, left - 9))),
+    ...labelsAcross([...fitted(columns, room).entries()], toX, bottom + 14, width),
+    ...fitted(rows, left - 9).map((label, index) => labelAt(left - 8, toY(index), "end", label)),
     ...shapesOf(spots),
   ];
   const steps = numberAxis([low, high, ...valued(plot.points).map(endOf)], 8, percent).ticks.filter(

@@ -4,6 +4,8 @@ import { type Column, exactText, formatted, sortedBy } from "./cells.js";
 import { button, html } from "./dom.js";
 
 const PAGE_ROWS = 100;
+/** Longer text wraps before it pushes other columns out of sight. */
+const LONG_TEXT = 24;
 
 type Row = Answer["rows"][number];
 
@@ -15,7 +17,9 @@ export function tableOf({ columns, rows, totals, truncated }: Answer): HTMLEleme
   let [sorted, first, exact] = [rows, 0, false];
 
   const headers = columns.map((column, index) => {
-    const label = html("span", {}, column.name, column.unit && html("small", {}, column.unit));
+    // A long name wraps between its words.
+    const words = column.name.split(/(?<=[._:])/).flatMap((word) => [word, html("wbr")]);
+    const label = html("span", {}, ...words, column.unit && html("small", {}, column.unit));
     const title = `${column.name}: ${column.type}`;
     return html(
       "th",
@@ -39,7 +43,7 @@ export function tableOf({ columns, rows, totals, truncated }: Answer): HTMLEleme
       return html(
         "td",
         { class: value === null ? `${kind} null` : kind, title: shown === whole ? undefined : whole },
-        html("div", {}, shown),
+        html("div", { class: shown.length > LONG_TEXT ? "long" : undefined }, shown),
       );
     });
     return html("tr", {}, ...cells);
