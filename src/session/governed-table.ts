@@ -85,7 +85,7 @@ export async function governTable(
         "It is closed, because a policy may name its columns as they once were. Tell the lake's operator.";
       throw new LakehouseError("DENIED", message, { cause: new Error(`${doubt}. ${LOST_NAMES_FIX}`) });
     }
-    const { binding, skipped } = await withoutAbsentFilters(covering, names, loaded, analyzer, signal);
+    const { binding, skipped } = await withoutAbsentFilters(covering, names, loaded, { permissions, analyzer, signal });
     const policies = permissions.withTags(binding, names);
     for (const policy of policies) trail.policies.add(joinName(policy.on));
     // Masks are stricter in a policy on a table than on a namespace, and a move may have changed the table's depth.

@@ -27,6 +27,7 @@ export class Permissions {
   private readonly policyTree: RuleTree<Policy>;
   private readonly gone = new Map<RuleTree<Policy>, Promise<Policy[]>>();
   private readonly fits = new Map<ColumnMask, Promise<boolean>>();
+  private readonly tableNames = new Map<Path, Promise<ReadonlySet<string>>>();
 
   constructor(
     private readonly access: AccessConfig | undefined,
@@ -132,15 +133,27 @@ export class Permissions {
     }
   }
 
+  /** Whether any table under `on` has this last name, in any letter case. */
+  async coversTableCalled(on: Path, name: string): Promise<boolean> {
+    const names =
+      this.tableNames.get(on) ??
+      this.tablesUnder(on).then((paths) => new Set(paths.map((path) => caseless(path.at(-1) ?? ""))));
+    this.tableNames.set(on, names);
+    return (await names).has(caseless(name));
+  }
+
+  private async tablesUnder(on: Path): Promise<Path[]> {
+    const { namespaces } = await this.directory.spellings(on);
+    return (await Promise.all(namespaces.map((each) => this.directory.walk(each, () => true)))).flat();
+  }
+
   private async fitsSomeTable(column: ColumnMask, on: Path): Promise<boolean> {
-    for (const namespace of (await this.directory.spellings(on)).namespaces) {
-      for (const path of await this.directory.walk(namespace, () => true)) {
-        await this.directory.pause();
-        const table = await this.directory.load(path).catch(() => undefined);
-        if (!table || !new ColumnNames(path, table).match(column).ids.length) continue;
-        fittingMasks.add(column);
-        return true;
-      }
+    for (const path of await this.tablesUnder(on)) {
+      await this.directory.pause();
+      const table = await this.directory.load(path).catch(() => undefined);
+      if (!table || !new ColumnNames(path, table).match(column).ids.length) continue;
+      fittingMasks.add(column);
+      return true;
     }
     return false;
   }

@@ -1,12 +1,13 @@
 import { LRUCache } from "lru-cache";
 import { ColumnNames } from "../access/column-names.js";
-import { caseless } from "../access/rules.js";
+import { endsWith } from "../access/rules.js";
 import type { ColumnMask, Policy } from "../config/config.js";
 import { hasCode, type LakehouseError } from "../errors.js";
 import type { Analyzer } from "../sql/analyzer.js";
 import { parseRowFilter, type RowFilter } from "../sql/row-filter.js";
 import type { TableMetadata } from "../table/table.js";
 import type { Path } from "./directory.js";
+import type { Permissions } from "./permissions.js";
 
 /** The same objects for each call, since what is known of their spelling is kept by object. */
 const filterColumns = new WeakMap<RowFilter, readonly ColumnMask[]>();
@@ -20,8 +21,7 @@ export async function withoutAbsentFilters(
   policies: readonly Policy[],
   names: readonly Path[],
   metadata: TableMetadata,
-  analyzer: Analyzer,
-  signal: AbortSignal,
+  { permissions, analyzer, signal }: { permissions: Permissions; analyzer: Analyzer; signal: AbortSignal },
 ): Promise<{ binding: Policy[]; skipped: Policy[] }> {
   const [binding, skipped]: [Policy[], Policy[]] = [[], []];
   for (const policy of policies) {
@@ -33,7 +33,9 @@ export async function withoutAbsentFilters(
             if (!isBadFilter(error)) throw error;
           })
         : undefined;
-    if (!filter || isMeantFor(filter, names, metadata)) {
+    const isTable = (name: string) =>
+      names.some((path) => endsWith(path, [name])) || permissions.coversTableCalled(policy.on, name);
+    if (!filter || (await isMeantFor(filter, metadata, isTable))) {
       binding.push(policy);
       continue;
     }
@@ -45,11 +47,22 @@ export async function withoutAbsentFilters(
   return { binding, skipped };
 }
 
-export function isMeantFor({ columns }: RowFilter, names: readonly Path[], metadata: TableMetadata): boolean {
+/**
+ * `a.tenant` is a member of the struct `a`, unless a table is called so. Then it is the column `tenant`, and is also meant
+ * for a copy of that table, which it cannot be bound to.
+ */
+export async function isMeantFor(
+  { columns }: RowFilter,
+  metadata: TableMetadata,
+  isTable: (name: string) => boolean | Promise<boolean>,
+): Promise<boolean> {
   const known = new ColumnNames([], metadata);
-  const isTable = (part: string) => names.some((name) => caseless(name.at(-1) ?? "") === caseless(part));
-  const isHere = ([first = "", second = ""]: Path) => known.everHad(first) || (isTable(first) && known.everHad(second));
-  return !columns.length || columns.some(isHere);
+  for (const path of columns) {
+    for (const [at, part] of path.entries()) {
+      if (known.everHad(part) && (at === 0 || (await isTable(path[at - 1] ?? "")))) return true;
+    }
+  }
+  return !columns.length;
 }
 
 const parsedFilters = new LRUCache<string, RowFilter>({ max: 10_000 });

@@ -4,7 +4,7 @@ import { LakehouseError } from "../errors.js";
 import { sqlType, withSqlNames } from "../sql/column-types.js";
 import { foldName, quoteName } from "../sql/quote.js";
 import { standInName } from "../sql/rewrite.js";
-import { attributeVariable, type RowFilter } from "../sql/row-filter.js";
+import { attributeVariable, misreadColumn, type RowFilter } from "../sql/row-filter.js";
 import { EVERY_ROW, type Filter, onlyAbout } from "../table/filter.js";
 import { canReadAs, schemaOf } from "../table/schema-evolution.js";
 import type { TableVersion } from "../table/table.js";
@@ -42,6 +42,8 @@ export async function rowPolicyFor(
     const filter = await rowFilterOf(policy, analyzer, signal).catch((error: unknown) => {
       throw isBadFilter(error) ? refuse("Its row filter is not valid.", error.message) : error;
     });
+    const twin = filter && misreadColumn(filter, table.metadata.currentSchema.fields);
+    if (twin) throw refuse("Its row filter does not fit the table's columns.", twin);
     if (filter) filters.push(filter);
   }
   const variables = new Map<string, AttributeValue>();

@@ -1,4 +1,5 @@
 import { LakehouseError } from "../errors.js";
+import { childrenOf, type Field } from "../table/types.js";
 import { checkAllowed, functionName, isCall } from "./allow-list.js";
 import type { Analyzer } from "./analyzer.js";
 import { AGGREGATE_FUNCTIONS, CLOCK_FUNCTIONS, RANDOM_FUNCTIONS } from "./functions.js";
@@ -44,6 +45,18 @@ export async function parseRowFilter(text: string, analyzer: Analyzer, signal: A
     columns: columnsIn(condition, []),
     readsClock: readsClock(condition),
   };
+}
+
+/** SQL ignores letter case, so beside an earlier `TENANT` a filter on `tenant` would judge rows by the wrong column. */
+export function misreadColumn(filter: RowFilter, fields: readonly Field[]): string | undefined {
+  const written = filter.columns.flat();
+  for (const [at, { name, type }] of fields.entries()) {
+    const first = written.includes(name) && fields.slice(0, at).find((each) => foldName(each.name) === foldName(name));
+    if (first) return `the row filter names ${name}, which SQL cannot tell from ${first.name}`;
+    const problem = childrenOf(type).length && misreadColumn(filter, childrenOf(type));
+    if (problem) return problem;
+  }
+  return undefined;
 }
 
 /** The dotted name that a node reads, if any. `name.upper()` is a call whose path starts with a column. */

@@ -22,6 +22,16 @@ await table("neither", TWO, [ID]);
 await table("renamed", TWO, [ID, TENANT], [ID, { ...TENANT, name: "org" }]);
 await table("dropped", TWO, [ID, TENANT], [ID]);
 await table("added", "FROM (VALUES (1), (2))", [ID], [ID, TENANT]);
+await table("twins", "FROM (VALUES (1, 'globex', 'acme'), (2, 'acme', 'globex'))", [
+  ID,
+  { ...TENANT, name: "TENANT" },
+  { ...REGION, name: "tenant" },
+]);
+const NESTED = "FROM (VALUES (1, {tenant: 'acme'}), (2, {tenant: 'globex'}))";
+const meta = (name: string, member: string) => [ID, column(2, name, struct(column(3, member, "string")))];
+await table("nested", NESTED, meta("meta", "tenant"));
+await table("renamed_member", NESTED, meta("meta", "tenant"), meta("meta", "org"));
+await table("renamed_struct", NESTED, meta("meta", "tenant"), meta("info", "tenant"));
 await table("numbered", "FROM (VALUES (1, 7), (2, 8))", [ID, { ...TENANT, type: "int" }]);
 await table(
   "people",
@@ -72,6 +82,7 @@ describe("if-present", () => {
     ["dropped AT (VERSION => 1)", /^DENIED$/],
     ["added", /^$/],
     ["added AT (VERSION => 1)", /^DENIED$/],
+    ["twins", /^DENIED$/],
     ["numbered", /^(DENIED)?$/],
   ])("%s gives %s", async (from, expected) => expect(await ids(caller, from)).toMatch(expected));
 
@@ -84,12 +95,20 @@ describe("if-present", () => {
   test.each([
     ["tenant = 'acme' AND region = 'east'", ["1", "DENIED", "1,2"]],
     ["len(list_filter(principal('tenants'), lambda id: id = tenant.lower())) > 0", ["1", "1", "1,2"]],
+    ["whole.tenant = 'acme'", ["1", "DENIED", "1,2"]],
+    ["test.whole.tenant = 'acme'", ["DENIED", "DENIED", "1,2"]],
     ["tenent = 'acme'", ["DENIED", "DENIED", "1,2"]],
     ["tenant = = 1", ["DENIED", "DENIED", "DENIED"]],
     ["false", ["", "", ""]],
   ])("%s fails closed", async (rows, expected) => {
     const bound = ifPresent(rows);
     expect([await ids(bound, "whole"), await ids(bound, "upper"), await ids(bound, "neither")]).toEqual(expected);
+  });
+
+  test("a filter on a member binds the tables that ever had its struct", async () => {
+    const bound = ifPresent("meta.tenant = principal('tenant')");
+    const got = ["nested", "renamed_member", "renamed_struct", "whole"].map((name) => ids(bound, name));
+    expect(await Promise.all(got)).toEqual(["1", "DENIED", "DENIED", "1,2"]);
   });
 
   test("the masks of its policy apply where its filter does not", async () => {
@@ -117,6 +136,11 @@ describe("last4", () => {
       ["日本語😀", null, null, null],
       [null, "0000", null, null],
     ]);
+  });
+
+  test("shows nothing of a boolean, whose last letters would tell all", async () => {
+    await table("flags", "FROM (VALUES (true), (false))", [column(1, "ill", "boolean")]);
+    expect(await ana({ on: "lake", columns: { ill: "last4" } }).rows("FROM flags")).toEqual([[null], [null]]);
   });
 
   test("is the weakest mask, in either order", async () => {

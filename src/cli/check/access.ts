@@ -9,7 +9,7 @@ import { isBadFilter, isMeantFor } from "../../session/policy-filters.js";
 import { withSqlNames } from "../../sql/column-types.js";
 import { quoteName } from "../../sql/quote.js";
 import { standInName } from "../../sql/rewrite.js";
-import { attributeVariable, parseRowFilter, type RowFilter } from "../../sql/row-filter.js";
+import { attributeVariable, misreadColumn, parseRowFilter, type RowFilter } from "../../sql/row-filter.js";
 import { didYouMean, nearest } from "../../suggest.js";
 import { joinName, type TableName } from "../../table/names.js";
 import type { TableMetadata } from "../../table/table.js";
@@ -68,7 +68,10 @@ async function* checkPolicy(policy: Policy, operator: Operator, inventory: Inven
   const meant = new Map<ColumnMask, string | undefined>();
   let isFilterUsed = !filter || !policy.ifPresent;
   let meantByFilter: string | undefined;
-  for (const name of inventory.tables.filter(({ parts }) => covers(on, parts))) {
+  const covered = inventory.tables.filter(({ parts }) => covers(on, parts));
+  const lastNames = new Set(covered.map(({ parts }) => caseless(parts.at(-1) ?? "")));
+  const isTable = (name: string) => lastNames.has(caseless(name));
+  for (const name of covered) {
     let table: LoadedTable;
     try {
       table = { ...name, metadata: await operator.metadataOf(name.name) };
@@ -84,7 +87,7 @@ async function* checkPolicy(policy: Policy, operator: Operator, inventory: Inven
     const doubt = lostNamesProblem([policy, ...(vouching ?? [])], table.metadata);
     if (doubt) yield failed(`${doubt}, so ${table.name} is closed to the callers whom it binds.`, LOST_NAMES_FIX);
     const names = new ColumnNames(table.parts, table.metadata);
-    if (filter && (!policy.ifPresent || isMeantFor(filter, [table.parts], table.metadata))) {
+    if (filter && (!policy.ifPresent || (await isMeantFor(filter, table.metadata, isTable)))) {
       isFilterUsed = true;
       yield* checkFilter(policy, filter, table, operator);
     }
@@ -133,6 +136,9 @@ async function* checkFilter(policy: Policy, filter: RowFilter, table: LoadedTabl
     cases.set(filter.attributes.map((name) => typeOf(attributes[name])).join(), { who, attributes });
   }
 
+  const twin = misreadColumn(filter, table.metadata.currentSchema.fields);
+  if (twin) return yield failed(`${policy.source}: on ${table.name}, ${twin}.`, "Rename one of the two columns.");
+
   const standIn = { name: standInName(0), fields: withSqlNames(table.metadata.currentSchema.fields) };
   const sql = `SELECT 1 FROM ${standIn.name} AS ${quoteName(table.parts.at(-1) ?? "")} WHERE (${filter.sql})`;
   for (const { who, attributes } of cases.values()) {
@@ -149,7 +155,7 @@ async function* checkFilter(policy: Policy, filter: RowFilter, table: LoadedTabl
       who
         ? "Give the attribute the type that the filter expects; a list needs list_contains()."
         : policy.ifPresent
-          ? "Give the table all of the filter's columns under those names, or put the policy only on the tables that it fits."
+          ? "Write the filter's columns without a table's name and give the table all of them, or put the policy only on the tables that it fits."
           : "Correct the filter, or add if-present: true to skip the tables that never had its columns.",
     );
   }

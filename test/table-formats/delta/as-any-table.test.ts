@@ -131,6 +131,22 @@ describe("under policies", () => {
     expect(await ana.rows(TOTAL)).toEqual([[300]]);
   });
 
+  test("if-present binds a table that has or had the column, at every version", async () => {
+    const bound = openLake(warehouse, under({ on: "lake", rows: "email = 'nobody'", "if-present": true })).as("ana");
+    const past = deltaTable(warehouse, "past");
+    const columns = (name: string) =>
+      metaData([
+        ["id", "integer", "col-1"],
+        [name, "string", "col-2"],
+      ]);
+    const file = await past.file(`SELECT 1 AS "col-1", 'a@x' AS "col-2"`, { stats: null });
+    past.commit(MAPPING, columns("Email"), file);
+    expect([await bound.rows("FROM past"), await bound.rows(TOTAL)]).toEqual([[], [[650]]]);
+    await past.commit(columns("contact")).checkpoint([MAPPING, columns("contact"), file]);
+    for (const from of ["past", "past AT (VERSION => 0)", "cleaned"])
+      expect(await bound.error(`FROM ${from}`)).toMatch(/^DENIED/);
+  });
+
   test("a mask holds at every version, through renames, REPLACE, RESTORE and changes of mapping mode", async () => {
     const newest = Number((await ana.query("FROM spark.people")).snapshots[0].split("@")[1]);
     expect(newest).toBeGreaterThan(10);
