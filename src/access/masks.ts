@@ -1,14 +1,16 @@
 import { MASKS, type Mask, type Policy, type ShownMask } from "../config/config.js";
 import { LakehouseError } from "../errors.js";
 import { withSqlNames } from "../sql/column-types.js";
+import type { TableName } from "../table/names.js";
 import type { TableMetadata } from "../table/table.js";
 import { childrenOf, type DataType, type Field } from "../table/types.js";
 import { ColumnNames, flatten } from "./column-names.js";
 
 export type Masks = ReadonlyMap<number, Mask>;
 
-/** Values whose text ends in punctuation or an encoding, so that its last characters are of no use. */
+/** Values whose text ends in punctuation or an encoding, which is of no use, or whose end gives all of it away. */
 const WITHOUT_LAST4 = new Set<DataType["kind"]>([
+  "boolean",
   "struct",
   "list",
   "map",
@@ -140,4 +142,12 @@ export function maskedNames(fields: readonly Field[], masks: Masks): { name: str
 
 export function stronger(a: Mask | undefined, b: Mask): Mask {
   return a && MASKS.indexOf(a) > MASKS.indexOf(b) ? a : b;
+}
+
+/** For a metric, which would be wrong over a mask that makes different values equal. */
+export function requireDistinctValues(table: TableName, needed: readonly Field[], masks: Masks): void {
+  const field = needed.find(({ id }) => ["redact", "last4"].includes(masks.get(id) ?? ""));
+  if (!field) return;
+  const how = masks.get(field.id) === "redact" ? "redacted" : "masked";
+  throw new LakehouseError("DENIED", `This needs ${table.name}.${field.name}, which is ${how} for you.`);
 }

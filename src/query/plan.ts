@@ -1,5 +1,5 @@
+import { requireDistinctValues } from "../access/masks.js";
 import type { PlannedQuery } from "../engine/engine.js";
-import { LakehouseError } from "../errors.js";
 import { log } from "../log.js";
 import { standInName } from "../sql/rewrite.js";
 import type { BoundQuery } from "./bind.js";
@@ -73,8 +73,9 @@ export function unlessCancelled({ signal }: QueryContext): (error: unknown) => u
 }
 
 export function requireUnredacted({ table, fields, masks, relation }: PlannedScan): void {
-  const field = fields.find(({ id }) => relation.columns.has(id) && ["redact", "last4"].includes(masks.get(id) ?? ""));
-  if (!field) return;
-  const how = masks.get(field.id) === "redact" ? "redacted" : "masked";
-  throw new LakehouseError("DENIED", `This needs ${table.name}.${field.name}, which is ${how} for you.`);
+  requireDistinctValues(
+    table,
+    fields.filter(({ id }) => relation.columns.has(id)),
+    masks,
+  );
 }

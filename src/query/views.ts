@@ -1,4 +1,4 @@
-import { effectiveMasks, visibleFields } from "../access/masks.js";
+import { effectiveMasks, requireDistinctValues, visibleFields } from "../access/masks.js";
 import type { AttributeValue } from "../caller.js";
 import { hashKeyVariables } from "../engine/duckdb/scan/masks.js";
 import type { PlannedQuery } from "../engine/engine.js";
@@ -83,13 +83,8 @@ export async function inlineViews(
       );
       const masks = effectiveMasks(each.table.masks, fields);
       notices.push(...tableNotices(each.table, fields, masks));
-      const redacted =
-        request.refuseRedacted && fields.find(({ id, name }) => masks.get(id) === "redact" && used.has(foldName(name)));
-      if (redacted)
-        throw new LakehouseError(
-          "DENIED",
-          `This needs ${each.table.name}.${redacted.name}, which is redacted for you.`,
-        );
+      const needed = fields.filter(({ name }) => used.has(foldName(name)));
+      if (request.refuseRedacted) requireDistinctValues(each.table, needed, masks);
     }
   }
 

@@ -77,12 +77,17 @@ const access = {
     { on: "pub.v.mail", columns: { email: "hash" }, ...only("masked") },
     { on: "pub.own", rows: "tenant = principal('tenant')", ...only("own") },
     { on: "pub.own.codes", columns: { email: "hash", ssn: "hide" }, ...only("own") },
+    { on: "pub.v.mail", columns: { email: "last4" }, ...only("own") },
   ],
 };
 folder.write("models/pay.yaml", {
   name: "pay",
   datasets: [{ name: "pay", source: "pub.v.pay" }],
   metrics: [{ name: "paid", expression: "sum(pay.amount)" }],
+});
+folder.write("models/mail.yaml", {
+  datasets: [{ name: "addresses", source: "SELECT email AS address FROM pub.v.mail" }],
+  metrics: [{ name: "recipients", expression: "count(DISTINCT addresses.address)" }],
 });
 const lake = folder.start({ catalogs, access, secret: "a secret that only these tests use" });
 const [root, filtered, masked, own, viewer] = [
@@ -224,6 +229,10 @@ describe("under its own policies", () => {
     expect(await rows(own, "FROM over_codes ORDER BY 1")).toEqual([["10"], ["30"]]);
     expect(await rows(own, "SELECT count(*) FROM codes WHERE email = 'a@x'")).toEqual([[0]]);
     expect(await own.error("SELECT sn FROM codes")).not.toContain("ssn");
+  });
+
+  test("a metric does not count values that last4 has merged", async () => {
+    expect(await own.call("query-metrics", { metrics: ["recipients"] })).toMatch(/^DENIED.*masked for you/);
   });
 
   test.each([
