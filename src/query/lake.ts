@@ -133,10 +133,13 @@ export class Lake {
     };
   }
 
-  /** The same for callers who are shown the same tables and columns. */
+  /** The same for callers who are shown the same tables and columns. A view is shown only to those with its filter's attributes. */
   private audienceOf(caller: Caller, { access }: AccessRules): string {
     const own = this.parts.config.catalogs.every(hasSharedIdentity) ? [] : [caller.principal, caller.credentials];
-    const terms = JSON.stringify([own, grantsHeld(access, caller), policiesBinding(access, caller)]);
+    const policies = policiesBinding(access, caller);
+    const tags = policies.some((policy) => policy.tags) && access?.tags;
+    const attributes = policies.some(({ rows }) => rows) && Object.keys(caller.attributes).sort();
+    const terms = JSON.stringify([own, grantsHeld(access, caller), policies, tags, attributes]);
     return createHash("sha256").update(terms).digest("base64");
   }
 

@@ -69,10 +69,10 @@ async function lake(hidden: boolean) {
   const access = {
     principals: { ana: { roles: ["analyst"] } },
     grants: [{ role: "analyst", on: "lake.open", privilege: "read" }],
-    policies: [{ on: "lake.open", columns: { salary: "hide" } }],
+    policies: [{ on: "lake.open", columns: { salary: "hide" }, tags: { secret: "hide" } }],
   };
   const config = writeConfig({ catalogs: { lake: { type: "folder", warehouse } }, "semantic-models": models, access });
-  return { warehouse, server: await connect(["--config", config, "--as", "ana"]) };
+  return { warehouse, models, server: await connect(["--config", config, "--as", "ana"]) };
 }
 
 const [full, twin] = await Promise.all([lake(true), lake(false)]);
@@ -109,6 +109,18 @@ test("search covers every table's columns, a new table's too, and hidden ones ta
   expect(await ids("salary")).toEqual(["column:lake.open.t377.salary_band"]);
   for (const { warehouse } of [full, twin]) addTable(warehouse, "open/zz", ["churn_risk"]);
   expect((await ids("amount chrun_risk"))[0]).toBe("column:lake.open.zz.churn_risk");
+});
+
+test("a column takes no place in a search from the moment that a tag hides it", async () => {
+  for (const { warehouse } of [full, twin]) {
+    for (const n of range(60)) addTable(warehouse, `open/u${n}`, ["id", "bonus"]);
+    addTable(warehouse, "open/v", ["id", "bonus_band"]);
+  }
+  await call("search", { query: "bonus" });
+  const fields = [{ name: "bonus", tags: ["secret"] }];
+  const datasets = range(60).map((n) => ({ name: `u${n}`, source: `open.u${n}`, fields }));
+  for (const { models } of [full, twin]) writeFileSync(join(models, "tags.yaml"), JSON.stringify({ datasets }));
+  expect((await call("search", { query: "bonus" })).results).toMatchObject([{ id: "column:lake.open.v.bonus_band" }]);
 });
 
 test("a column is no longer found once the catalog stops giving its table to the caller", async () => {
