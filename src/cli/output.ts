@@ -1,5 +1,5 @@
-/** Control characters but newline and tab, other line breaks, and the marks that reorder text. */
-const UNPRINTABLE = /[^\P{Cc}\n\t]|[\u2028-\u202e\u2066-\u2069]/gu;
+/** Control characters but newline and tab, other line breaks, the marks that reorder text, and two that YAML forbids. */
+const UNPRINTABLE = /[^\P{Cc}\n\t]|[\u2028-\u202e\u2066-\u2069\ufffe\uffff]/gu;
 
 /** Data is written by others, and a terminal would obey the escape sequences in it. */
 export function printable(text: string): string {

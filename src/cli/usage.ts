@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import type { Config } from "../config/config.js";
 import { loadConfig } from "../config/load.js";
+import { withoutFormula } from "../engine/duckdb/worker/export/portable-types.js";
 import { parseInstant } from "../table/instant.js";
 import { csvText } from "../tools/output/text.js";
 import { alignedTable } from "./aligned-table.js";
@@ -56,7 +57,7 @@ export async function usage(
         ? alignedTable(result)
         : csvText(
             result.columns.map(({ name }) => name),
-            result.rows,
+            result.rows.map((row) => row.map((value) => (typeof value === "string" ? withoutFormula(value) : value))),
           );
     print(printable(json ? JSON.stringify({ ...result, skipped: audit.skipped }) : plain()));
     if (result.truncated) print("The result is too large, and was cut.", process.stderr);

@@ -1,7 +1,8 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: these are the references that configs hold
 import { expect, test } from "vitest";
+import { parse } from "yaml";
 import { keyCandidates, measures, nameEvidence } from "../../src/cli/init/discovery/guesses.js";
-import { fileStem } from "../../src/cli/init/files.js";
+import { fileStem, yamlText } from "../../src/cli/init/files.js";
 import { tableModel } from "../../src/cli/init/model.js";
 import { moved, withoutSecrets } from "../../src/cli/init/settings.js";
 import { joinName } from "../../src/table/names.js";
@@ -112,4 +113,24 @@ test("a number named after a table in the plural is a count, not a reference", (
   expect(referring("crm_customers", "cust_no cstmr_id cost_id")).toBe("cust_no cstmr_id");
   expect(referring("order_items", "order_id")).toBe("");
   expect(referring("address", "address")).toBe("address");
+});
+
+test("a catalog's text stays text in a draft, for a terminal and for either version of YAML", () => {
+  const texts = [
+    "no",
+    "2026-01-01",
+    "1:30",
+    "1_000",
+    "<<",
+    "a\u0085b",
+    "\u009b2J",
+    "\u202ex",
+    "a\u2028b",
+    "\ufffe",
+    "a\n---",
+  ];
+  const value = { texts, columns: Object.fromEntries(texts.map((text) => [text, "hash"])) };
+  const draft = yamlText(value, "A draft");
+  expect(draft).toMatch(/^[\n -~]*$/);
+  for (const version of ["1.1", "1.2"] as const) expect(parse(draft, { version, merge: true })).toEqual(value);
 });

@@ -1,13 +1,16 @@
 import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, renameSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { Document, isScalar, visit } from "yaml";
+import { Document, isScalar, Schema, visit } from "yaml";
 import { z } from "zod";
 import type { TableName } from "../../table/names.js";
 import { readYamlFile, validate } from "../../text-files/yaml-file.js";
+import { printable } from "../output.js";
 
 const MAX_STEM = 120;
 const MAX_FLOW_ITEMS = 5;
+/** Plain words that PyYAML, and so most tools for contracts, would not read as text: `no`, `2026-01-01`, `1:30`, `<<`. */
+const NOT_TEXT = [/^=$/, ...new Schema({ schema: "yaml-1.1" }).tags.flatMap(({ test }) => test ?? [])];
 
 export interface DraftFile {
   readonly path: string;
@@ -24,12 +27,19 @@ export function yamlText(value: unknown, comment: string): string {
   const document = new Document(value, { aliasDuplicateObjects: false });
   document.commentBefore = comment.replace(/^/gm, " ");
   visit(document, {
+    Scalar(place, scalar) {
+      const text = scalar.value;
+      if (typeof text !== "string" || (place === "key" && text === "on")) return;
+      const isPlain = printable(text) === text && !text.includes("\t") && !NOT_TEXT.some((form) => form.test(text));
+      if (!isPlain) scalar.type = "QUOTE_DOUBLE";
+    },
     Seq(_, list) {
       list.flow = list.items.length <= MAX_FLOW_ITEMS && list.items.every((item) => isScalar(item));
     },
   });
   // Without block scalars, no line of a value can look like the end of front matter.
-  return document.toString({ lineWidth: 0, blockQuote: false, doubleQuotedAsJSON: true, flowCollectionPadding: false });
+  const style = { lineWidth: 0, blockQuote: false, doubleQuotedAsJSON: true, flowCollectionPadding: false };
+  return printable(document.toString(style));
 }
 
 /** A table's file name: the same in every run, and unique even where file names ignore letter case. */

@@ -1,5 +1,6 @@
 import { createReadStream } from "node:fs";
 import { DuckDBInstance } from "@duckdb/node-api";
+import { escapeGlob } from "../../engine/duckdb/scan/parquet-source.js";
 import { outputColumns } from "../../engine/duckdb/worker/analysis.js";
 import { lock } from "../../engine/duckdb/worker/instance.js";
 import { readPage } from "../../engine/duckdb/worker/page.js";
@@ -60,7 +61,7 @@ export async function openAuditTable(
   let skipped = 0;
   for (const file of files) {
     // A line that is no JSON becomes a row of NULLs.
-    await connection.run(`INSERT INTO audit FROM read_json(${quoteText(file)}, format = 'newline_delimited',
+    await connection.run(`INSERT INTO audit FROM read_json(${quoteText(escapeGlob(file))}, format = 'newline_delimited',
       ignore_errors = true, hive_partitioning = false, columns = {${fields.map(([name, type]) => `"${name}": '${type}'`)}})`);
     const { rowsChanged: unread } = await connection.run(`DELETE FROM audit WHERE (${IS_RECORD}) IS NOT TRUE`);
     skipped += unread;

@@ -106,6 +106,7 @@ export function csvCell(value: string, type: DuckDBType): string {
   return `regexp_replace(${guarded}, ${quoteText(`^'(${NEGATIVE_NUMBER})$`)}, '\\1')`;
 }
 
-export function csvHeader(name: string): string {
-  return new RegExp(FORMULA).test(name) && !new RegExp(`^${NEGATIVE_NUMBER}$`).test(name) ? `'${name}` : name;
+/** The same for text that is at hand. */
+export function withoutFormula(text: string): string {
+  return new RegExp(FORMULA).test(text) && !new RegExp(`^${NEGATIVE_NUMBER}$`).test(text) ? `'${text}` : text;
 }

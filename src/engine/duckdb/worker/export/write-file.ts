@@ -4,7 +4,7 @@ import { quoteName, quoteText } from "../../../../sql/quote.js";
 import type { Written } from "../../../engine.js";
 import { raise } from "../fault.js";
 import { EXPORT_WRITE, type ExportJob } from "../protocol.js";
-import { csvCell, csvHeader, portable } from "./portable-types.js";
+import { csvCell, portable, withoutFormula } from "./portable-types.js";
 
 const COPY_OPTIONS = {
   parquet: "FORMAT parquet, COMPRESSION zstd",
@@ -43,7 +43,7 @@ async function write(connection: DuckDBConnection, job: ExportJob): Promise<Writ
   const columns = types.map((type, index) => {
     const [value, name] = [`c${index}`, names[index] ?? ""];
     return format === "csv"
-      ? { sql: csvCell(value, type), asText: false, name: csvHeader(name) }
+      ? { sql: csvCell(value, type), asText: false, name: withoutFormula(name) }
       : { ...portable(value, type, { format, column: name }), name };
   });
   const select = selectOver(sql, columns);
