@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
-import { runCli } from "../test/cli/run-cli.js";
+import { draftedJoins, runCli } from "../test/cli/run-cli.js";
 import { temporaryFolder } from "../test/support/warehouse.js";
 import { home, runWriter } from "./writer.js";
 
@@ -17,17 +17,16 @@ test("among 259 tables with cryptic names, init finds the true joins, with at mo
   expect(code, stderr).toBe(0);
 
   const read = (...path: string[]) => parse(readFileSync(join(...path), "utf8"));
-  const models = readdirSync(join(folder, "semantic-models")).map((file) => read(folder, "semantic-models", file));
-  const sources = new Map(models.flatMap(({ datasets }) => datasets).map(({ name, source }) => [name, source]));
-  const end = (dataset: string, columns: string[]) => `${sources.get(dataset)}(${columns.join(", ")})`;
-  const found = models
-    .flatMap(({ relationships = [] }) => relationships)
-    .map(({ from, to, from_columns, to_columns }) => `${end(from, from_columns)} > ${end(to, to_columns)}`);
+  const found = draftedJoins(folder).map(
+    ({ from, to, from_columns, to_columns }) => `${from}(${from_columns.join(", ")}) > ${to}(${to_columns.join(", ")})`,
+  );
 
   const { joins, email } = read(warehouse, "truth.json");
+  const missed = joins.filter((each: string) => !found.includes(each));
+  console.log({ joins: joins.length, missed, others: found.filter((each) => !joins.includes(each)) });
   expect(found).toEqual(expect.arrayContaining(joins));
   expect(found.length - joins.length, found.join("\n")).toBeLessThanOrEqual(found.length / 10);
-  expect(models.length).toBeLessThan(15);
+  expect(readdirSync(join(folder, "semantic-models")).length).toBeLessThan(15);
   expect(read(folder, "policies.draft.yaml").access.policies).toMatchObject([
     { on: email.table, columns: { [email.column]: "hash" } },
   ]);

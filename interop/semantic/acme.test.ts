@@ -1,7 +1,10 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";
+import type { DuckDBConnection } from "@duckdb/node-api";
 import { beforeAll, expect, test } from "vitest";
+import { draftedJoins, runCli } from "../../test/cli/run-cli.js";
 import type { Connection } from "../../test/support/client.js";
+import { temporaryFolder } from "../../test/support/warehouse.js";
 import { cli, describeCorpus } from "./corpus.js";
 import { comparable, serve, twinLake } from "./twin-lake.js";
 
@@ -77,6 +80,7 @@ describeCorpus("the ACME insurance benchmark", (corpus) => {
   const answerTo = (id: string) =>
     comparable(questions.find((each) => each.id.startsWith(id))?.answer.rows ?? []).sort();
   let warehouse: string;
+  let reference: DuckDBConnection;
   let server: Connection;
 
   beforeAll(async () => {
@@ -84,7 +88,7 @@ describeCorpus("the ACME insurance benchmark", (corpus) => {
       (name) =>
         `CREATE TABLE acme.${basename(name, ".csv").toLowerCase()} AS FROM read_csv('${join(suite, "data", name)}', header = true)`,
     );
-    ({ warehouse } = await twinLake(["CREATE SCHEMA acme", ...tables].join(";")));
+    ({ warehouse, reference } = await twinLake(["CREATE SCHEMA acme", ...tables].join(";")));
     server = await serve(warehouse, readFileSync(new URL("acme.yaml", import.meta.url), "utf8"));
   });
 
@@ -97,6 +101,32 @@ describeCorpus("the ACME insurance benchmark", (corpus) => {
 
   test.each(questions)("$question", async ({ id }) => {
     expect(await ask(server, REQUESTS[id.slice(0, 7)])).toEqual(answerTo(id));
+  });
+
+  test("init finds at least 13 of the 14 declared foreign keys that have values", async () => {
+    const declared: string[] = [];
+    const ddl = readFileSync(join(suite, "ACME_small.ddl"), "utf8").toLowerCase();
+    const tables = (await reference.runAndReadAll("SHOW TABLES FROM acme")).getRows().flat();
+    for (const definition of ddl.split("create table ").slice(1)) {
+      const [from] = definition.split(/\s/);
+      // Of a key with a date and an identifier, the identifier is unique alone.
+      for (const [, column, to] of definition.matchAll(/foreign key \((?:\w+,)?(\w+)\) references (\w+)/g)) {
+        if (to === from || !tables.includes(to ?? "")) continue;
+        const values = await reference.runAndReadAll(`FROM acme.${from} WHERE ${column} IS NOT NULL`);
+        if (values.currentRowCount) declared.push(`${from}.${column} > ${to}`);
+      }
+    }
+    const folder = temporaryFolder();
+    const { code, stderr } = await runCli(folder, ["init", "--warehouse", warehouse]);
+    expect(code, stderr).toBe(0);
+    const bare = (table: string) => table.replace("lake.acme.", "");
+    const found = draftedJoins(folder).flatMap(({ from, to, from_columns }) =>
+      from_columns.map((column) => `${bare(from)}.${column.toLowerCase()} > ${bare(to)}`),
+    );
+    const missed = declared.filter((key) => !found.includes(key));
+    console.log({ declared: declared.length, missed, others: found.filter((key) => !declared.includes(key)) });
+    expect(declared).toHaveLength(14);
+    expect(missed.length, missed.join("\n")).toBeLessThanOrEqual(1);
   });
 
   test("dbt's own model of it imports, and gives the same answers", async () => {
