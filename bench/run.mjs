@@ -7,6 +7,7 @@ import { explain } from "./explain.mjs";
 import { exportMemory } from "./export.mjs";
 import { flight } from "./flight.mjs";
 import { manyFiles } from "./many-files.mjs";
+import { orientation } from "./orientation.mjs";
 import { overhead } from "./overhead.mjs";
 import { remote } from "./remote.mjs";
 import { rollups } from "./rollups.mjs";
@@ -18,6 +19,7 @@ const SUITES = {
   tpch,
   delta,
   files: manyFiles,
+  orientation,
   overhead,
   remote,
   rollups,

@@ -7,7 +7,7 @@ import { fileURLToPath } from "node:url";
 export const here = (path) => fileURLToPath(new URL(path, import.meta.url));
 export const HOME = resolve(process.env.LAKEHOUSE_BENCH_HOME ?? here("../.interop/bench"));
 
-function once(name, make) {
+export function once(name, make) {
   const folder = join(HOME, name);
   if (!existsSync(join(folder, ".done"))) {
     console.error(`Preparing ${name}`);

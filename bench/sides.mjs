@@ -107,8 +107,17 @@ export function peakMemory(pid) {
   return Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]) / 1024;
 }
 
+const workersOf = (pid) => readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8").split(" ").filter(Boolean);
+
 /** Those of a server and of its largest worker. */
 export function peaksOf(pid) {
-  const workers = readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8").split(" ").filter(Boolean);
-  return { main: peakMemory(pid), worker: Math.max(...workers.map(peakMemory)) };
+  return { main: peakMemory(pid), worker: Math.max(...workersOf(pid).map(peakMemory)) };
+}
+
+/** The CPU time that a server and its workers have used so far. Linux counts it in ticks of 10 ms. */
+export function cpuMsOf(pid) {
+  const ticks = [pid, ...workersOf(pid)].flatMap((each) =>
+    readFileSync(`/proc/${each}/stat`, "utf8").split(") ").at(-1).split(" ").slice(11, 15),
+  );
+  return 10 * ticks.reduce((sum, count) => sum + Number(count), 0);
 }
