@@ -1,10 +1,13 @@
 import { readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
-import { afterAll, beforeAll, expect, test, vi } from "vitest";
+import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { folderOf, requiring } from "../../test/contracts/health/loaded-lake.js";
 import { type Connection, connect, writeConfig } from "../../test/support/client.js";
+import { flightClient, statement } from "../../test/support/flight.js";
+import { keyHash, startHttpServer } from "../../test/support/http-server.js";
 import { askTrino, type ClusterLake, startClusterLake } from "./cluster-lake.js";
 import { CLAUSE_QUERIES, generatedExpressions } from "./generated-queries.js";
+import { PAY_TWINS, PROBES } from "./hidden-rows.js";
 
 const inRepository = (path: string): string => fileURLToPath(new URL(`../../${path}`, import.meta.url));
 const TPCH = readFileSync(inRepository("bench/tpch-queries.sql"), "utf8")
@@ -16,16 +19,15 @@ let lake: ClusterLake;
 let embedded: Connection;
 let routed: Connection;
 
-function serve(settings: object, ...args: string[]): Promise<Connection> {
-  const config = writeConfig({
+const configWith = (settings: object): string =>
+  writeConfig({
     catalogs: { lake: lake.catalog },
     "semantic-models": inRepository("semantic-models"),
     "time-zone": "America/New_York",
     limits: { "max-result-size": "5MB", timeout: "2m" },
     ...settings,
   });
-  return connect(["--config", config, ...args]);
-}
+const serve = (settings: object, ...args: string[]) => connect(["--config", configWith(settings), ...args]);
 
 const trino = () => ({ uri: lake.uri, catalogs: { lake: "iceberg" }, above: 0 });
 
@@ -37,11 +39,11 @@ beforeAll(async () => {
 afterAll(() => lake?.stop());
 
 /** Compares column by column, so that a failure names the expression. */
-async function expectSame(tool: string, args: object): Promise<void> {
+async function expectSame(tool: string, args: object, [here, there] = [embedded, routed]): Promise<void> {
   const ask = (server: Connection) => server.call(tool, { max_rows: 10_000, ...args });
-  const [ours, theirs] = await Promise.all([ask(embedded), ask(routed)]);
-  expect([ours.error, theirs.error], routed.stderr().slice(-1500)).toEqual([undefined, undefined]);
-  expect(theirs.data.notices, routed.stderr().slice(-1500)).toEqual(ours.data.notices);
+  const [ours, theirs] = await Promise.all([ask(here), ask(there)]);
+  expect([ours.error, theirs.error], there.stderr().slice(-1500)).toEqual([undefined, undefined]);
+  expect(theirs.data.notices, there.stderr().slice(-1500)).toEqual(ours.data.notices);
   expect(theirs.data).toMatchObject({
     scan: { engine: "trino" },
     columns: ours.data.columns,
@@ -143,15 +145,121 @@ test("changes since a snapshot stay embedded, with a notice", async () => {
   expect(replay.data).toMatchObject({ rows: [[5]], scan: { engine: "trino" } });
 });
 
-test("a table with a policy on the caller never reaches the cluster", async () => {
-  const access = {
-    principals: { ana: { roles: [] } },
-    policies: [{ on: "lake.tpch.nation", rows: "n_regionkey = 1" }],
+/** The same caller on a server with no cluster, and on one that sends it everything. */
+function pairUnder(policies: object[], settings: object = {}): Promise<[Connection, Connection]> {
+  const attributes = {
+    mode: "AIR",
+    regions: [0, 2, 3],
+    words: ["a", "it's"],
+    none: [],
+    least: 2,
+    digits: "7",
+    day: "2024-03-10",
   };
-  const ana = await serve({ trino: trino(), access }, "--as", "ana");
-  const { data } = await ana.call("run-sql", { sql: "SELECT count(*) FROM tpch.nation WHERE n_name <> 'guarded'" });
-  expect(data).toMatchObject({ rows: [[5]], scan: { engine: "duckdb" } });
-  await ana.call("run-sql", { sql: "SELECT count(*) FROM tpch.region WHERE r_name <> 'open to ana'" });
-  expect(await statesOf("open to ana")).toHaveLength(1);
-  expect(await statesOf("guarded")).toEqual([]);
+  const rules = { secret: "s".repeat(32), access: { principals: { ana: { attributes } }, policies } };
+  return Promise.all([serve(rules, "--as", "ana"), serve({ ...rules, trino: trino(), ...settings }, "--as", "ana")]);
+}
+
+describe("under policies", () => {
+  let pair: [Connection, Connection];
+  beforeAll(async () => {
+    pair = await pairUnder([
+      { on: "lake.tpch.lineitem", rows: "l_shipmode <> principal('mode')" },
+      { on: "lake.tpch.orders", rows: "o_orderkey % 7 <> 0" },
+      {
+        on: "lake.tpch.nation",
+        rows: "list_contains(principal('regions'), n_regionkey)",
+        columns: { n_comment: "hide" },
+      },
+      { on: "lake.tpch.customer", columns: { c_phone: "last4", c_address: "redact" } },
+      { on: "lake.tpch.part", columns: { p_comment: "hash" } },
+      {
+        on: "lake.edge.mixed",
+        rows: "i <> 1",
+        columns: { "Mixed Case": "last4", big: "last4", g: "redact", "nest.City": "redact" },
+      },
+      { on: "lake.edge.evolved", rows: "a = 'was b' AND n <> 2" },
+    ]);
+  });
+
+  test.each(TPCH.map((sql, index) => [index + 1, sql]))("TPC-H query %i gives the same rows", (_, sql) =>
+    expectSame("run-sql", { sql }, pair),
+  );
+
+  test.each([
+    "FROM tpch.nation ORDER BY 1",
+    `SELECT "Mixed Case", big, g, list, bytes FROM edge.mixed ORDER BY id`,
+    "SELECT id FROM edge.mixed WHERE big = '0993' OR g IS NOT NULL ORDER BY id",
+    "SELECT id FROM edge.mixed WHERE dt >= '2024-03-10' AND tz < '2024-11-03 01:30' OR ts IN ('1969-12-31 01:02:03.12', '2021-01-03') ORDER BY id",
+    "FROM edge.evolved ORDER BY ALL",
+    "FROM edge.evolved AT (VERSION => 'first') ORDER BY ALL",
+  ])("both engines agree on %s", (sql) => expectSame("run-sql", { sql }, pair));
+
+  test("a hash, and a mask inside a struct, stay embedded", async () => {
+    for (const sql of [
+      "SELECT max(p_comment) FROM tpch.part WHERE p_name <> 'keyed'",
+      "SELECT nest FROM edge.mixed WHERE s <> 'keyed'",
+    ]) {
+      const { data } = await pair[1].call("run-sql", { sql });
+      expect(data).toMatchObject({
+        scan: { engine: "duckdb" },
+        notices: expect.arrayContaining([expect.stringContaining("because of the mask on")]),
+      });
+    }
+    expect(await statesOf("keyed")).toEqual([]);
+  });
+
+  test.each([
+    "s IN principal('words') OR NOT list_contains(principal('none'), s) AND f > principal('least')",
+    "mixed.i = principal('digits') OR dt < principal('day') AND nest.City = 'x'",
+    // It fails where i is 0, which hides the row.
+    "100 % i = 0 AND tz < now()",
+  ])("the filter %s leaves the same rows", async (rows) => {
+    const servers = await pairUnder([{ on: "lake.edge.mixed", rows }]);
+    await expectSame("run-sql", { sql: "SELECT id, s FROM edge.mixed ORDER BY id" }, servers);
+    await Promise.all(servers.map(({ client }) => client.close()));
+  });
+
+  test("hidden rows cause no error and change no answer", async () => {
+    for (const sql of PAY_TWINS) await askTrino(lake.uri, sql);
+    const policies = ["calm", "poisoned"].map((twin) => ({ on: `lake.edge.${twin}`, rows: "length(tenant) = 1" }));
+    // Too little for the embedded engine to read anything.
+    const [, server] = await pairUnder(policies, { limits: { "max-scan": 1, timeout: "2m" } });
+    for (const [sql, expected] of PROBES) {
+      for (const twin of ["calm", "poisoned"]) {
+        const { data, error } = await server.call("run-sql", { sql: sql.replaceAll("pay", `edge.${twin}`) });
+        expect
+          .soft(error?.replace(/:.*/s, "") ?? [data.scan.engine, ...data.rows.flat()], `${twin}: ${sql}`)
+          .toEqual(typeof expected === "string" ? expected : ["trino", ...expected]);
+      }
+    }
+  });
+
+  test.each([
+    ["csv", "SELECT * EXCLUDE (map, nest, f, r) FROM edge.mixed ORDER BY id"],
+    ["csv", "SELECT l_orderkey, l_linenumber, l_extendedprice, l_comment FROM tpch.lineitem ORDER BY 3 DESC, 1, 2"],
+    ["arrow", "SELECT * EXCLUDE (map, nest) FROM edge.mixed ORDER BY id"],
+    ["csv", "SELECT n_name FROM tpch.nation WHERE n_name || 'x' = 'none'"],
+  ])("an export as %s is the same file: %s", async (format, sql) => {
+    const [ours, theirs] = await Promise.all(pair.map((server) => server.call("export", { format, sql })));
+    expect([ours.error, theirs.error]).toEqual([undefined, undefined]);
+    expect(theirs.data).toMatchObject({ rows: ours.data.rows, columns: ours.data.columns, scan: { engine: "trino" } });
+    expect(readFileSync(theirs.data.path, "latin1")).toBe(readFileSync(ours.data.path, "latin1"));
+  });
+
+  test("a Flight stream has the same rows", async () => {
+    const sql = "SELECT * EXCLUDE (map) FROM edge.mixed ORDER BY id";
+    const access = {
+      principals: { ana: { "api-key-sha256": keyHash("ana") } },
+      policies: [{ on: "lake.edge.mixed", rows: "i <> 1 OR s = 'streamed'" }],
+    };
+    const rowsWith = async (settings: object) => {
+      const config = configWith({ access, http: { auth: "api-key" }, ...settings });
+      const { url } = await startHttpServer(config, { args: ["--flight", "0"] });
+      const table = await flightClient(url, "ana").table(statement(sql));
+      return [`${table.schema}`, table.toString()];
+    };
+    expect(await rowsWith({ trino: trino() })).toEqual(await rowsWith({}));
+    expect(await statesOf("streamed")).toEqual([["FINISHED", null]]);
+  });
 });

@@ -127,6 +127,9 @@ export function visibleFields(fields: readonly Field[], masks: Masks): readonly 
   return fields.filter(({ id }) => masks.get(id) !== "hide").map(visible);
 }
 
+/** On the field itself, or on any part of it. */
+export const hasMask = (field: Field, masks: Masks): boolean => flatten([field]).some(({ id }) => masks.has(id));
+
 /** The outermost masked fields, by dotted name. */
 export function outermostMasks(fields: readonly Field[], masks: Masks, prefix = ""): { name: string; mask: Mask }[] {
   return fields.flatMap(({ id, name, type }) => {

@@ -3,6 +3,7 @@ import type { Mask } from "../config/config.js";
 import type { OutputColumn } from "../sql/analyzer.js";
 import type { Parameter } from "../sql/parameters.js";
 import type { ParsedQuery } from "../sql/parse.js";
+import type { Node } from "../sql/tree.js";
 import type { Filter } from "../table/filter.js";
 import type { ScanSource, ScanTask } from "../table/scan-task.js";
 import type { TableMetadata, TableVersion } from "../table/table.js";
@@ -13,6 +14,8 @@ export type Json = null | boolean | number | string | readonly Json[] | { readon
 /** The conditions that a row must meet for this caller, over unmasked values. */
 export interface RowCondition {
   readonly sql: string;
+  /** The syntax tree of each condition. A function, so that it stays out of the keys of caches. */
+  trees(): readonly Node[];
   /** The top-level fields that it reads, under the names that it uses. */
   readonly fields: readonly Field[];
   readonly readsClock: boolean;
@@ -47,6 +50,8 @@ export interface Relation {
   readonly columns: ReadonlySet<number>;
   /** Holds for every row that is both wanted and visible, in unmasked values. */
   readonly filter: Filter;
+  /** The part of `filter` by which files can be skipped without telling the caller anything of hidden rows. */
+  readonly publicFilter: Filter;
   /** By field id, at any depth. */
   readonly masks: ReadonlyMap<number, Mask>;
   readonly rowCondition?: RowCondition;
@@ -89,6 +94,8 @@ export interface PlannedQuery {
   /** Keys hash masks. */
   readonly hashSecret?: string;
   readonly nowMs?: number;
+  /** A local file of another engine's rows, which the statement reads in place of relations. */
+  readonly spool?: string;
 }
 
 export interface Page {
@@ -111,6 +118,13 @@ export interface Rows {
 export interface Engine {
   readonly name: string;
   run(query: PlannedQuery, page: Page, signal: AbortSignal): Promise<Rows>;
+}
+
+/** An engine that takes only some queries, and writes no files. */
+export interface ClusterEngine extends Engine {
+  /** What in the query it might answer differently, if anything. It asks nothing of the cluster. */
+  obstacleIn(query: PlannedQuery): string | undefined;
+  allRows(query: PlannedQuery, signal: AbortSignal): AsyncIterable<readonly Json[]>;
 }
 
 export const EXPORT_FORMATS = ["arrow", "parquet", "csv", "xlsx"] as const;
@@ -157,6 +171,12 @@ export interface Exporter {
     send: (message: ArrowMessage) => Promise<void>,
     signal: AbortSignal,
   ): Promise<void>;
+  /** Keeps another engine's rows on disk while `use` exports or streams the query that gives them. */
+  spooled<T>(
+    columns: readonly OutputColumn[],
+    rows: AsyncIterable<readonly Json[]>,
+    use: (query: PlannedQuery) => Promise<T>,
+  ): Promise<T>;
   /** For each shape, the message with which a stream of such rows would start. */
   arrowSchemas(shapes: readonly ArrowShape[], signal: AbortSignal): Promise<Uint8Array[]>;
   /** Reads one row of values from an IPC stream. */

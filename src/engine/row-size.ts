@@ -1,3 +1,5 @@
+import { LakehouseError } from "../errors.js";
+import { formatBytes } from "../units.js";
 import type { Json } from "./engine.js";
 
 /** An oversized value is cut well short of the limit, which leaves room for the rows after it. */
@@ -35,3 +37,9 @@ function shorten(text: string, maxBytes: number): string {
   }
   return `${kept}…`;
 }
+
+export const resultTooLarge = (maxExportBytes: number): LakehouseError =>
+  new LakehouseError(
+    "LIMIT_EXCEEDED",
+    `The result is larger than limits.max-export-size (${formatBytes(maxExportBytes)}). Filter, or select fewer columns.`,
+  );

@@ -1,6 +1,6 @@
 import type { Call } from "../caller.js";
 import type { Config, Limits } from "../config/config.js";
-import type { Engine, Exporter, PlannedQuery } from "../engine/engine.js";
+import type { ClusterEngine, Engine, Exporter } from "../engine/engine.js";
 import type { ResultCache } from "../engine/result-cache.js";
 import type { SessionContext } from "../session/context.js";
 import type { When } from "../session/versions.js";
@@ -58,5 +58,5 @@ export interface QueryContext extends SessionContext {
 export interface Cluster {
   readonly aboveBytes: number;
   readonly catalogs: Config["catalogs"];
-  engineFor(call: Call): Engine & { obstacleIn(query: PlannedQuery): string | undefined };
+  engineFor(call: Call): ClusterEngine;
 }

@@ -1,8 +1,8 @@
-import type { ExportFile } from "../engine/engine.js";
+import type { ExportFile, PlannedQuery } from "../engine/engine.js";
 import { foldName } from "../sql/quote.js";
 import type { QueryContext, QueryRequest } from "./context.js";
-import { tooMuchToScan } from "./cost.js";
 import { emptyResult, type QueryResult } from "./result.js";
+import { detourOf, type Route, routeOf } from "./route.js";
 import { inCallersWords, parseAndExpand, prepare } from "./run.js";
 
 const MAX_LISTED = 5;
@@ -19,10 +19,10 @@ export interface ExportResult extends Pick<QueryResult, "columns" | "snapshots" 
 
 /** The governed path, ending in a file where `runQuery` ends in a page. */
 export async function exportQuery(request: ExportRequest, context: QueryContext): Promise<ExportResult> {
-  const { prepared, result } = await prepareWhole(request, context);
-  const names = distinctNames(result.columns.map(({ name }) => name));
-  const write = () => context.engine.export(prepared.query, { ...request.file, names }, request.signal);
-  const { rows, asText } = await context.admit(write).catch(inCallersWords(prepared));
+  const { result, names, rows, asText } = await readWhole(request, request.signal, context, async (query, result) => {
+    const names = distinctNames(result.columns.map(({ name }) => name));
+    return { result, names, ...(await context.engine.export(query, { ...request.file, names }, request.signal)) };
+  });
   const renamed = names.filter((name, index) => name !== result.columns[index]?.name);
   const texts = names.filter((_, index) => asText.includes(index));
   return {
@@ -44,14 +44,31 @@ function asTextNotice(format: ExportFile["format"], columns: string): string {
     : `Values of a type that the format lacks were written as text, in ${columns}.`;
 }
 
-/** Plans the reading of all of a query's rows, and refuses it past `limits.max-scan`. */
-export async function prepareWhole(request: QueryRequest, context: QueryContext) {
-  const { limits, engine } = context;
+/** Hands `write` a query for all of the rows, which the embedded engine runs. The cluster's rows are first spooled to disk. */
+export async function readWhole<T>(
+  request: QueryRequest,
+  signal: AbortSignal,
+  context: QueryContext,
+  write: (query: PlannedQuery, result: Omit<QueryResult, "truncated">) => Promise<T>,
+): Promise<T> {
   const prepared = await prepare(await parseAndExpand(request, context), request, {}, context);
-  const { scans, cost } = prepared;
-  const { truncated: _, ...result } = emptyResult(prepared, request, engine.name);
-  if (cost.bytes > limits.maxScanBytes) throw tooMuchToScan(scans, cost, limits.maxScanBytes);
-  return { prepared, result };
+  const { query } = prepared;
+  let isWriting = false;
+  const by = async ({ engine, notices, refusal }: Route): Promise<T> => {
+    const { truncated: _, ...result } = emptyResult(prepared, request, engine.name);
+    if (refusal) throw refusal;
+    const use = (rows: PlannedQuery) => {
+      isWriting = true;
+      return write(rows, { ...result, notices: [...result.notices, ...notices] });
+    };
+    const read = () =>
+      "allRows" in engine ? context.engine.spooled(query.columns, engine.allRows(query, signal), use) : use(query);
+    return context.admit(read).catch(inCallersWords(prepared));
+  };
+  const route = routeOf(prepared, request, context);
+  return by(route).catch((error) =>
+    isWriting ? Promise.reject(error) : by(detourOf(route, error, prepared, context)),
+  );
 }
 
 /** Most readers refuse a file in which two columns share a name, or drop one of them. */

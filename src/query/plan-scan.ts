@@ -41,6 +41,11 @@ export async function planTableScan(
   const inOrder = (tasks: readonly ScanTask[]) => (rowPolicy ? tasks.toSorted(byCommitAndPath) : tasks);
   const tasks = inOrder(planned.tasks);
 
+  const isPartition = (fieldId: number) => charged.tasks.every(({ file }) => file.identityValues.has(fieldId));
+  const publicFilter = rowPolicy
+    ? allOf([onlyAbout(asked, (term) => isPublic(scan, term) || isPartition(term.fieldId)), rowPolicy.filter])
+    : filter;
+
   const relation: Relation = {
     standIn,
     table: name,
@@ -52,6 +57,7 @@ export async function planTableScan(
     // Whether a row changed depends on all of it.
     columns: since ? new Set(fields.map(({ id }) => id)) : demand.columns,
     filter,
+    publicFilter,
     masks,
     rowCondition: rowPolicy?.condition,
     derivedFilter: derivedFilter && unmasked(derivedFilter),

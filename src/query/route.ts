@@ -1,5 +1,5 @@
 import { hasSharedIdentity } from "../config/config.js";
-import type { Engine } from "../engine/engine.js";
+import type { ClusterEngine, Engine } from "../engine/engine.js";
 import { hasCode, LakehouseError } from "../errors.js";
 import { log } from "../log.js";
 import { formatBytes } from "../units.js";
@@ -8,7 +8,7 @@ import { type PlannedScan, tooMuchToScan } from "./cost.js";
 import type { Prepared } from "./plan.js";
 
 export interface Route {
-  readonly engine: Engine;
+  readonly engine: Engine | ClusterEngine;
   readonly notices: readonly string[];
   /** Why the query may not run there after all. */
   readonly refusal?: LakehouseError;
@@ -21,6 +21,7 @@ export function routeOf(prepared: Prepared, request: QueryRequest, context: Quer
   const engine = cluster.engineFor(call);
   const obstacle =
     prepared.scans.map((scan) => obstacleAt(scan, cluster)).find(Boolean) ??
+    (prepared.failure && "a view's row filter") ??
     (request.offset === undefined ? engine.obstacleIn(prepared.query) : "rows in pages, which need a stable order");
   if (!obstacle) return { engine, notices: [] };
   const size = `trino.above (${formatBytes(cluster.aboveBytes)})`;
@@ -54,7 +55,6 @@ function embedded({ scans, cost }: Prepared, { engine, limits }: QueryContext, w
 }
 
 function obstacleAt({ table }: PlannedScan, { catalogs }: Cluster): string | undefined {
-  if (table.restricted) return `${table.name}, on which a policy binds you`;
   const catalog = catalogs.find(({ name }) => name === table.parts[0]);
   const shared = catalog && hasSharedIdentity(catalog);
   return shared ? undefined : `${table.name}, which is read with your own identity`;

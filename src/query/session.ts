@@ -168,7 +168,7 @@ export class Session {
     return this.context.inTurn((turn) => runQuery(request, { ...this.context, ...turn }));
   }
 
-  /** Writes all of a query's rows to a file, always with the embedded engine. */
+  /** Writes all of a query's rows to a file. */
   export(request: ExportRequest): Promise<ExportResult> {
     return this.context.inTurn((turn) => exportQuery(request, { ...this.context, ...turn }));
   }

@@ -1,10 +1,8 @@
 import type { ArrowLabels, ArrowMessage } from "../engine/engine.js";
-import { LakehouseError } from "../errors.js";
-import { formatBytes } from "../units.js";
+import { resultTooLarge } from "../engine/row-size.js";
 import type { QueryContext } from "./context.js";
-import { distinctNames, prepareWhole } from "./export.js";
+import { distinctNames, readWhole } from "./export.js";
 import type { QueryResult } from "./result.js";
-import { inCallersWords } from "./run.js";
 
 /** Settles once the reader is ready for another message. */
 export type MessageSink = (message: Uint8Array) => Promise<void>;
@@ -24,21 +22,13 @@ export function labelsOf(result: Pick<QueryResult, "columns"> & Partial<QueryRes
  */
 export async function streamQuery(sql: string, sink: MessageSink, context: QueryContext): Promise<number> {
   const { engine, limits, signal } = context;
-  const { prepared, result } = await prepareWhole({ sql }, context);
   const sent = { rows: 0, bytes: 0 };
   const send = async ({ bytes, rows }: ArrowMessage) => {
     sent.rows += rows;
     sent.bytes += bytes.length;
-    if (sent.bytes > limits.maxExportBytes) {
-      throw new LakehouseError(
-        "LIMIT_EXCEEDED",
-        `The result is larger than limits.max-export-size (${formatBytes(limits.maxExportBytes)}). Filter, or select fewer columns.`,
-      );
-    }
+    if (sent.bytes > limits.maxExportBytes) throw resultTooLarge(limits.maxExportBytes);
     await context.yieldDuring(sink(bytes));
   };
-  await context
-    .admit(() => engine.stream(prepared.query, labelsOf(result), send, signal))
-    .catch(inCallersWords(prepared));
+  await readWhole({ sql }, signal, context, (query, result) => engine.stream(query, labelsOf(result), send, signal));
   return sent.rows;
 }

@@ -20,7 +20,7 @@ import { type NamedTable, pointOf, type TableScan } from "./resolve.js";
 
 /** It hides no row. It gets a table the isolation, and the caution with statistics, that a row filter does. */
 const UNDER_A_FILTER: RowPolicy = {
-  condition: { sql: "true", fields: [], readsClock: false },
+  condition: { sql: "true", trees: () => [], fields: [], readsClock: false },
   filter: EVERY_ROW,
   variables: new Map(),
 };

@@ -85,6 +85,7 @@ export async function rowPolicyFor(
   return {
     condition: {
       sql,
+      trees: () => filters.map(({ tree }) => tree),
       fields: fields.filter(({ name }) => named.has(foldName(name))),
       readsClock,
     },

@@ -10,6 +10,7 @@ import { childNodes, descendants, literalText, type Node, nodeAt, nodesAt, pathO
 /** A policy's condition on rows. It reads each of the caller's attributes from a variable, never from SQL text. */
 export interface RowFilter {
   readonly sql: string;
+  readonly tree: Node;
   readonly attributes: readonly string[];
   /** Every part of every column name in it, in folded case. */
   readonly names: readonly string[];
@@ -40,6 +41,7 @@ export async function parseRowFilter(text: string, analyzer: Analyzer, signal: A
   for (const call of calls) nameCall(call, "getvariable");
   return {
     sql: (await printQuery(query, analyzer, signal)).slice(PREFIX.length),
+    tree: condition,
     attributes,
     names: nodes.flatMap(columnPath).map(foldName),
     columns: columnsIn(condition, []),

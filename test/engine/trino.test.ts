@@ -75,11 +75,32 @@ describe("routing", () => {
   });
 
   const under = (policy: object) => ({
-    settings: { access: { principals: { ana: {} }, policies: [{ on: "lake.sales.orders", ...policy }] } },
+    settings: {
+      secret: "s".repeat(32),
+      access: {
+        principals: { ana: { attributes: { tenant: "o'hara", other: "unused" } } },
+        policies: [{ on: "lake.sales.orders", ...policy }],
+      },
+    },
   });
+
+  test("a policy goes with the query, less what is hidden or hashed, and only public conditions reach the files", async () => {
+    const { uri, requests } = await mockTrino({ data: "[[1]]" });
+    const policy = under({ rows: "tenant = principal('tenant')", columns: { customer_id: "hash", status: "hide" } });
+    const sql =
+      "SELECT * EXCLUDE (customer_id) FROM (SELECT id, customer_id FROM sales.orders WHERE total > 7654 AND ordered_at >= '2026-02-03')";
+    expect((await ask(uri, { ...policy, sql })).scan).toEqual({ engine: "trino" });
+    const [, atFiles = "", above = ""] = /FOR VERSION AS OF(.*?) AS c\d+\((.*)/s.exec(requests[0]?.body ?? "") ?? [];
+    expect(atFiles).toMatch(/"ordered_at" >= .*2026-02-03.*'o''hara'/);
+    expect(atFiles).not.toContain("7654");
+    expect(above).toContain("7654");
+    expect(requests[0]?.body).not.toMatch(/customer_id|status|sha256|unused/);
+  });
+
   test.each<[string, Options]>([
-    ["a policy binds you", under({ rows: "id > 3" })],
-    ["a policy binds you", under({ columns: { status: "hide" } })],
+    ["the row filter on lake.sales.orders.", under({ rows: "md5(status) > '3'" })],
+    ["the row filter on lake.sales.orders.", under({ rows: "CASE WHEN id = 3 THEN error('no') ELSE true END" })],
+    ["the mask on id.", under({ columns: { id: "hash" } })],
     ["your own identity", { perUser: true }],
     ["not in trino.catalogs", { trino: { catalogs: {} } }],
     ["a stable order", { offset: 0 }],

@@ -1,7 +1,8 @@
+import { join } from "node:path";
 import type { AttributeValue } from "../../caller.js";
 import type { Config } from "../../config/config.js";
 import { aboutTable, LakehouseError } from "../../errors.js";
-import type { Analyzer, BindFailure, Binding, BindRequest, Token } from "../../sql/analyzer.js";
+import type { Analyzer, BindFailure, Binding, BindRequest, OutputColumn, Token } from "../../sql/analyzer.js";
 import { columnDefinitions } from "../../sql/column-types.js";
 import type { Parameter } from "../../sql/parameters.js";
 import { MAX_SQL_DEPTH } from "../../sql/parse.js";
@@ -14,6 +15,7 @@ import type {
   Engine,
   Exporter,
   ExportFile,
+  Json,
   Page,
   PlannedQuery,
   Relation,
@@ -28,6 +30,7 @@ import { LocalFiles } from "./scan/local-files.js";
 import { hashKeyVariables } from "./scan/masks.js";
 import { escapeGlob } from "./scan/parquet-source.js";
 import { relationSql } from "./scan/relation.js";
+import { spool } from "./spool.js";
 import type { ExportJob, Input, Operation, Output, QueryJob, Reply } from "./worker/protocol.js";
 
 /** Embedded DuckDB. It reads only local Parquet, so it needs neither credentials nor a network. */
@@ -123,6 +126,20 @@ export class DuckDbEngine implements Engine, Exporter, Analyzer {
       );
   }
 
+  async spooled<T>(
+    columns: readonly OutputColumn[],
+    rows: AsyncIterable<readonly Json[]>,
+    use: (query: PlannedQuery) => Promise<T>,
+  ): Promise<T> {
+    const { spill } = this.pool;
+    const folder = spill.create();
+    try {
+      return await use(await spool(join(folder, "rows.json.gz"), columns, rows, this.config.limits.maxExportBytes));
+    } finally {
+      spill.remove(folder);
+    }
+  }
+
   async arrowSchemas(shapes: readonly ArrowShape[], signal: AbortSignal): Promise<Uint8Array[]> {
     return this.outputOf(await this.pool.ask("arrowSchemas", shapes, signal));
   }
@@ -150,7 +167,7 @@ export class DuckDbEngine implements Engine, Exporter, Analyzer {
       );
       const secret = query.hashSecret;
       const hashes = query.relations.some(({ masks }) => [...masks.values()].includes("hash"));
-      const paths = [...local.owners.keys()];
+      const paths = [...local.owners.keys(), ...(query.spool ? [query.spool] : [])];
       const job = {
         sql: query.statement.sql,
         copies: views.flatMap(({ copy }) => copy ?? []),

@@ -36,7 +36,7 @@ export interface PoolSettings extends Omit<WorkerSettings, "spillPath"> {
 export class WorkerPool {
   private readonly idle: ChildProcess[] = [];
   private readonly exits = new Map<ChildProcess, Promise<void>>();
-  private readonly spill: SpillFolders;
+  readonly spill: SpillFolders;
   private closed = false;
 
   constructor(private readonly settings: PoolSettings) {

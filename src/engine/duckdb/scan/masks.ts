@@ -1,4 +1,5 @@
 import { createHmac } from "node:crypto";
+import { hasMask } from "../../../access/masks.js";
 import type { Mask } from "../../../config/config.js";
 import { sqlType, withSqlNames } from "../../../sql/column-types.js";
 import { quoteName, quoteText } from "../../../sql/quote.js";
@@ -23,10 +24,6 @@ export function masked(value: string, field: Field, masks: ReadonlyMap<number, M
     ? rebuilt(value, field, masks, depth)
     : value;
   return mask === "hash" ? keyedHash(visible, field) : visible;
-}
-
-function hasMask(field: Field, masks: ReadonlyMap<number, Mask>): boolean {
-  return masks.has(field.id) || childrenOf(field.type).some((child) => hasMask(child, masks));
 }
 
 function rebuilt(value: string, { type }: Field, masks: ReadonlyMap<number, Mask>, depth: number): string {

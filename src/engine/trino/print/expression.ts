@@ -4,12 +4,14 @@ import { AGGREGATES, callOverRows } from "./aggregates.js";
 import { convert, namedType, unified } from "./casts.js";
 import { coerced, compare, isIn, OPERATORS, predicate } from "./comparisons.js";
 import { scalarCall } from "./functions.js";
-import { constant, interval, parsed, parsedInterval } from "./literals.js";
+import { attributeValue, constant, interval, parsed, parsedInterval } from "./literals.js";
 import { member, type PrintScope, resolveColumn } from "./scope.js";
 import { BOOLEAN, DATE, isFloating, isInteger, NULL, refuse, sqlOf, type Term, TIMESTAMPTZ } from "./term.js";
 
 /** Some translations repeat their operands, so nesting them grows fast. Trino takes a million characters. */
 export const MAX_LENGTH = 900_000;
+
+const LIST_TESTS = new Set(["list_contains", "list_has", "array_contains", "array_has", "contains"]);
 
 export function expression(node: Node | undefined, scope: PrintScope): Term {
   const term = translate(node ?? {}, scope);
@@ -139,8 +141,27 @@ function call(node: Node, scope: PrintScope): Term {
     const print = (child: Node | undefined): Term => expression(child, rows);
     return callOverRows(node, name, args.map(print), print, scope.zone);
   }
+  const attribute = attributeCall(name, args, scope);
+  if (attribute) return attribute;
   const terms = args.map((arg) => expression(arg, scope));
   return clock(name, scope) ?? scalarCall(name, terms, scope.zone);
+}
+
+/** `principal('name')` in a row filter, or a test of whether that list holds a value. */
+function attributeCall(name: string, [first, second]: readonly Node[], scope: PrintScope): Term | undefined {
+  const variable = (key: Node | undefined) => scope.variables?.get(literalText(key) ?? "");
+  if (name === "getvariable") {
+    const value = variable(first);
+    return value === undefined || typeof value === "object" ? undefined : attributeValue(value);
+  }
+  const list = LIST_TESTS.has(name) && nameOf(first) === "getvariable" ? variable(argumentsOf(first)[0]) : undefined;
+  if (!Array.isArray(list)) return undefined;
+  const item = expression(second, scope);
+  const values = list.map(attributeValue);
+  // DuckDB makes text of a list of mixed types, and casts the list where IN would cast a literal.
+  if (values.some(({ type }) => type.kind !== item.type.kind && !(isInteger(type) && isInteger(item.type))))
+    refuse("a list of another type");
+  return values.length ? isIn([item, ...values], scope.zone) : predicate(`IF(${item.sql} IS NOT NULL, FALSE)`);
 }
 
 /** `INTERVAL n DAY` parses as `to_days(CAST(trunc(CAST(n AS DOUBLE)) AS INTEGER))`. */

@@ -1,4 +1,6 @@
+import { decimalText } from "../../../sql/literal.js";
 import { type Node, nodeAt, textAt } from "../../../sql/tree.js";
+import type { DataType, Value } from "../../../table/types.js";
 import {
   BIGINT,
   BOOLEAN,
@@ -9,7 +11,9 @@ import {
   duckDbType,
   HUGEINT,
   INTEGER,
+  isExact,
   isInteger,
+  isTemporal,
   NULL,
   refuse,
   type Term,
@@ -36,6 +40,27 @@ export function constant(node: Node): Term {
     default:
       return refuse("this kind of literal");
   }
+}
+
+/** With the type that the embedded engine gives a caller's attribute. */
+export function attributeValue(value: string | number | boolean): Term {
+  if (typeof value === "string") return { ...cast(trinoText(value), VARCHAR), text: value };
+  if (typeof value === "boolean") return { sql: value ? "TRUE" : "FALSE", type: BOOLEAN };
+  return cast(trinoText(`${value}`), Number.isSafeInteger(value) ? BIGINT : DOUBLE);
+}
+
+/** A value of a table's column. Undefined for floats, bytes and times of day, and for far-off years. */
+export function columnValue(value: Value, type: DataType): Term | undefined {
+  if (typeof value === "string" || typeof value === "boolean") return attributeValue(value);
+  if (typeof value !== "bigint") return undefined;
+  if (isExact(type)) return number(decimalText(value, type.kind === "decimal" ? type.scale : 0));
+  if (!isTemporal(type)) return undefined;
+  const micros = type.kind === "date" ? value * 86_400_000_000n : value;
+  const fraction = ((micros % 1_000_000n) + 1_000_000n) % 1_000_000n;
+  const second = new Date(Number((micros - fraction) / 1000n));
+  if (!(second.getUTCFullYear() >= 1600 && second.getUTCFullYear() <= 9999)) return undefined;
+  const time = `${second.toISOString().slice(0, 19)}.${`${fraction}`.padStart(6, "0")}`;
+  return parsed(type.kind === "date" ? time.slice(0, 10) : type.kind === "timestamp" ? time : `${time}Z`, type);
 }
 
 function number(text: string): Term {

@@ -1,9 +1,11 @@
+import { hasMask } from "../../../access/masks.js";
 import { sqlType, withSqlNames } from "../../../sql/column-types.js";
 import { foldName, quoteName } from "../../../sql/quote.js";
 import { childrenOf, type DataType, type Field } from "../../../table/types.js";
 import type { Relation } from "../../engine.js";
-import type { PrintedQuery } from "./scope.js";
-import { cast, refuse } from "./term.js";
+import { lastFour, unlessUnportable, visibleRows } from "./policy.js";
+import type { PrintedQuery, PrintScope } from "./scope.js";
+import { cast, hasTrinoType, refuse } from "./term.js";
 
 /** Not maps: the protocol sends one as a JSON object, which loses the order of its entries. */
 const READABLE = new Set<DataType["kind"]>([
@@ -26,13 +28,15 @@ const READABLE = new Set<DataType["kind"]>([
 ]);
 
 /**
- * A relation's columns, read at its snapshot. Trino names a snapshot's columns as its own schema did, whatever was
- * renamed since, so they are found by field id.
+ * A relation's columns, read at its snapshot and under its policy. Trino names a snapshot's columns as its own schema did,
+ * whatever was renamed since, so they are found by field id.
  */
-export function pinnedTable(relation: Relation, catalogs: ReadonlyMap<string, string>): PrintedQuery {
-  const { table, parts, metadata, version, fields } = relation;
-  // Routing checks this too. It is repeated because Trino reads with its own rights and applies none of our policies.
-  if (relation.masks.size || relation.rowCondition) refuse(`${table}, on which a policy binds you`);
+export function pinnedTable(
+  relation: Relation,
+  catalogs: ReadonlyMap<string, string>,
+  scope: PrintScope,
+): PrintedQuery {
+  const { table, parts, metadata, version, fields, masks, rowCondition } = relation;
   if (relation.tasksBefore) refuse("the changes since a snapshot");
   const [ours = "", ...path] = parts;
   const catalog = catalogs.get(ours) ?? refuse(`${table}, whose catalog is not in trino.catalogs`);
@@ -48,28 +52,41 @@ export function pinnedTable(relation: Relation, catalogs: ReadonlyMap<string, st
   if (!schema) return refuse(`${table}, whose snapshot names no schema`);
   if (hasCaseClash(schema.fields)) refuse(`${table}, which has names that differ only in case`);
 
-  const values = fields.map((field) => {
-    const stored = schema.fields.find(({ id }) => id === field.id);
-    if (!version.schema.fields.some(({ id }) => id === field.id)) refuse(`the column ${field.name}`);
-    if (!isReadable(field)) return relation.columns.has(field.id) ? refuse(`the type of ${field.name}`) : "NULL";
-    if (stored && layoutOf(stored) === layoutOf(field)) return snapshot ? quoteName(stored.name) : nullOf(field);
-    if (!relation.columns.has(field.id)) return nullOf(field);
+  const storedAs = (field: Field) => schema.fields.find(({ id }) => id === field.id);
+  const unchanged = (field: Field): string | undefined => {
+    const then = storedAs(field);
+    if (!then || !isReadable(field) || layoutOf(then) !== layoutOf(field)) return undefined;
+    return snapshot ? quoteName(then.name) : nullOf(field);
+  };
+  const stored = (field: Field): string => {
+    if (!isReadable(field)) refuse(`the type of ${field.name}`);
+    const [same, then] = [unchanged(field), storedAs(field)];
+    if (same) return same;
     if (childrenOf(field.type).length) refuse(`${field.name}, which has changed since the snapshot`);
-    return cast(stored ? quoteName(stored.name) : "NULL", field.type).sql;
+    return cast(then && snapshot ? quoteName(then.name) : "NULL", field.type).sql;
+  };
+  const values = fields.map((shown) => {
+    const field = version.schema.fields.find(({ id }) => id === shown.id) ?? refuse(`the column ${shown.name}`);
+    const isRead = relation.columns.has(field.id);
+    if (!hasMask(field, masks)) return isRead ? stored(field) : (unchanged(field) ?? nullOf(field));
+    const mask = masks.get(field.id);
+    if (!isRead || (mask === "redact" && !childrenOf(field.type).length)) return nullOf(shown);
+    // A hash needs its key, which would show in the cluster's log of queries.
+    return unlessUnportable(`the mask on ${shown.name}`, () =>
+      mask === "last4" ? lastFour({ sql: stored(field), type: field.type }, scope.zone) : refuse("this mask"),
+    );
   });
-  // A table with no snapshot cannot be pinned, and may have rows by now.
-  const from = snapshot
-    ? `FROM ${[catalog, ...path].map(quoteName).join(".")} FOR VERSION AS OF ${BigInt(snapshot.id)}`
-    : "WHERE FALSE";
   const columns = withSqlNames(fields).map(({ name, type }) => ({ name: foldName(name), type }));
-  return { sql: `SELECT ${values.join(", ")} ${from}`, columns, sorted: false };
+  // A table with no snapshot cannot be pinned, and may have rows by now.
+  if (!snapshot) return { sql: `SELECT ${values.join(", ")} WHERE FALSE`, columns, sorted: false };
+  const from = `FROM ${[catalog, ...path].map(quoteName).join(".")} FOR VERSION AS OF ${BigInt(snapshot.id)}`;
+  const sql = rowCondition
+    ? visibleRows(values, from, relation, rowCondition, stored, scope)
+    : `SELECT ${values.join(", ")} ${from}`;
+  return { sql, columns, sorted: false };
 }
 
-function nullOf({ type }: Field): string {
-  return childrenOf(type).length || ["time", "uuid", "binary", "fixed"].includes(type.kind)
-    ? "NULL"
-    : cast("NULL", type).sql;
-}
+const nullOf = ({ type }: Field): string => (hasTrinoType(type) ? cast("NULL", type).sql : "NULL");
 
 function isReadable({ type, initialDefault }: Field): boolean {
   return READABLE.has(type.kind) && (initialDefault ?? null) === null && childrenOf(type).every(isReadable);

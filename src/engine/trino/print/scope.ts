@@ -1,5 +1,6 @@
 import { foldName, quoteName } from "../../../sql/quote.js";
 import type { Node } from "../../../sql/tree.js";
+import type { PlannedQuery } from "../../engine.js";
 import { refuse, type Term, type Type } from "./term.js";
 
 /** Every column gets a name of ours that is unique in the statement, so Trino's own rules of scope never come into it. */
@@ -22,6 +23,8 @@ export interface PrintedQuery {
 export interface PrintScope {
   readonly zone: string;
   readonly nowMs?: number;
+  /** The caller's attributes, which only a row filter may read. */
+  readonly variables?: PlannedQuery["variables"];
   /** Pinned tables and CTEs, by the names that the rewrite gave them. */
   readonly tables: ReadonlyMap<string, PrintedQuery>;
   readonly columns: readonly ScopeColumn[];

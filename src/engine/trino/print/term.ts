@@ -64,9 +64,10 @@ function trinoType(type: Type): string {
   return OTHER_NAME[type.kind] ?? refuse(`this use of ${duckDbType(type)}`);
 }
 
+export const hasTrinoType = ({ kind }: Type): boolean => SAME_NAME.has(kind) || kind in OTHER_NAME;
+
 /** Both engines compare, group and sort these alike, given care with NaN. */
 export function comparable(term: Term): Term {
-  const { kind } = term.type;
-  const known = kind === "unknown" || SAME_NAME.has(kind) || kind in OTHER_NAME;
+  const known = term.type.kind === "unknown" || hasTrinoType(term.type);
   return known ? term : refuse(`a comparison of ${duckDbType(term.type)} values`);
 }
