@@ -95,4 +95,6 @@ export const CLAUSE_QUERIES = list(`
   SELECT date_trunc('hour', tz), date_trunc('minute', tz), avg(d) FILTER (b), avg(DISTINCT e), avg(f) FROM edge.mixed
     GROUP BY ALL ORDER BY ALL;
   SELECT * FROM edge.evolved ORDER BY n;
+  SELECT n FROM edge.evolved WHERE a = 'was b' AND c = 'was a' ORDER BY n;
+  SELECT count(b) FROM edge.evolved AT (VERSION => 'first') WHERE a = 'was a';
   SELECT * FROM edge.evolved AT (VERSION => 'first')`);

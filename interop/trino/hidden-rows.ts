@@ -1,6 +1,7 @@
 const VISIBLE = "(1, 'a', 100, 'ann'), (2, 'a', 200, 'bob'), (3, 'a', 300, 'cy')";
 const twin = (name: string, hidden: string): string[] => [
-  `CREATE TABLE iceberg.edge.${name} (id integer, tenant varchar, salary bigint, name varchar)`,
+  `CREATE TABLE iceberg.edge.${name} (id integer, tenant varchar, salary bigint, name varchar)
+    WITH (location = 's3://warehouse/edge/${name}')`,
   `INSERT INTO iceberg.edge.${name} VALUES ${VISIBLE}, ${hidden}`,
   `INSERT INTO iceberg.edge.${name} VALUES ${hidden}`,
 ];

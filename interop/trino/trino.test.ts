@@ -182,8 +182,9 @@ describe("under policies", () => {
     ]);
   });
 
+  // The last digit of an average of decimals can differ.
   test.each(TPCH.map((sql, index) => [index + 1, sql]))("TPC-H query %i gives the same rows", (_, sql) =>
-    expectSame("run-sql", { sql }, pair),
+    expectSame("run-sql", { sql: sql.replace(/avg\(\w+\)(?= as)/gi, "round($&, 9)") }, pair),
   );
 
   test.each([

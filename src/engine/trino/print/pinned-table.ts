@@ -5,7 +5,7 @@ import { childrenOf, type DataType, type Field } from "../../../table/types.js";
 import type { Relation } from "../../engine.js";
 import { lastFour, unlessUnportable, visibleRows } from "./policy.js";
 import type { PrintedQuery, PrintScope } from "./scope.js";
-import { cast, hasTrinoType, refuse } from "./term.js";
+import { cast, hasTrinoType, opaque, refuse } from "./term.js";
 
 /** Not maps: the protocol sends one as a JSON object, which loses the order of its entries. */
 const READABLE = new Set<DataType["kind"]>([
@@ -53,17 +53,22 @@ export function pinnedTable(
   if (hasCaseClash(schema.fields)) refuse(`${table}, which has names that differ only in case`);
 
   const storedAs = (field: Field) => schema.fields.find(({ id }) => id === field.id);
+  // Trino skips files by the column that has a name today, even in an older snapshot, so it must not see a condition on this.
+  const columnOf = (then: Field): string => {
+    const today = metadata.currentSchema.fields.find(({ name }) => name === then.name);
+    return today && layoutOf(today) === layoutOf(then) ? quoteName(then.name) : opaque(quoteName(then.name));
+  };
   const unchanged = (field: Field): string | undefined => {
     const then = storedAs(field);
     if (!then || !isReadable(field) || layoutOf(then) !== layoutOf(field)) return undefined;
-    return snapshot ? quoteName(then.name) : nullOf(field);
+    return snapshot ? columnOf(then) : nullOf(field);
   };
   const stored = (field: Field): string => {
     if (!isReadable(field)) refuse(`the type of ${field.name}`);
     const [same, then] = [unchanged(field), storedAs(field)];
     if (same) return same;
     if (childrenOf(field.type).length) refuse(`${field.name}, which has changed since the snapshot`);
-    return cast(then && snapshot ? quoteName(then.name) : "NULL", field.type).sql;
+    return cast(then && snapshot ? columnOf(then) : "NULL", field.type).sql;
   };
   const values = fields.map((shown) => {
     const field = version.schema.fields.find(({ id }) => id === shown.id) ?? refuse(`the column ${shown.name}`);

@@ -7,7 +7,7 @@ import { condition } from "./expression.js";
 import { requireKnownSyntax } from "./known-syntax.js";
 import { columnValue } from "./literals.js";
 import type { PrintScope } from "./scope.js";
-import { hasTrinoType, refuse, sqlOf, type Term, Unportable, VARCHAR } from "./term.js";
+import { hasTrinoType, opaque, refuse, sqlOf, type Term, Unportable, VARCHAR } from "./term.js";
 
 /** The printer's own words would tell the caller about a policy's columns and types. */
 export function unlessUnportable<T>(what: string, print: () => T): T {
@@ -28,9 +28,8 @@ export function lastFour(value: Term, zone: string): string {
 /**
  * A query for these values of the rows that meet a row filter. `stored` gives SQL for a top-level field of the table.
  *
- * Trino would run the caller's conditions beside ours, where an error or a skipped file tells of hidden rows. It moves no
- * condition through an expression that is not deterministic, and has no statistics for one, so each value passes through
- * `rand()`. The test of `visible` beside it leaves nothing to read should one get through.
+ * Trino would run the caller's conditions beside ours, where an error or a skipped file tells of hidden rows, so each
+ * value is made opaque. It is also NULL in a hidden row, which leaves nothing to read should a condition get through.
  */
 export function visibleRows(
   values: readonly string[],
@@ -58,7 +57,7 @@ export function visibleRows(
   const names = values.map(scope.newName);
   const visible = scope.newName();
   return (
-    `SELECT ${names.map((name) => `IF(${visible} AND rand() >= 0, ${name})`).join(", ")} ` +
+    `SELECT ${names.map((name) => opaque(name, visible)).join(", ")} ` +
     `FROM (SELECT ${values.join(", ")}, ${isVisible} ${from} WHERE ${skipping}) ` +
     `AS ${scope.newName()}(${names.join(", ")}, ${visible}) WHERE ${visible}`
   );

@@ -47,6 +47,9 @@ export const trinoText = (text: string): string => `'${text.replaceAll("'", "''"
 export const sqlOf = (terms: readonly { readonly sql: string }[]): string => terms.map(({ sql }) => sql).join(", ");
 export const cast = (sql: string, type: Type): Term => ({ sql: `CAST(${sql} AS ${trinoType(type)})`, type });
 
+/** The same value. Trino moves no condition through what is not deterministic, and has no statistics for it. */
+export const opaque = (sql: string, when = "TRUE"): string => `IF(${when} AND rand() >= 0, ${sql})`;
+
 export function duckDbType(type: Type): string {
   return type.kind === "hugeint" || type.kind === "interval" ? type.kind.toUpperCase() : sqlType(type);
 }
