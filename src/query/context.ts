@@ -28,6 +28,8 @@ export interface QueryRequest extends When {
   readonly offset?: number;
   /** The full name of a table of which only a sample is read, unless a policy binds the caller there. */
   readonly sample?: string;
+  /** Sums of floats may be merged from rollups, which adds them in another order than a scan does. */
+  readonly floatSums?: boolean;
 }
 
 /** Gives the SQL that `metrics('JSON')` stands for, in a query that reads the lake at `when`. */

@@ -82,7 +82,7 @@ export class Lake {
     const { backgroundEngine: openEngine, config, rollupThresholds } = parts;
     const isIdle = () => !this.queue.running && !this.contractQueue.running;
     if (openEngine && config.cache.rollups)
-      this.rollups = openRollups(config.cache, { openEngine, isIdle }, rollupThresholds);
+      this.rollups = openRollups(config, { openEngine, isIdle }, rollupThresholds);
   }
 
   /** With no contracts. `rules` are those in force now, where they can be edited while the server runs. */

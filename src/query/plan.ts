@@ -41,7 +41,7 @@ export async function plan(bound: BoundQuery, goal: Goal, context: QueryContext)
   );
   const planner = new Planner(bound, filtered, goal, context);
   const rollups = goal.rollups
-    ? await RollupPlan.of(bound, filtered, context).catch(unlessCancelled(context))
+    ? await RollupPlan.of(bound, filtered, goal, context).catch(unlessCancelled(context))
     : undefined;
   // Rows that stand in for unread files would outweigh a sample of the others.
   const pruned = goal.sample

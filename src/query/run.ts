@@ -5,6 +5,7 @@ import { scopedNodes } from "../sql/scope.js";
 import { joinName } from "../table/names.js";
 import { type BoundQuery, bind } from "./bind.js";
 import type { QueryContext, QueryRequest } from "./context.js";
+import { tooMuchToScan } from "./cost.js";
 import { expand } from "./expand.js";
 import { expandMetrics } from "./expand-metrics.js";
 import { type Prepared, plan, requireUnredacted, unlessCancelled } from "./plan.js";
@@ -52,7 +53,9 @@ export async function prepare(
   // Before anything is read, since pruning reads rows too, and an error can quote one.
   if (!goal.dryRun) recordColumns(bound, context.trail);
   const prepared = await plan(bound, views?.isFiltered ? { ...goal, rollups: false } : goal, context);
-  if (!goal.dryRun) context.trail.bytes = (context.trail.bytes ?? 0) + (prepared.rolledUp ?? prepared).cost.bytes;
+  const { cost } =
+    prepared.rolledUp && staysEmbedded({ ...prepared, ...prepared.rolledUp }, context) ? prepared.rolledUp : prepared;
+  if (!goal.dryRun) context.trail.bytes = (context.trail.bytes ?? 0) + cost.bytes;
   const notices = [...(parsed.notices ?? []), ...(views?.notices ?? [])];
   const withViews = <T extends Pick<Prepared, "query">>({ query, ...rest }: T) => ({
     ...rest,
@@ -76,7 +79,7 @@ function recordColumns({ scans, demands }: BoundQuery, trail: Trail): void {
 }
 
 async function runParsed(parsed: ExpandedQuery, request: QueryRequest, context: QueryContext): Promise<QueryResult> {
-  const { offset, dryRun, sample } = request;
+  const { offset, dryRun, sample, floatSums } = request;
   // One row more than the page tells whether there are others.
   const goal = {
     rows: (offset ?? 0) + maxRowsOf(request, context.limits) + 1,
@@ -84,12 +87,14 @@ async function runParsed(parsed: ExpandedQuery, request: QueryRequest, context: 
     dryRun,
     sample,
     rollups: offset === undefined && !sample,
+    floatSums,
   };
   const prepared = await prepare(parsed, request, goal, context);
   if (request.refuseRedacted) prepared.scans.forEach(requireUnredacted);
   const merged = prepared.rolledUp && { ...prepared, ...prepared.rolledUp };
   const usesRollups = merged && staysEmbedded(merged, context);
-  const route = routeOf(prepared, request, context);
+  const whole = routeOf(prepared, request, context);
+  const route = whole.refusal && merged && !usesRollups ? { ...whole, refusal: stillTooLarge(merged, context) } : whole;
   const by = (chosen: Route) => answer(chosen, prepared, request, context);
   try {
     // An error is reported as a scan meets it, since rollups work their measures out for other rows too.
@@ -100,6 +105,15 @@ async function runParsed(parsed: ExpandedQuery, request: QueryRequest, context: 
   } finally {
     if (!dryRun && (usesRollups || route.engine === context.engine)) prepared.learn?.(context.signal.aborted);
   }
+}
+
+/** For a question that rollups have not yet brought within max-scan. It counts only what is still unread. */
+function stillTooLarge({ scans, cost }: Prepared, { limits }: QueryContext): LakehouseError {
+  const { code, message } = tooMuchToScan(scans, cost, limits.maxScanBytes);
+  return new LakehouseError(
+    code,
+    `${message} Rollups already stand in for some of its files, and each try can add more.`,
+  );
 }
 
 async function answer(route: Route, prepared: Prepared, request: QueryRequest, context: QueryContext) {

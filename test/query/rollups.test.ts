@@ -1,12 +1,19 @@
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { basename, dirname } from "node:path";
 import fc from "fast-check";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
+import { DuckDbEngine } from "../../src/engine/duckdb/engine.js";
 import { AGGREGATE_FUNCTIONS, AGGREGATE_MACROS, ALLOWED_FUNCTIONS } from "../../src/sql/functions.js";
 import { ancestry } from "../../src/table/table.js";
+import { contract, contractLake, engineRuns } from "../contracts/contract-lake.js";
 import { column, deletes, equalityDelete, HOME, positionDelete, writeTable } from "../engine/disk-table.js";
+import { relationship } from "../semantic/metric-lake.js";
+import { faultyS3, s3Error } from "../storage/faulty-s3.js";
 import { bareDuckDb, openLake } from "../support/lake.js";
 import { SAMPLE_WAREHOUSE } from "../support/sample-lake.js";
+import { viewCatalog } from "../support/views.js";
 import { temporaryFolder } from "../support/warehouse.js";
+import { deltaTable, metaData, protocol, remove, writeVectors } from "../table-formats/delta/table-builder.js";
 
 const SEED = Number(process.env.LAKEHOUSE_TEST_SEED ?? 2026);
 const RUNS = 5 * Number(process.env.PROPERTY_RUNS ?? 4);
@@ -35,7 +42,7 @@ const SHOPS = "FROM (VALUES ('s0', 'north'), ('s1', 'north'), ('s1', 'twice'), (
 /** The rows of each snapshot. */
 const AT = [`id < ${3 * ROWS}`, `id < ${3 * ROWS} AND id NOT IN (1, 2, 700)`, "id NOT IN (1, 2, 700)"];
 
-const warehouse = temporaryFolder();
+const warehouse = `${temporaryFolder()}/lake`;
 await writeTable(warehouse, "sales", {
   fields: Object.entries(TYPES).map(([name, type], index) => column(index + 1, name, type)),
   commits: [
@@ -110,6 +117,16 @@ const join = fc.constantFrom(
   "JOIN shops d ON d.shop = s.shop AND region <> 'south'",
   "SEMI JOIN shops USING (shop)",
 );
+/** Each has all of the table's names. Some give them other meanings. */
+const source = fc.constantFrom(
+  "sales",
+  "sales",
+  "(FROM sales WHERE kind IS NOT NULL)",
+  "(SELECT shop, kind AS units, amount * 2 AS amount, paid::TIMESTAMP AS seen, paid, CAST(sales.units % 2 AS INT) AS kind FROM sales)",
+  `(WITH v(a, b, c, d, e, f, g) AS (SELECT id, upper(shop) AS loud, units, amount, seen, paid, kind FROM sales WHERE loud <> 'S0')
+    SELECT lower(b) AS shop, c + 1 AS units, d AS amount, e AS seen, CAST(f AS TIMESTAMPTZ) AS paid, g AS kind, a FROM v)`,
+  "(SELECT f.*, region AS area FROM sales f LEFT JOIN (SELECT shop AS code, region FROM shops) x ON code = f.shop)",
+);
 const question = fc
   .tuple(
     fc.array(measure, { minLength: 1, maxLength: 3 }),
@@ -117,11 +134,12 @@ const question = fc
     condition,
     join,
     fc.boolean(),
+    source,
   )
-  .map(([measures, groups, where, joined, rollUp]) => {
+  .map(([measures, groups, where, joined, rollUp, from]) => {
     const by = joined.includes(" d ") ? [...groups, "region"] : groups;
     const list = [...by, ...measures].map((sql, index) => `${sql} AS c${index}`);
-    return `SELECT ${list.join(", ")} FROM sales s ${joined} WHERE ${where} GROUP BY ${rollUp && by.length ? "ROLLUP " : ""}(${by.join()})`;
+    return `SELECT ${list.join(", ")} FROM ${from} s ${joined} WHERE ${where} GROUP BY ${rollUp && by.length ? "ROLLUP " : ""}(${by.join()})`;
   });
 
 describe("rollups give the rows that another engine does", { timeout: 240_000 }, () => {
@@ -223,6 +241,18 @@ describe("a rollup", { timeout: 60_000 }, () => {
     ["SELECT count(*) AS n, sum(COLUMNS('kind')) FROM sales", false],
     ["SELECT t FROM (SELECT sum(amount) FROM sales) t", false],
     ["SELECT shop, count(*) OVER () AS n FROM sales", false],
+    ["SELECT sum(n) AS n FROM (SELECT amount AS n, id, weight, hour(seen) AS h FROM sales)", true],
+    ["SELECT max(v.day) AS d FROM (SELECT seen AS t FROM sales) u, LATERAL (SELECT u.t::DATE AS day) v", true],
+    ["SELECT count(*) AS n FROM sales WHERE EXISTS (SELECT * FROM sales o WHERE id = 5 AND o.shop = sales.shop)", true],
+    ["SELECT count(*) AS n FROM sales WHERE EXISTS (FROM shops WHERE id = length(region))", false],
+    ["SELECT count(*) AS n FROM (SELECT hour(seen) AS h, h AS again FROM sales) WHERE again = 3", false],
+    ["SELECT count(*) AS n FROM (SELECT unnest([1, 2]) AS two, shop FROM sales)", false],
+    ["SELECT count(*) AS n FROM (SELECT DISTINCT shop FROM sales)", false],
+    ["SELECT count(*) AS n FROM (SELECT shop FROM sales LIMIT 7)", false],
+    ["SELECT max(r) AS r FROM (SELECT row_number() OVER () AS r FROM sales)", false],
+    ["SELECT count(DISTINCT v) AS n FROM (SELECT shop, id FROM sales) v", false],
+    ["SELECT sum(b) AS n FROM (SELECT kind AS b, id FROM sales) v(a, b)", false],
+    ["SELECT sum(amount) AS a, sum(amount.amount) AS b FROM sales amount WHERE amount.kind = 1", true],
   ])("serves %s: %s", async (sql, serves) => {
     const result = await lake.query(asText(sql));
     expect(result.rows).toEqual(await expected(sql));
@@ -247,6 +277,33 @@ describe("a rollup", { timeout: 60_000 }, () => {
   });
 
   test.each([
+    "max(if(seen < DATE '2025-11-01', 'a', 'B') COLLATE nocase)",
+    "max(CAST(struct_pack(kind) AS VARCHAR))",
+    "max(alias(kind))",
+  ])("keeps the collations and names that %s depends on", async (value) => {
+    const sql = `SELECT ${value} AS v FROM sales`;
+    const { rows, scan } = await warm(lake, sql);
+    expect([rows, scan.files_read]).toEqual([await expected(sql), 0]);
+  });
+
+  test("serves queries that find it at the same moment", async () => {
+    const limited = open({ limits: { "max-scan": "1KB" } }, { path });
+    const answers = await Promise.all([1, 2, 3].map(() => limited.rows(asText(WIDE))));
+    expect(answers).toEqual(Array(3).fill(await expected(WIDE)));
+  });
+
+  test("is not shared by callers whose attributes differ only in type", async () => {
+    const principals = { text: { attributes: { code: "1" } }, number: { attributes: { code: 1 } } };
+    const policies = [{ on: "lake.test.sales", rows: "'0' || kind = principal('code')" }];
+    const guarded = open({ access: { principals, policies } });
+    const sql = "SELECT count(units) AS n FROM sales";
+    expect((await warm(guarded, asText(sql), {}, guarded.as("number"))).rows).toEqual(
+      await expected(sql, `${AT[2]} AND kind = 1`),
+    );
+    expect(await guarded.as("text").rows(sql)).toEqual([[0]]);
+  });
+
+  test.each([
     ["would not be much smaller than its data", "SELECT count(DISTINCT id) FROM sales"],
     ["cannot be merged exactly", "SELECT round(sum(weight)) FROM sales"],
     [
@@ -259,6 +316,206 @@ describe("a rollup", { timeout: 60_000 }, () => {
     expect(scan.files_read).toBeGreaterThanOrEqual(3);
   });
 });
+
+describe("rollups serve", { timeout: 120_000 }, async () => {
+  const RAW = "SELECT shop, kind, amount, seen FROM sales";
+  const BY_SHOP = "SELECT shop, sum(amount) AS total, count(*) AS n FROM visits GROUP BY 1";
+  const visits = deltaTable(warehouse, "visits");
+  const parts = [];
+  for (const n of [0, 1, 2, 3]) {
+    // Not in order, so that the files are large beside their rollups.
+    const rows = `SELECT CAST(hash(i) % 100000 AS BIGINT) AS amount FROM range(${n * 20_000}, ${(n + 1) * 20_000}) r(i)`;
+    parts.push(await visits.file(rows, { partitionValues: { shop: `s${n % 2}` } }));
+  }
+  const vectors = writeVectors(visits.folder, [0, 1], [0, 2]);
+  const [first, second] = vectors.map((deletionVector) => ({ add: { ...parts[0].add, deletionVector } }));
+  const columns = metaData(
+    [
+      ["shop", "string"],
+      ["amount", "long"],
+    ],
+    { partitionColumns: ["shop"] },
+  );
+  const moved = { add: { ...parts[1].add, partitionValues: { shop: "s7" } } };
+  visits
+    .commit(protocol("deletionVectors"), columns, ...parts)
+    .commit(remove(parts[0]), first)
+    .commit(remove(first), second)
+    .commit(moved);
+  const visited = async (deleted: string, secondShop = "s1") => {
+    const rows = `SELECT if(i // 20000 = 1, '${secondShop}', 's' || i // 20000 % 2) AS shop, hash(i) % 100000 AS amount
+      FROM range(80000) r(i) WHERE i NOT IN (${deleted})`;
+    return (await bare.runAndReadAll(`WITH visits AS (${rows}) ${asText(BY_SHOP)}`)).getRows();
+  };
+  const s3 = await faultyS3(dirname(warehouse));
+  const remote = {
+    catalogs: { lake: { type: "folder", warehouse: `s3://lake/${basename(warehouse)}`, ...s3.properties } },
+  };
+  const fetched = () => s3.requests.splice(0).filter(({ method, url }) => method === "GET" && url.includes(".parquet"));
+
+  test("a Delta table in a store, as its vectors and partition values change", async () => {
+    const lake = open(remote);
+    const versions = [visited("-1"), visited("0, 1"), visited("0, 2"), visited("0, 2", "s7")];
+    for (const [version, rows] of versions.entries()) {
+      const before = await lake.query(asText(BY_SHOP), { asOf: `${version}` });
+      expect([before.rows, before.scan.files_read]).toEqual([await rows, version ? 1 : 4]);
+      const after = await warm(lake, asText(BY_SHOP), { asOf: `${version}` });
+      expect([after.rows, after.scan.files_rolled_up]).toEqual([await rows, 4]);
+    }
+    s3.fault = (request, response) =>
+      request.url.includes(".parquet") && s3Error(403, "AccessDenied")(request, response);
+    expect(await lake.error(asText(BY_SHOP))).toMatch(/^(DENIED|UNAVAILABLE)/);
+    s3.fault = undefined;
+  });
+
+  test("a question that passes max-scan, over more data than the cache holds", async () => {
+    const { size } = parts[0].add;
+    const path = temporaryFolder();
+    const lake = open(
+      { ...remote, limits: { "max-scan": `${Math.round(1.5 * size)}B` } },
+      { path, "max-size": `${Math.round(1.2 * size)}B` },
+    );
+    const outcomes = [];
+    for (let tries = 0; tries < 4; tries++) {
+      outcomes.push(await lake.error(BY_SHOP));
+      await lake.built();
+    }
+    expect(outcomes.map((each) => /^LIMIT_EXCEEDED.*Rollups already/.test(each))).toEqual([false, false, true, true]);
+    expect(await lake.rows(asText(BY_SHOP))).toEqual(await visited("0, 2", "s7"));
+    await lake.built();
+    expect(bytesIn(path)).toBeLessThanOrEqual(1.2 * size);
+  });
+
+  test("a question that ran out of time", async () => {
+    const lake = open(remote);
+    const deadline = new AbortController();
+    s3.fault = ({ url }) =>
+      url.includes(".parquet") && !deadline.signal.aborted && deadline.abort(new Error("Too late."));
+    await expect(lake.as(undefined, deadline.signal).query(BY_SHOP)).rejects.toThrow("Too late.");
+    await lake.built();
+    s3.fault = undefined;
+    fetched();
+    const { rows, scan } = await lake.query(asText(BY_SHOP));
+    expect([rows, scan.files_read, fetched()]).toEqual([await visited("0, 2", "s7"), 0, []]);
+  });
+
+  test("no more files than half of the cache holds", async () => {
+    const path = temporaryFolder();
+    const lake = open({}, { path, "max-size": "12KB" });
+    const sql = "SELECT seen::DATE AS day, shop, units, sum(amount) AS total FROM sales GROUP BY ALL";
+    const { rows, scan } = await warm(lake, asText(sql));
+    await lake.built();
+    expect(rows).toEqual(await expected(sql));
+    expect([1, 2, 3]).toContain(scan.files_rolled_up);
+    expect(bytesIn(path)).toBeLessThanOrEqual(12_000);
+  });
+
+  test("Spark's views of views", async () => {
+    const pub = viewCatalog({
+      "v.raw": ["shop string; kind int; amount decimal(9,2); seen timestamp", RAW],
+      "v.twice": [
+        "shop string; twice decimal(12,2); at timestamp",
+        "SELECT shop, amount * 2, seen FROM pub.v.raw WHERE kind = 1",
+      ],
+    });
+    const lake = open({ catalogs: { lake: { type: "folder", warehouse }, pub } });
+    const over = (view: string) =>
+      `SELECT date_trunc('week', "at") AS week, shop, avg(twice) AS mean FROM ${view} GROUP BY ALL`;
+    const { rows, scan } = await warm(lake, asText(over("pub.v.twice")));
+    const plain = `(SELECT shop, amount * 2 AS twice, seen AS "at" FROM sales WHERE kind = 1)`;
+    expect([rows, scan.files_read]).toEqual([await expected(over(plain)), 0]);
+  });
+
+  describe("each tool", async () => {
+    const folder = contractLake({ limits: { "default-rows": 1000 } });
+    const load = (n: number) => ({
+      files: [
+        {
+          rows: `SELECT i AS id, i % 5 AS shop, if(i % 1000 = 0, NULL, CAST(i % 97 * if(i % 5 = 2 AND i % 61 > 29, 0.25, 0.5) AS DECIMAL(9, 2))) AS amount,
+        TIMESTAMP '2026-04-01' + to_days(i % 61) + to_seconds(i % 8000) AS sold FROM range(${n * 100_000}, ${(n + 1) * 100_000}) r(i)`,
+        },
+      ],
+    });
+    const fields = Object.entries({ id: "long", shop: "long", amount: "decimal(9,2)", sold: "timestamp" });
+    await writeTable(folder.warehouse, "payments", {
+      fields: fields.map(([name, type], index) => column(index + 1, name, type)),
+      commits: [load(0), load(1), load(2)],
+    });
+    await writeTable(folder.warehouse, "shops", {
+      fields: [column(1, "id", "long"), column(2, "region", "string")],
+      commits: [{ files: [{ rows: "SELECT i AS id, 'r' || i % 3 AS region FROM range(5) r(i)" }] }],
+    });
+    folder.write("models/shop.yaml", {
+      datasets: [
+        {
+          name: "payments",
+          source: "lake.test.payments",
+          time: "sold",
+          fields: [{ name: "gross", expression: "amount * 1.2" }],
+        },
+        {
+          name: "shops",
+          source: "lake.test.shops",
+          primary_key: ["id"],
+          fields: [{ name: "area", expression: "upper(region)" }],
+        },
+      ],
+      relationships: [relationship("paid_at", "payments.shop", "shops.id")],
+      metrics: Object.entries({ takings: "sum(payments.gross)", paid: "count(payments.id)" }).map(
+        ([name, expression]) => ({ name, expression }),
+      ),
+    });
+    const [on, off] = [true, false].map((rollups) =>
+      folder.start({ cache: { path: `./${rollups}`, results: 0, rollups } }),
+    );
+    const mergedRuns = () =>
+      engineRuns.mock.calls.map(([{ relations }]) => relations.find(({ rollup }) => rollup)).filter(Boolean);
+    const request = { metrics: ["takings", "paid"], by: ["time:month", "shops.area"] };
+
+    test.each([
+      ["query-metrics", { ...request, period: "2026-05", compare: "previous_period" }],
+      ["run-sql", { sql: `FROM metrics('${JSON.stringify(request)}') WHERE paid > 0 ORDER BY ALL` }],
+      ["explain-change", { metric: "takings", period: "2026-05", by: ["shops.area", "payments.shop"] }],
+    ])("%s of %j, with formulas and a dimension", async (tool, args) => {
+      const scanned = await off.call(tool, args);
+      const merged = await vi.waitFor(
+        async () => {
+          engineRuns.mockClear();
+          const text = await on.call(tool, args);
+          const facts = engineRuns.mock.calls.flatMap(([{ relations }]) =>
+            relations.filter(({ table }) => table.endsWith("payments")),
+          );
+          expect(facts.flatMap(({ tasks }) => tasks).length, text).toBe(0);
+          return text;
+        },
+        { timeout: 50_000, interval: 500 },
+      );
+      const withoutCost = (text: string) => text.replace(/^.*files.*$/m, "");
+      expect(withoutCost(merged)).toEqual(withoutCost(scanned));
+    });
+
+    test("a contract's counts", async () => {
+      await on.close();
+      const quality = [{ metric: "invalidValues", arguments: { validValues: [0, 1, 2, 4] }, mustBe: 0 }];
+      folder.agree(contract("warn", { properties: [{ name: "shop", quality }] }));
+      const server = folder.start({ cache: { path: "./contract", results: 0 } });
+      // The builder closes its engine when it has nothing left to build.
+      const closed = vi.spyOn(DuckDbEngine.prototype, "close");
+      for (const snapshot of ["1", "2"]) await server.status("test.payments", snapshot);
+      await vi.waitFor(() => expect(closed).toHaveBeenCalled(), { timeout: 50_000 });
+      engineRuns.mockClear();
+      expect(JSON.stringify(await server.status())).toMatch(/60,?000/);
+      expect(mergedRuns().map(({ rollup, tasks }) => [rollup.files.length, tasks.length])).toEqual([[2, 1]]);
+    });
+  });
+});
+
+/** Links to one file count once. */
+function bytesIn(folder: string): number {
+  const files = readdirSync(folder, { recursive: true }).map((name) => statSync(`${folder}/${name}`));
+  const sizes = new Map(files.filter((file) => file.isFile()).map(({ ino, size }) => [ino, size]));
+  return [...sizes.values()].reduce((total, size) => total + size, 0);
+}
 
 test("every allowed function that aggregates is known to", async () => {
   const functions = await bare.runAndReadAll(

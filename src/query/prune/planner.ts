@@ -22,6 +22,8 @@ export interface Goal {
   readonly dryRun?: boolean;
   /** Rollups may stand in for files, since the query can be run again without them. */
   readonly rollups?: boolean;
+  /** They may also stand in for sums of floats. */
+  readonly floatSums?: boolean;
   /** The full name of a table of which a sample will do. */
   readonly sample?: string;
 }

@@ -110,7 +110,9 @@ export class RollupBuilder {
         this.jobs.delete(name);
         const signal = AbortSignal.any([this.closing.signal, AbortSignal.timeout(JOB_MS)]);
         await this.standBack();
-        await job(engine, signal).catch((err) => log().debug({ err }, "A rollup was not built"));
+        await job(engine, signal)
+          .then(() => this.parts.store.releaseEvicted())
+          .catch((err) => log().debug({ err }, "A rollup was not built"));
       }
       await engine.close();
     } while (this.jobs.size);
@@ -158,22 +160,23 @@ export class RollupBuilder {
       return written && written.rows <= most ? written.rows : undefined;
     }
 
-    let bytesLeft = facts.maxBytes;
+    let [bytesLeft, room, largest] = [facts.maxBytes, store.maxBytes, 0];
     let isListed = (await store.definitions(scope)).some((each) => digestOf(each) === digestOf(definition));
     for (const each of facts.tasks.toSorted((a, b) => b.file.recordCount - a.file.recordCount)) {
       const task = { ...each, rowGroups: undefined };
       const key = keyOf(task, await contentOf(task, whole));
       const found = await store.find(key);
       const bytes = found ? 0 : facts.bytesToRead(whole, [task]);
-      if (bytes > bytesLeft) continue;
+      if (bytes > bytesLeft || (!found && largest > room)) continue;
       bytesLeft -= bytes;
       if (!found) await this.standBack();
-      const isKept = found ? found !== "not-kept" : await store.add(key, (path) => write(task, path));
+      const rollup = found ?? (await store.add(key, (path) => write(task, path)));
+      if (rollup !== "not-kept") [room, largest] = [room - rollup.bytes, Math.max(largest, rollup.bytes)];
       if (isListed) continue;
-      if (!isKept) return false;
+      if (rollup === "not-kept") return false;
       await store.addDefinition(scope, definition);
       isListed = true;
     }
-    return true;
+    return isListed;
   }
 }

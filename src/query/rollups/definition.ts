@@ -1,10 +1,11 @@
 import { createHash } from "node:crypto";
+import { inspect } from "node:util";
 import { z } from "zod";
 import type { Analyzer } from "../../sql/analyzer.js";
 import { sqlType, withSqlNames } from "../../sql/column-types.js";
 import { printQuery } from "../../sql/parse.js";
 import { quoteName } from "../../sql/quote.js";
-import { cloneNode, descendants, type Node, selectOf } from "../../sql/tree.js";
+import { descendants, type Node, selectOf, textsAt } from "../../sql/tree.js";
 import type { Field } from "../../table/types.js";
 
 const WHOLE_NUMBER = /^(BOOLEAN|U?(TINYINT|SMALLINT|INTEGER|BIGINT))$/;
@@ -28,6 +29,8 @@ export interface Measure {
   readonly operand?: Node;
   readonly filter?: Node;
   readonly fields: readonly Field[];
+  /** A sum of floats will do, though its last digits depend on how its rows are stored. */
+  readonly mayBeFloat?: boolean;
 }
 
 /** What one question needs of a rollup. */
@@ -52,9 +55,10 @@ export const definitionSchema = z.object({
 });
 export type Definition = z.infer<typeof definitionSchema>;
 
-/** Defaults in a schema can be bigints, NaN or infinite, which JSON would refuse or confuse. */
+/** JSON would refuse a bigint, and confuse NaN with infinity and 0 with -0. A number must not pass for its text either. */
 export function digestOf(value: unknown): string {
-  const exact = (_: string, each: unknown) => (typeof each === "bigint" || typeof each === "number" ? `${each}` : each);
+  const exact = (_: string, each: unknown) =>
+    typeof each === "bigint" || typeof each === "number" ? { [typeof each]: inspect(each) } : each;
   return createHash("sha256").update(JSON.stringify(value, exact)).digest("hex");
 }
 
@@ -64,32 +68,31 @@ export const identityOf = ({ id, type, initialDefault }: Field): string =>
 
 export const columnOf = ({ id }: Pick<Field, "id">): string => `__column${id}`;
 
+export const reference = (name: string): Node => ({
+  class: "COLUMN_REF",
+  type: "COLUMN_REF",
+  alias: "",
+  column_names: [name],
+});
+
+/** The fields that these formulas read. */
+export function fieldsIn(formulas: readonly (Node | undefined)[], fields: readonly Field[]): Field[] {
+  const names = formulas.flatMap((each) => descendants(each ?? {})).flatMap((node) => textsAt(node, "column_names"));
+  return [...new Set(names)].flatMap((name) => fields.find((field) => columnOf(field) === name) ?? []);
+}
+
 export function measureOf(
   kind: Measure["kind"],
   operand: Node | undefined,
   filter: Node | undefined,
-  fieldOf: (reference: Node) => Field | undefined,
+  tableFields: readonly Field[],
 ): Measure {
-  const fields = new Map<number, Field>();
-  const byId = (expression: Node): Node => {
-    const copy = cloneNode(expression);
-    for (const node of descendants(copy)) {
-      const field = fieldOf(node);
-      if (field) {
-        node.column_names = [columnOf(field)];
-        fields.set(field.id, field);
-      }
-      delete node.query_location;
-      delete node.query_location_length;
-    }
-    return copy;
-  };
-  const parts = { kind, operand: operand && byId(operand), filter: filter && byId(filter) };
-  const name = `__measure_${digestOf([parts, [...fields.values()].map(identityOf)]).slice(0, 24)}`;
-  return { name, ...parts, fields: [...fields.values()] };
+  const fields = fieldsIn([operand, filter], tableFields);
+  const name = `__measure_${digestOf([kind, operand, filter, fields.map(identityOf)]).slice(0, 24)}`;
+  return { name, kind, operand, filter, fields };
 }
 
-export const ROW_COUNT = measureOf("count", undefined, undefined, () => undefined);
+export const ROW_COUNT = measureOf("count", undefined, undefined, []);
 
 export function unionOf(needs: readonly Need[]): Need {
   const keys = new Map<string, Key>();
@@ -105,7 +108,9 @@ export function covers(definition: Definition, { keys, measures }: Need): boolea
     const identity = identityOf(field);
     return definition.keys.some((key) => key.identity === identity && (byDay || !key.byDay));
   };
-  return measures.every(({ name }) => definition.measures.some((each) => each.name === name)) && keys.every(hasKey);
+  const hasMeasure = ({ name, mayBeFloat }: Measure) =>
+    definition.measures.some((each) => each.name === name && (mayBeFloat || each.storedAs !== "DOUBLE"));
+  return measures.every(hasMeasure) && keys.every(hasKey);
 }
 
 /** The columns that it reads. Undefined when one of them is gone from these, or has changed. */
@@ -122,7 +127,8 @@ export function fieldsOf({ keys, measures }: Definition, fields: readonly Field[
 export async function define(need: Need, analyzer: Analyzer, signal: AbortSignal): Promise<Definition | undefined> {
   const print = async (node: Node) => (await printQuery(selectOf([node]), analyzer, signal)).replace(/^SELECT /, "");
   const measures: Definition["measures"] = [];
-  for (const { name, kind, operand, filter, fields } of need.measures.toSorted((a, b) => (a.name < b.name ? -1 : 1))) {
+  for (const measure of need.measures.toSorted((a, b) => (a.name < b.name ? -1 : 1))) {
+    const { name, kind, operand, filter, fields } = measure;
     const value = operand ? await print(operand) : "true";
     const columns = fields.map((field) => `CAST(NULL AS ${sqlType(field.type)}) AS ${columnOf(field)}`);
     const binding = await analyzer.bind(
@@ -130,7 +136,7 @@ export async function define(need: Need, analyzer: Analyzer, signal: AbortSignal
       signal,
     );
     const operandType = "failure" in binding ? undefined : binding.columns[0]?.type;
-    const storedAs = operandType && storedType(kind, operandType);
+    const storedAs = operandType && storedType(measure, operandType);
     if (!operandType || !storedAs) return undefined;
     const sql = `${kind}(${value})${filter ? ` FILTER (${await print(filter)})` : ""}`;
     measures.push({
@@ -154,11 +160,11 @@ export const scaleOf = (type: string): number | undefined =>
   WHOLE_NUMBER.test(type) ? 0 : /^DECIMAL/.test(type) ? Number(/,(\d+)\)$/.exec(type)?.[1]) : undefined;
 
 /** A sum that does not fit its stored type fails the build, and that file is then scanned. */
-function storedType(kind: Measure["kind"], operandType: string): string | undefined {
+function storedType({ kind, mayBeFloat }: Measure, operandType: string): string | undefined {
   if (kind === "count") return "BIGINT";
   if (kind !== "sum") return HAS_EXACT_EXTREMES.test(operandType) ? operandType : undefined;
   const scale = scaleOf(operandType);
-  if (scale === undefined) return undefined;
+  if (scale === undefined) return mayBeFloat && operandType === "DOUBLE" ? operandType : undefined;
   return WHOLE_NUMBER.test(operandType) ? "BIGINT" : `DECIMAL(${scale > MAX_NARROW_SCALE ? 38 : 18},${scale})`;
 }
 

@@ -1,6 +1,6 @@
 import { type Node, nodeAt, replaceNode, textConstant } from "../../sql/tree.js";
-import { type Definition, type Measure, scaleOf } from "./definition.js";
-import type { Merge } from "./match.js";
+import { type Definition, type Measure, reference, scaleOf } from "./definition.js";
+import type { Match, Merge } from "./match.js";
 
 const integer = (text: string): Node => ({ ...textConstant(text), literal: { kind: "INTEGER", text } });
 
@@ -34,11 +34,16 @@ function call(
   };
 }
 
-/** Turns an aggregate of facts into one of a rollup's rows, in place, with the same value and type. */
-export function rewrite({ call: original, kind, measures, isFiltered }: Merge, definition: Definition): void {
+/** Makes the query read a rollup's rows in place of the table's, in place. */
+export function rewrite({ merges, projections, measures }: Match, definition: Definition): void {
+  for (const projection of projections) projection.passOn(measures.map(({ name }) => reference(name)));
+  for (const merge of merges) rewriteCall(merge, definition);
+}
+
+/** Turns an aggregate of facts into one of a rollup's rows, with the same value and type. */
+function rewriteCall({ call: original, kind, measures, isFiltered }: Merge, definition: Definition): void {
   const filter = (!isFiltered && nodeAt(original, "filter")) || null;
-  const over = (name: string, measure: Measure | undefined) =>
-    call(name, [{ class: "COLUMN_REF", type: "COLUMN_REF", alias: "", column_names: [measure?.name ?? ""] }], filter);
+  const over = (name: string, measure: Measure | undefined) => call(name, [reference(measure?.name ?? "")], filter);
   const counted = (type: string) =>
     cast(
       {

@@ -11,6 +11,7 @@ import type { Field } from "../../table/types.js";
 import type { BoundQuery } from "../bind.js";
 import type { QueryContext } from "../context.js";
 import { bytesToRead, type PlannedScan, sum } from "../cost.js";
+import type { Goal } from "../prune/planner.js";
 import { rowsIn } from "../prune/row-groups.js";
 import type { Facts } from "./builder.js";
 import { columnOf, covers, type Definition, fieldsOf, rollupSql } from "./definition.js";
@@ -28,8 +29,8 @@ interface Choice {
   readonly definition: Definition;
   /** By the path of their data files. */
   readonly partials: ReadonlyMap<string, FileRollup>;
-  /** Some file's rollup has yet to be built. */
-  readonly lacks: boolean;
+  /** The paths of the data files whose rollups have yet to be built. */
+  readonly unbuilt: ReadonlySet<string>;
 }
 
 interface Candidate {
@@ -52,6 +53,7 @@ export class RollupPlan {
   static async of(
     bound: BoundQuery,
     scans: readonly PlannedScan[],
+    goal: Goal,
     context: QueryContext,
   ): Promise<RollupPlan | undefined> {
     const { rollups, secret, clock } = context;
@@ -68,11 +70,12 @@ export class RollupPlan {
     if (!rollups || !large.length || isStrict || isRandom(bound.statement.query)) return undefined;
 
     const tree = cloneNode(bound.statement.query);
+    const relations = scans.map(({ relation }) => relation);
     const candidates: Candidate[] = [];
     for (const scan of large.toSorted((a, b) => rowsIn(b.charged) - rowsIn(a.charged))) {
       const { relation, version, rowPolicy } = scan;
       const isStored = relation.fields.every((field) => version.schema.fields.some(({ id }) => id === field.id));
-      const match = isStored ? matchOf(tree, relation.standIn, relation.fields) : undefined;
+      const match = isStored ? matchOf(tree, relation, relations, goal.floatSums) : undefined;
       // An aggregate can be merged from the rollup of only one of its tables.
       if (!match || candidates.some((other) => other.match.select === match.select)) continue;
       const scope = scopeOf(relation, rowPolicy?.variables, { secret, timeZone: clock.timeZone });
@@ -97,8 +100,7 @@ export class RollupPlan {
       scans.some(({ relation }) => relation.rollup && relation.standIn === scan.relation.standIn),
     );
     if (!used.length) return undefined;
-    for (const { match, choice } of used)
-      if (choice) for (const merge of match.merges) rewrite(merge, choice.definition);
+    for (const { match, choice } of used) if (choice) rewrite(match, choice.definition);
     return { sql: await printQuery(this.tree, this.context.analyzer, this.context.signal), scans };
   }
 
@@ -107,21 +109,21 @@ export class RollupPlan {
     const { builder, minRows, minFileRows } = this.rollups;
     const { limits, secret, reopen } = this.context;
     for (const { scan, scope, match, choice } of this.candidates) {
+      const read = pruned.find(({ relation }) => relation.standIn === scan.relation.standIn)?.charged ?? [];
       const facts: Facts = {
         scope,
         relation: scan.relation,
         fields: everyField(scan),
-        tasks: scan.charged.filter(({ file }) => file.recordCount >= minFileRows),
+        tasks: read.filter(({ file }) => file.recordCount >= minFileRows),
         variables: scan.rowPolicy?.variables ?? new Map(),
         hashSecret: secret,
         maxBytes: limits.maxScanBytes,
         bytesToRead,
         reopen: (signal) => reopen(scan.table.parts, signal),
       };
-      const read = pruned.find(({ relation }) => relation.standIn === scan.relation.standIn)?.charged ?? [];
       if (!facts.tasks.length || rowsIn(read) < minRows) continue;
       if (!choice) builder.note(facts, match, ranOutOfTime);
-      else if (choice.lacks) builder.extend(facts, choice.definition);
+      else if (read.some(({ file }) => choice.unbuilt.has(file.path))) builder.extend(facts, choice.definition);
       else if (sum([...choice.partials.values()].map(({ rows }) => rows)) >= minRows) {
         // Merging a wide rollup takes time too.
         const keys = narrowed(choice.definition, match).keys;
@@ -190,15 +192,16 @@ async function choose(
     if (!fields) continue;
     const keyOf = keyMaker(scope, definition, fields, relation);
     const partials = new Map<string, FileRollup>();
-    let [rows, lacks] = [0, false];
+    const unbuilt = new Set<string>();
+    let rows = 0;
     for (const [index, task] of tasks.entries()) {
       const found = await store.find(keyOf(task, contents[index] ?? ""));
       if (typeof found === "object") partials.set(task.file.path, found);
       rows += typeof found === "object" ? found.rows : task.file.recordCount;
-      lacks ||= !found;
+      if (!found) unbuilt.add(task.file.path);
     }
-    if (!best || rows < best.rows) best = { definition, partials, lacks, rows };
-    if (!lacks) break;
+    if (!best || rows < best.rows) best = { definition, partials, unbuilt, rows };
+    if (!unbuilt.size) break;
   }
   return best;
 }

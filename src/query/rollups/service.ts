@@ -18,11 +18,11 @@ export interface Rollups extends Thresholds {
 }
 
 export function openRollups(
-  cache: Config["cache"],
+  { cache, limits }: Pick<Config, "cache" | "limits">,
   parts: Pick<BuilderParts, "openEngine" | "isIdle">,
   thresholds = THRESHOLDS,
 ): Rollups {
-  const store = new RollupStore(cache);
+  const store = new RollupStore(cache, limits.timeoutMs);
   const builder = new RollupBuilder({ ...parts, ...thresholds, store });
   return { ...thresholds, store, builder, close: () => builder.close().then(() => store.close()) };
 }

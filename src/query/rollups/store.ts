@@ -1,4 +1,5 @@
-import { readFileSync, statSync } from "node:fs";
+import { existsSync, readFileSync, statSync } from "node:fs";
+import { readFile } from "node:fs/promises";
 import { LRUCache } from "lru-cache";
 import { z } from "zod";
 import type { Config } from "../../config/config.js";
@@ -7,12 +8,14 @@ import { checksumOf, DiskCache, type HeldFile } from "../../storage/cache/disk-c
 import { hasUniqueName, parseLocation } from "../../storage/location.js";
 import type { ScanTask } from "../../table/scan-task.js";
 import type { Field } from "../../table/types.js";
-import { type Definition, definitionSchema, digestOf } from "./definition.js";
+import { type Definition, definitionSchema, digestOf, identityOf } from "./definition.js";
 
 /** For one table under one policy. The oldest makes way. */
 const MAX_DEFINITIONS = 16;
 /** While a file is held under one path, the next query finds the engine's instance still open on it. */
 const HOLD_MS = 60_000;
+/** A scan of a table larger than the cache would otherwise evict the rollups that are to replace it. */
+const HEAD_START_MS = 24 * 3600_000;
 
 const definitionsSchema = z.array(definitionSchema);
 /** Without a checksum, the file's rollup would have been too large to keep. */
@@ -22,10 +25,12 @@ const entrySchema = z.object({ rows: z.number(), checksum: z.string().optional()
 export interface FileRollup {
   readonly path: string;
   readonly rows: number;
+  readonly bytes: number;
 }
 
 interface Held extends FileRollup, HeldFile {
-  /** Its size and time when its checksum was compared. */
+  readonly cacheKey: string;
+  /** How it stood when its checksum was compared. */
   readonly stamp: string;
 }
 
@@ -35,16 +40,21 @@ interface Held extends FileRollup, HeldFile {
  */
 export class RollupStore {
   private readonly disk: DiskCache;
-  private readonly held = new LRUCache<string, Held>({
-    max: 20_000,
-    ttl: HOLD_MS,
-    ttlAutopurge: true,
-    updateAgeOnGet: true,
-    dispose: (held) => held.release(),
-  });
+  private readonly held: LRUCache<string, Held>;
+  /** Of one question's rollups together. More would only evict one another. */
+  readonly maxBytes: number;
 
-  constructor(cache: Config["cache"]) {
-    this.disk = new DiskCache(cache);
+  /** No query takes longer than `timeoutMs`, so none loses a file that it has found. */
+  constructor(cache: Config["cache"], timeoutMs: number) {
+    this.disk = new DiskCache(cache, HEAD_START_MS);
+    this.maxBytes = cache.maxBytes / 2;
+    this.held = new LRUCache({
+      max: 20_000,
+      ttl: Math.min(HOLD_MS + Math.ceil(timeoutMs), HEAD_START_MS),
+      ttlAutopurge: true,
+      updateAgeOnGet: true,
+      dispose: (held) => held.release(),
+    });
   }
 
   async definitions(scope: string): Promise<Definition[]> {
@@ -65,29 +75,43 @@ export class RollupStore {
     if (known && known.stamp === stampOf(known.path)) return known;
     const { rows = 0, checksum } = entrySchema.safeParse(await this.record(`rollup ${key}`)).data ?? { checksum: "" };
     if (!checksum) return checksum === undefined ? "not-kept" : undefined;
-    const file = await this.disk.hold(
-      `rollup ${key} ${checksum}`,
-      (path) => checksumOf(readFileSync(path)) === checksum,
-    );
+    const cacheKey = `rollup ${key} ${checksum}`;
+    const isSound = (path: string) => existsSync(path) && checksumOf(readFileSync(path)) === checksum;
+    const file = await this.disk.hold(cacheKey, isSound);
     if (!file) return undefined;
-    const held = { ...file, rows, stamp: stampOf(file.path) };
+    // Another query may be reading it under the path that it has.
+    const earlier = this.held.get(key);
+    if (earlier && isSound(earlier.path)) {
+      file.release();
+      return Object.assign(earlier, { stamp: stampOf(earlier.path) });
+    }
+    const held = { ...file, rows, bytes: statSync(file.path).size, cacheKey, stamp: stampOf(file.path) };
     this.held.set(key, held);
     return held;
   }
 
-  /** `write` fills a file, and gives its rows, or undefined if it is not to be kept. Gives whether it was. */
-  async add(key: string, write: (path: string) => Promise<number | undefined>): Promise<boolean> {
+  /** `write` fills a file, and gives its rows, or undefined if it is not to be kept. */
+  async add(
+    key: string,
+    write: (path: string) => Promise<number | undefined>,
+  ): Promise<Pick<FileRollup, "bytes"> | "not-kept"> {
     const draft = await this.disk.draft();
     try {
       const rows = await write(draft.path);
-      const bytes = rows === undefined ? undefined : readFileSync(draft.path);
+      const bytes =
+        rows !== undefined && statSync(draft.path).size <= this.maxBytes ? await readFile(draft.path) : undefined;
       const checksum = bytes && checksumOf(bytes);
       if (bytes) (await this.disk.addUnflushed(`rollup ${key} ${checksum}`, bytes)).release();
       await this.disk.write(`rollup ${key}`, Buffer.from(JSON.stringify({ rows: rows ?? 0, checksum })));
-      return bytes !== undefined;
+      return bytes ? { bytes: bytes.length } : "not-kept";
     } finally {
       draft.release();
     }
+  }
+
+  /** A file that is held takes room on the disk even after the cache has evicted it. */
+  releaseEvicted(): void {
+    for (const [key, { cacheKey }] of [...this.held]) if (!this.disk.has(cacheKey)) this.held.delete(key);
   }
 
   close(): void {
@@ -99,9 +123,10 @@ export class RollupStore {
   }
 }
 
+/** It also changes every minute, so that a file in use is marked as such in the cache. */
 function stampOf(path: string): string {
   const stats = statSync(path, { throwIfNoEntry: false });
-  return `${stats?.size} ${stats?.mtimeMs}`;
+  return `${stats?.size} ${stats?.mtimeMs} ${Math.floor(Date.now() / HOLD_MS)}`;
 }
 
 /** Names a table's rows as the policies show them to one caller. Callers share rollups only where it is the same. */
@@ -132,16 +157,21 @@ export async function contentOf({ file, deletes }: ScanTask, { source: { files }
 
 /** Gives the key of each file's rollup. `fields` are the columns that the definition reads. */
 export function keyMaker(scope: string, definition: Definition, fields: readonly Field[], relation: Relation) {
-  const ids = [...fields, ...(relation.rowCondition?.fields ?? [])].map(({ id }) => id).sort((a, b) => a - b);
-  const mapping = relation.source.nameMapping?.filter(({ fieldId = -1 }) => ids.includes(fieldId));
-  const prefix = digestOf([scope, definition, mapping]);
-  return ({ file }: ScanTask, content: string): string => {
+  const read = [...fields, ...(relation.rowCondition?.fields ?? [])].map(({ id }) => id);
+  const prefix = digestOf([scope, definition]);
+  // A mask hides the type that a column is stored as, and an equality delete reads columns of its own.
+  const identities = new Map(relation.version.schema.fields.map((field) => [field.id, identityOf(field)]));
+  return ({ file, deletes }: ScanTask, content: string): string => {
+    const compared = deletes.flatMap((each) => (each.kind === "equality" ? each.equalityIds : []));
+    const ids = [...new Set([...read, ...compared])].sort((a, b) => a - b);
+    const mapping = relation.source.nameMapping?.filter(({ fieldId = -1 }) => ids.includes(fieldId));
     const stored = file.storedFields?.filter(({ id }) => ids.includes(id));
     return digestOf([
       prefix,
       content,
+      mapping,
       stored,
-      ids.map((id) => [file.identityValues.has(id), file.identityValues.get(id)]),
+      ids.map((id) => [identities.get(id), file.identityValues.has(id), file.identityValues.get(id)]),
     ]);
   };
 }

@@ -12,7 +12,7 @@ export const operandsOf = (call: Node): Node[] =>
   nodesAt(call, "arguments").flatMap((each) => nodesIn(each.expression));
 
 const callName = (node: Node): string => (node.class === "FUNCTION" ? functionName(node) : "");
-const castType = (node: Node): string =>
+export const castType = (node: Node): string =>
   node.class === "CAST" ? textAt(nodeAt(node, "type_expr"), "type_name").toUpperCase() : "";
 
 /**

@@ -1,5 +1,6 @@
 import { createHash, randomBytes } from "node:crypto";
 import {
+  existsSync,
   linkSync,
   mkdirSync,
   readFileSync,
@@ -44,13 +45,16 @@ export class DiskCache {
   readonly #kept: string;
   readonly #work: string;
   readonly #maxBytes: number;
+  readonly #headStartMs: number;
   readonly #bookkeeping = new Semaphore(1);
   readonly #pause = pacer();
   #prepared: Promise<void> | undefined;
   #measuredBytes = Number.POSITIVE_INFINITY;
   #addedBytes = 0;
 
-  constructor({ path, maxBytes }: Config["cache"]) {
+  /** With `headStartMs`, its files are evicted as if they had been used that much later. */
+  constructor({ path, maxBytes }: Config["cache"], headStartMs = 0) {
+    this.#headStartMs = headStartMs;
     this.#root = join(path, "parquet-v1");
     this.#kept = join(this.#root, "kept");
     this.#work = join(this.#root, "work");
@@ -131,13 +135,21 @@ export class DiskCache {
     });
   }
 
+  has(key: string): boolean {
+    return existsSync(this.#pathOf(key));
+  }
+
   remove(key: string): void {
     heldAt(this.#pathOf(key)).release();
   }
 
   #touch(key: string): string {
-    const [path, now] = [this.#pathOf(key), new Date()];
-    utimesSync(path, now, now);
+    return this.#markUsed(this.#pathOf(key));
+  }
+
+  #markUsed(path: string): string {
+    const time = new Date(Date.now() + this.#headStartMs);
+    utimesSync(path, time, time);
     return path;
   }
 
@@ -149,6 +161,7 @@ export class DiskCache {
       const held = heldAt(workFileIn(this.#work));
       try {
         const key = await write(held.path);
+        if (this.#headStartMs) this.#markUsed(held.path);
         const { size } = statSync(held.path);
         if (size <= this.#maxBytes) await this.#bookkeeping.run(NEVER, () => this.#keep(held.path, key, size));
         return held;

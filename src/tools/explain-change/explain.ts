@@ -167,7 +167,7 @@ function comparisonOf({ session, model, contracts }: CallContext, args: ExplainR
       const { sql } = await compile(by, { metrics: [...parts.keys()], parts, dryRun: true });
       return sql.replace(/\nORDER BY [^\n]* NULLS LAST$/, "");
     },
-    run: (sql: string) => session.query({ sql, asOf, snapshots, maxBytes: MAX_CUBE_BYTES }),
+    run: (sql: string) => session.query({ sql, asOf, snapshots, maxBytes: MAX_CUBE_BYTES, floatSums: true }),
   };
 }
 

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { mkdirSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { crc32 } from "node:zlib";
 import { bareDuckDb } from "../../support/lake.js";
 
 const duckdb = await bareDuckDb();
@@ -35,6 +36,22 @@ export const add = (path: string, more: object = {}) => ({
   add: { path, size: 1, modificationTime: 1, dataChange: true, stats: '{"numRecords":1}', ...more },
 });
 export const remove = ({ add: { path, deletionVector } }) => ({ remove: { path, deletionVector, dataChange: true } });
+
+/** Writes one file of deletion vectors, each of a few low positions, and gives their descriptors. */
+export function writeVectors(folder: string, ...vectors: number[][]) {
+  let file = Buffer.of(1);
+  const descriptors = vectors.map((positions) => {
+    // The magic number, one bucket with its key, and in it a Roaring bitmap of one array container.
+    const head = Uint32Array.of(1681511377, 1, 0, 0, 12346, 1, (positions.length - 1) << 16, 16);
+    const bitmap = Buffer.concat([head, Uint16Array.from(positions)].map(({ buffer }) => Buffer.from(buffer)));
+    const [size, checksum] = [bitmap.length, crc32(bitmap)].map((n) => Buffer.from(Uint32Array.of(n).buffer).swap32());
+    const place = { offset: file.length, sizeInBytes: bitmap.length, cardinality: positions.length };
+    file = Buffer.concat([file, size, bitmap, checksum]);
+    return { storageType: "u", pathOrInlineDv: "0".repeat(20), ...place };
+  });
+  writeFileSync(join(folder, "deletion_vector_00000000-0000-0000-0000-000000000000.bin"), file);
+  return descriptors;
+}
 
 /** Writes a table's log by hand, as the protocol describes it, for what real writers will not do on demand. */
 export function deltaTable(warehouse: string, name: string) {
