@@ -15,6 +15,9 @@ import { viewCatalog } from "../support/views.js";
 import { temporaryFolder } from "../support/warehouse.js";
 import { deltaTable, metaData, protocol, remove, writeVectors } from "../table-formats/delta/table-builder.js";
 
+// At the lowest priority, a build would wait for all of the other test files.
+vi.mock("node:os", async (original) => ({ ...(await original<object>()), setPriority() {} }));
+
 const SEED = Number(process.env.LAKEHOUSE_TEST_SEED ?? 2026);
 const RUNS = 5 * Number(process.env.PROPERTY_RUNS ?? 4);
 /** Its clocks went back over midnight on 2 November 2025. */
