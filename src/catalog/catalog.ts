@@ -6,6 +6,8 @@ export interface Listing {
   readonly namespaces: readonly string[];
   /** Iceberg views too. */
   readonly tables: readonly string[];
+  /** Those of `tables` that are views. */
+  readonly views?: readonly string[];
   /** The catalog lets this caller list the tables or the namespaces, but not both. */
   readonly partial?: boolean;
 }

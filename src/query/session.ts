@@ -92,6 +92,12 @@ export class Session {
     };
   }
 
+  /** For one of those that `tables` gave. It goes by its catalog's listing, and loads nothing. */
+  async isListedAsView({ parts }: TableName): Promise<boolean> {
+    const listing = await this.parts.directory.list(parts.slice(0, -1));
+    return typeof listing !== "string" && Boolean(listing.views?.includes(parts.at(-1) ?? ""));
+  }
+
   /** The instant of the call, and the configured time zone. */
   get clock(): SessionParts["clock"] {
     return this.parts.clock;

@@ -107,6 +107,13 @@ test("usage reports on sound records, counts the others, and drafts metrics that
   expect(stdout).not.toMatch(/TIMEOUT|^Failures: none|[^\P{Cc}\n]|\u202e/mu);
 });
 
+test("a Flight result with two records counts once", async () => {
+  const first = { version: 1, time: "2026-01-01T00:00:00.000Z", tool: "flight-sql", tables: ["t"], outcome: "ok" };
+  const log = join(temporaryFolder(), "audit.jsonl");
+  writeFileSync(log, [null, 5].map((rows) => `${JSON.stringify({ ...first, rows })}\n`).join(""));
+  expect(JSON.parse((await usage("--json", log)).stdout).popular.tables).toMatchObject([{ name: "t", count: 1 }]);
+});
+
 test("usage --sql answers who read a column, and reaches no file", async () => {
   const who = `SELECT DISTINCT principal FROM audit
     WHERE time > now() - INTERVAL 7 DAY AND list_contains(columns, 'lake.sales.customers.email'); `;

@@ -7,7 +7,8 @@ import { credentialsFor } from "../../src/server/flight/listener.js";
 import { GetTables } from "../../src/server/flight/messages.js";
 import { flightClient, sampleConfigWithKeys, statement } from "../support/flight.js";
 import { startHttpServer } from "../support/http-server.js";
-import { auditRecords } from "../support/sample-lake.js";
+import { auditRecords, SAMPLE_WAREHOUSE } from "../support/sample-lake.js";
+import { viewCatalog } from "../support/views.js";
 
 const ENDLESS_ROWS = "SELECT i, md5(i::VARCHAR) FROM range(100000000000) t(i)";
 const serve = (config: string, ...args: string[]) => startHttpServer(config, { args: [...args, "--flight", "0"] });
@@ -15,7 +16,13 @@ const auditPath = (config: string) => join(dirname(config), "audit.jsonl");
 const PATIENT = { timeout: 20_000 };
 
 const config = sampleConfigWithKeys({ limits: { concurrency: 1, timeout: "2m" } });
-const replicaConfig = sampleConfigWithKeys({ limits: { "max-export-size": "3MB", "max-scan": "20KB" } });
+const replicaConfig = sampleConfigWithKeys({
+  limits: { "max-export-size": "3MB", "max-scan": "20KB" },
+  catalogs: {
+    lake: { type: "folder", warehouse: SAMPLE_WAREHOUSE },
+    pub: viewCatalog({ "v.orders": ["n int", "SELECT 1"] }),
+  },
+});
 const [server, replica] = await Promise.all([serve(config), serve(replicaConfig, "--http", "0")]);
 const replicaUrl = await vi.waitFor(() => /grpc:\/\/[\d.:]+/.exec(replica.stderr())?.[0] ?? expect.fail(), PATIENT);
 const [admin, acme] = ["admin", "acme"].map((key) => flightClient(server.url, key));
@@ -69,6 +76,17 @@ test.each([
 ])("tables are found by %j", async (wanted, names) => {
   const found = await acme.table({ name: "CommandGetTables", body: GetTables.encode(wanted) });
   expect([...(found.getChild("table_name") ?? [])]).toEqual(names);
+});
+
+test.each([
+  ["admin", [], ["TABLE", "VIEW"]],
+  ["admin", ["VIEW"], ["VIEW"]],
+  ["admin", ["TABLE"], ["TABLE"]],
+  ["acme", [], ["TABLE"]],
+])("%s, asking for the types %j, finds a table and a view as %j", async (key, types, expected) => {
+  const command = { name: "CommandGetTables", body: GetTables.encode({ table: "orders", types }) };
+  const found = await flightClient(replicaUrl, key).table(command);
+  expect([...(found.getChild("table_type") ?? [])]).toEqual(expected);
 });
 
 test.each([

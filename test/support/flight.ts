@@ -21,10 +21,12 @@ import { SAMPLE_WAREHOUSE } from "./sample-lake.js";
 const inRepository = (path: string) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
 
 /** The sample lake under its own rules, where the API keys are `admin` and `acme`. */
-export function sampleConfigWithKeys(settings: object = {}): string {
+export function sampleConfigWithKeys(settings: Record<string, object> = {}): string {
   const { access, secret } = parse(readFileSync(inRepository("demo/lakehouse.yaml"), "utf8"));
   access.principals.admin["api-key-sha256"] = keyHash("admin");
   access.principals["acme-analyst"]["api-key-sha256"] = keyHash("acme");
+  for (const name of Object.keys(settings.catalogs ?? {}))
+    access.grants.push({ role: "admin", on: name, privilege: "read" });
   return writeConfig({
     catalogs: { lake: { type: "folder", warehouse: SAMPLE_WAREHOUSE } },
     "semantic-models": inRepository("semantic-models"),

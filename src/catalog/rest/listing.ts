@@ -41,7 +41,11 @@ export async function listNamespace(
   const found = (names: ListedNames) => (typeof names === "string" ? [] : names);
   // A namespace may exist only as a prefix of deeper ones.
   if (typeof tables === "string" && found(namespaces).length === 0) return tables;
-  const listing = { namespaces: found(namespaces), tables: distinct([tables, views, generic].flatMap(found)) };
+  const listing = {
+    namespaces: found(namespaces),
+    tables: distinct([tables, views, generic].flatMap(found)),
+    ...(found(views).length > 0 && { views: found(views) }),
+  };
   return tables === "forbidden" || namespaces === "forbidden" ? { ...listing, partial: true } : listing;
 }
 

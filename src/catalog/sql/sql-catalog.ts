@@ -12,8 +12,8 @@ const CATALOG_NAMES =
 /** A namespace exists by having properties, or tables, or a namespace below it. */
 const NAMESPACES = `SELECT table_namespace AS namespace FROM iceberg_tables WHERE catalog_name = $1
   UNION SELECT namespace FROM iceberg_namespace_properties WHERE catalog_name = $1`;
-const TABLES = "SELECT table_name FROM iceberg_tables WHERE catalog_name = $1 AND table_namespace = $2";
 /** `*`, because only the V1 schema has `iceberg_type`. */
+const TABLES = "SELECT * FROM iceberg_tables WHERE catalog_name = $1 AND table_namespace = $2";
 const TABLE = "SELECT * FROM iceberg_tables WHERE catalog_name = $1 AND table_namespace = $2 AND table_name = $3";
 
 /** PyIceberg's SQL catalog and Java's JDBC catalog, which share their tables. Every caller has the database user's rights. */
@@ -55,7 +55,9 @@ export async function sqlCatalog(config: SqlCatalogConfig, stores: Stores, cache
       if (within.length === 0 && namespace.length > 0) return "missing";
       const children = new Set(within.flatMap((levels) => levels[namespace.length] || []));
       const tables = await query(TABLES, [catalog, namespace.join(".")], signal);
-      return { namespaces: [...children].sort(), tables: tables.map((row) => String(row.table_name)).sort() };
+      const namesOf = (rows: typeof tables) => rows.map((row) => String(row.table_name)).sort();
+      const views = namesOf(tables.filter((row) => row.iceberg_type === "VIEW"));
+      return { namespaces: [...children].sort(), tables: namesOf(tables), ...(views.length > 0 && { views }) };
     },
 
     async load(namespace, table, call) {

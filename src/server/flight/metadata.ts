@@ -43,7 +43,7 @@ export function answerTo({ name, body }: Command): Answer | undefined {
     case "CommandGetSqlInfo":
       return sqlInfo(GetSqlInfo.decode(body).info ?? []);
     case "CommandGetTableTypes":
-      return answer([required("table_type")], async () => [["TABLE"]]);
+      return answer([required("table_type")], async () => [["TABLE"], ["VIEW"]]);
     case "CommandGetCatalogs":
       return answer([required("catalog_name")], async (session) => distinctPrefixes(await tablesOf(session), 1));
     case "CommandGetDbSchemas":
@@ -58,9 +58,18 @@ export function answerTo({ name, body }: Command): Answer | undefined {
         ...(includeSchema ? [required("table_schema", TYPES.bytes)] : []),
       ];
       return answer(fields, async (session) => {
-        const tables = !types.length || types.includes("TABLE") ? await tablesOf(session) : [];
-        const schemas = includeSchema ? await schemasOf(tables, session) : [];
-        return tables.map((table, index) => [...placeOf(table), "TABLE", schemas[index]]);
+        const found: { table: TableName; type: string }[] = [];
+        for (const table of await tablesOf(session)) {
+          const type = (await session.isListedAsView(table)) ? "VIEW" : "TABLE";
+          if (!types.length || types.includes(type)) found.push({ table, type });
+        }
+        const schemas = includeSchema
+          ? await schemasOf(
+              found.map(({ table }) => table),
+              session,
+            )
+          : [];
+        return found.map(({ table, type }, index) => [...placeOf(table), type, schemas[index]]);
       });
     }
     case "CommandGetPrimaryKeys":
