@@ -65,7 +65,7 @@ describe("a query reads only the files that its answer needs", () => {
 
   test("a peek, a count and the newest rows are answered under a max-scan that a scan passes", async () => {
     const tight = openLake(warehouse, { limits: { "max-scan": "2500B" } });
-    expect(await tight.error("SELECT sum(id) FROM clean")).toMatch(/^LIMIT_EXCEEDED.*max-scan/);
+    expect(await tight.error("SELECT sum(id), max(s || ts) FROM clean")).toMatch(/^LIMIT_EXCEEDED.*max-scan/);
     expect(await tight.rows("SELECT count(*) FROM clean")).toEqual([[FILES * ROWS]]);
     expect(await tight.rows("FROM clean LIMIT 5")).toHaveLength(5);
     expect(await tight.rows("FROM clean WHERE s LIKE '%1'", { maxRows: 2 })).toHaveLength(2);
