@@ -26,7 +26,7 @@ test("the lock file names no registry", () => {
   expect(locked.filter(([, { resolved }]) => resolved)).toEqual([]);
 });
 
-const REQUIRE = /\b(?:require|createRequire\(import\.meta\.url\))(?:\.resolve)?\("([^"]+)"\)/g;
+const REQUIRE = /(?<!\.)\b(?:require|createRequire\(import\.meta\.url\))(?:\.resolve)?\("([^"]+)"\)/g;
 
 function packagesUsedIn(folder: string, extension: string): string[] {
   const specifiers = filesIn(join(root, folder), extension).flatMap((file) => {
