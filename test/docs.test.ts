@@ -5,9 +5,8 @@ import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { configFrom } from "../src/config/load.js";
 import { readContract } from "../src/contracts/odcs/read-contract.js";
+import { imported, lake, listed } from "./semantic/exchange/converting.js";
 import { metricsOf, writeModels } from "./semantic/metric-lake.js";
-import { openLake } from "./support/lake.js";
-import { SAMPLE_WAREHOUSE } from "./support/sample-lake.js";
 import { temporaryFolder } from "./support/warehouse.js";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
@@ -29,8 +28,8 @@ const examples = pages.flatMap(({ path, text }) =>
 );
 const models = examples.filter(({ yaml }) => /^datasets:/m.test(yaml));
 const contracts = examples.filter(({ yaml }) => /^schema:/m.test(yaml));
-const configs = examples.filter((example) => !models.includes(example) && !contracts.includes(example));
-const lake = openLake(SAMPLE_WAREHOUSE);
+const foreign = examples.filter(({ yaml }) => /^ {2}measures:/m.test(yaml));
+const configs = examples.filter((example) => ![...models, ...contracts, ...foreign].includes(example));
 
 describe("an example in the docs", () => {
   test.each(configs)("is a valid config: $name", ({ yaml }) => {
@@ -49,6 +48,10 @@ describe("an example in the docs", () => {
         .view()
         .problems(),
     ).toEqual([]);
+  });
+
+  test.each(foreign)("is another tool's model that is imported whole: $name", async ({ yaml }) => {
+    expect(listed(await imported({ "model.yml": yaml }))).toBe("");
   });
 
   test.each(contracts)("is a contract with rules: $name", ({ yaml }) => {
