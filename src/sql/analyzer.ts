@@ -56,12 +56,20 @@ export interface PlanTraits {
   readonly joins: boolean;
 }
 
+/** A top-level column of the stand-in at this position. */
+export interface Origin {
+  readonly standIn: number;
+  readonly fieldId: number;
+}
+
 export interface Binding {
   readonly traits: PlanTraits;
   readonly columns: readonly OutputColumn[];
   /** One for each stand-in, in order. */
   readonly demands: readonly Demand[];
   shortcuts(): Shortcuts;
+  /** For each column, what its values are computed from, apart from what only chooses its rows. Undefined if not known. */
+  origins(): readonly (readonly Origin[])[] | undefined;
 }
 
 export interface BindFailure {

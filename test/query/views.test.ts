@@ -23,6 +23,18 @@ const chain = (name: string, length: number, sql: (next: string) => string) =>
     `deep.${name}${at}`,
     ["id int", at ? sql(`pub.deep.${name}${at - 1}`) : "SELECT id FROM payments"],
   ]);
+/** In each, the rows too depend on the column that is shown. */
+const MAIL = {
+  filtered: ["email string", "SELECT email FROM people WHERE email IS NOT NULL"],
+  grouped: ["email string; n long", "SELECT email, count(*) FROM people GROUP BY ROLLUP (email)"],
+  joined: ["id int; email string", "SELECT a.id, email FROM people a FULL JOIN people b USING (email)", "trino"],
+  united: ["email string", "SELECT email FROM people UNION SELECT email FROM pub.v.mail"],
+  windowed: ["email string", "SELECT email FROM people QUALIFY rank() OVER (PARTITION BY email) = 1", "duckdb"],
+  matched: [
+    "email string",
+    "WITH p AS (SELECT * FROM pub.v.mail) SELECT email FROM p a WHERE EXISTS (SELECT 1 FROM p b WHERE a.email = b.email)",
+  ],
+} satisfies Record<string, View>;
 const pub = viewCatalog({
   "v.pay": [PAYMENTS, "SELECT * FROM payments"],
   "v.totals": ["tenant string; total long", "SELECT tenant, sum(amount) FROM pub.v.pay GROUP BY 1", "trino"],
@@ -37,6 +49,12 @@ const pub = viewCatalog({
   "v.by_ssn": ["id int", "SELECT id FROM people WHERE ssn > 's1'"],
   "v.headcount": ["n long", "SELECT count(*) FROM pub.v.staff"],
   "v.mail": ["id int; email string", "SELECT id, email FROM people"],
+  ...Object.fromEntries(Object.entries(MAIL).map(([name, view]) => [`both.${name}`, view])),
+  "gated.grouped": MAIL.grouped,
+  "gated.mixed": ["id int; email string", "SELECT id, concat(email, tenant) FROM people"],
+  "gated.nested": ["email string", "SELECT label FROM pub.v.labels"],
+  "gated.beside": ["email string; n long", "SELECT tenant, count(*) FROM people GROUP BY tenant, email"],
+  "v.labels": ["label string", "SELECT concat(email, tenant) FROM people"],
   "own.codes": [
     "id int; tenant string; code string; email string; ssn string",
     "SELECT id, tenant, code, email, ssn FROM people",
@@ -64,17 +82,20 @@ const catalogs = {
   pub,
   sample: { type: "folder", warehouse: SAMPLE_WAREHOUSE },
 };
-const ROLES = ["root", "filtered", "masked", "own", "viewer"];
+const ROLES = ["root", "filtered", "masked", "own", "viewer", "tabler"];
+const GRANTED: Record<string, string[]> = { viewer: ["pub"], tabler: ["lake", "pub.v.totals"] };
 const only = (...roles: string[]) => ({ except: ROLES.filter((role) => !roles.includes(role)) });
 const access = {
   principals: Object.fromEntries(ROLES.map((role) => [role, { roles: [role], attributes: { tenant: "acme" } }])),
   grants: ROLES.flatMap((role) =>
-    (role === "viewer" ? ["pub"] : Object.keys(catalogs)).map((on) => ({ role, on, privilege: "read" })),
+    (GRANTED[role] ?? Object.keys(catalogs)).map((on) => ({ role, on, privilege: "read" })),
   ),
   policies: [
     { on: "lake.test", rows: "tenant = principal('tenant')", ...only("filtered") },
     { on: "lake.test.people", columns: { ssn: "hide", email: "hash", "home.door_code": "hide" }, ...only("masked") },
     { on: "pub.v.mail", columns: { email: "hash" }, ...only("masked") },
+    { on: "pub.both", columns: { email: "hash" }, ...only("masked") },
+    { on: "pub.gated", rows: "email NOT LIKE 'b@%'", ...only("masked") },
     { on: "pub.own", rows: "tenant = principal('tenant')", ...only("own") },
     { on: "pub.own.codes", columns: { email: "hash", ssn: "hide" }, ...only("own") },
     { on: "pub.v.mail", columns: { email: "last4" }, ...only("own") },
@@ -189,8 +210,17 @@ describe("under the rules of its tables", () => {
     expect(await viewer.call("describe", { table: "totals" })).not.toContain("payments");
   });
 
+  test("a grant on its tables is none on the view, nor on one beneath a granted view", async () => {
+    expect(await lake.as("tabler").error("FROM pub.v.pay")).toMatch(/^NOT_FOUND/);
+    expect(await lake.as("tabler").error("FROM pub.v.totals")).toMatch(/^DENIED(?!.*v\.pay)/);
+  });
+
   test("rows are filtered before the view sums them", async () => {
+    // Another caller's result is in the cache by then.
+    expect(await rows(root, "FROM totals")).toHaveLength(2);
     expect(await rows(filtered, "FROM totals")).toEqual([["acme", 40]]);
+    expect(await rows(filtered, "FROM totals", { asOf: "1" })).toEqual([["acme", 10]]);
+    expect(await filtered.call("query-metrics", { metrics: ["paid"] })).toMatch(/^paid\n40\n/);
   });
 
   test("what is made of a hidden column is hidden, and a view whose rows need one is refused", async () => {
@@ -216,6 +246,18 @@ describe("under the rules of its tables", () => {
     expect(await rows(masked, "SELECT count(*), min(length(email)) FROM mail JOIN people USING (email)")).toEqual([
       [3, 64],
     ]);
+  });
+
+  test.each(Object.keys(MAIL))("also where the view is %s by it", async (name) => {
+    expect(await rows(masked, `SELECT count(*) FROM pub."both".${name} JOIN people USING (email)`)).toEqual([[3]]);
+  });
+
+  test.each(["grouped", "mixed", "nested"])("a view's filter does not judge masked values: %s", async (name) => {
+    expect(await masked.error(`FROM pub.gated.${name}`)).toMatch(/^DENIED.*needs a column that is masked/);
+  });
+
+  test("it judges the values beside them", async () => {
+    expect(await rows(masked, "SELECT count(*) FROM pub.gated.beside")).toEqual([[3]]);
   });
 });
 

@@ -1,6 +1,6 @@
 import type { Mask } from "../../config/config.js";
 import { LakehouseError } from "../../errors.js";
-import type { Binding } from "../../sql/analyzer.js";
+import type { Binding, Origin } from "../../sql/analyzer.js";
 import { sqlType, withSqlNames } from "../../sql/column-types.js";
 import { Untranslatable } from "../../sql/dialects/refusal.js";
 import { printRewritten } from "../../sql/parse.js";
@@ -12,8 +12,8 @@ import { childrenOf, type Field } from "../../table/types.js";
 import type { SessionContext } from "../context.js";
 import type { GovernedTable } from "../governed-table.js";
 import { refused } from "./body.js";
-
 import type { Input, Source } from "./source.js";
+
 /** Binds the view's query by itself, which also proves that it needs no name from around it. */
 export async function columnsOf(view: GovernedTable, query: Node, sources: readonly Source[], context: SessionContext) {
   const { analyzer, signal } = context;
@@ -48,7 +48,7 @@ export async function columnsOf(view: GovernedTable, query: Node, sources: reado
   const masks = new Map<number, Mask>();
   const hasTextMask = sources.some((each) => [...each.masks.values()].some((mask) => !/hide|redact/.test(mask)));
   const fields = declared.map((field, index): Field => {
-    const mask = inherited[index];
+    const mask = inherited[index]?.mask;
     const isText = columns[index]?.type === "VARCHAR";
     // The declared type of a nested column would name the members that are hidden.
     if (mask === "partly" && childrenOf(field.type).length) masks.set(field.id, "hide");
@@ -59,50 +59,53 @@ export async function columnsOf(view: GovernedTable, query: Node, sources: reado
   const list = withSqlNames(fields).flatMap(({ id, name, type }, index) =>
     masks.get(id) === "hide" ? [] : `CAST(c${index} AS ${sqlType(type)}) AS ${quoteName(name)}`,
   );
-  return { fields, masks, cast: (body: string) => `SELECT ${list.join(", ")} FROM ${named(body)}` };
+  const altered = new Set(declared.flatMap(({ id }, index) => (inherited[index]?.isAltered ? id : [])));
+  return { fields, masks, altered, cast: (body: string) => `SELECT ${list.join(", ")} FROM ${named(body)}` };
 }
 
 /** How the masks on its inputs bear on one of a view's columns. */
-type Inherited = Mask | "partly" | undefined;
+interface Inherited {
+  /** The one mask of all that it is made of. `partly` is for a mask on a member. */
+  readonly mask?: Mask | "partly";
+  /** Something that it is made of is masked, so its values may not be the true ones. */
+  readonly isAltered: boolean;
+}
 
-/**
- * The mask that each of a view's columns inherits. One that needs a hidden column is hidden, and one that needs only
- * columns with one mask has that mask. `select` binds a query for some of the view's columns, by position, and DuckDB's
- * optimizer then tells which columns of the inputs those need.
- */
+/** `select` binds a query for some of the view's columns, by position. */
 async function inheritedMasks(
   count: number,
   inputs: readonly Input[],
   select: (columns: readonly number[]) => Promise<Binding>,
 ): Promise<Inherited[]> {
   const all = Array.from({ length: count }, (_, index) => index);
-  if (inputs.every(({ masks }) => !masks.size)) return all.map(() => undefined);
-  const needs = async (columns: readonly number[]) => {
-    const { demands } = await select(columns);
-    return new Map(
-      inputs.flatMap(({ masks, partlyMasked }, index) =>
-        [...(demands[index]?.columns ?? [])].map((id): [string, Inherited] => [
-          `${index}.${id}`,
-          masks.get(id) ?? (partlyMasked.has(id) ? "partly" : undefined),
-        ]),
-      ),
-    );
-  };
-  const forRows = await needs([]);
-  if ([...forRows.values()].includes("hide")) throw notUnderPolicy();
+  if (inputs.every(({ altered }) => !altered.size)) return all.map(() => ({ isAltered: false }));
+  const maskOf = ({ standIn, fieldId }: Origin) =>
+    inputs[standIn]?.masks.get(fieldId) ?? (inputs[standIn]?.partlyMasked.has(fieldId) ? "partly" : undefined);
+  const isAltered = ({ standIn, fieldId }: Origin) => inputs[standIn]?.altered.has(fieldId);
+  const needsOf = ({ demands }: Binding): Origin[] =>
+    demands.flatMap(({ columns }, standIn) => [...columns].map((fieldId) => ({ standIn, fieldId })));
+  const needsHidden = (binding: Binding) => needsOf(binding).some((origin) => maskOf(origin) === "hide");
+  const forRows = await select([]);
+  if (needsHidden(forRows)) throw notUnderPolicy();
 
-  const masksOf = async (columns: readonly number[]): Promise<Inherited[]> => {
-    const needed = [...(await needs(columns))].filter(([key, mask]) => mask === "partly" || !forRows.has(key));
-    const masks = new Set(needed.map(([, mask]) => mask));
-    if (![...masks].some(Boolean)) return columns.map(() => undefined);
-    if (columns.length > 1) {
+  // What a column needs is more than its origins: the condition of its subquery, for one. So some are bound alone.
+  const inherited = async (columns: readonly number[]): Promise<Inherited[]> => {
+    const binding = await select(columns);
+    const [needs, origins, isHidden] = [needsOf(binding), binding.origins(), needsHidden(binding)];
+    const own = needs.filter(({ standIn, fieldId }) => !forRows.demands[standIn]?.columns.has(fieldId));
+    if (columns.length > 1 && (origins ? own : needs).some(isAltered)) {
       const half = columns.length >> 1;
-      return [...(await masksOf(columns.slice(0, half))), ...(await masksOf(columns.slice(half)))];
+      return [...(await inherited(columns.slice(0, half))), ...(await inherited(columns.slice(half)))];
     }
-    if (masks.has("hide")) return ["hide"];
-    return [masks.has("partly") ? "partly" : masks.size === 1 ? [...masks][0] : undefined];
+    return columns.map((_, at): Inherited => {
+      if (isHidden) return { mask: "hide", isAltered: true };
+      const from = origins?.[at] ?? needs;
+      const masks = new Set(from.map(maskOf));
+      const mask = masks.has("partly") ? "partly" : masks.size === 1 ? [...masks][0] : undefined;
+      return { mask, isAltered: [...from, ...own].some(isAltered) };
+    });
   };
-  return masksOf(all);
+  return inherited(all);
 }
 
 const notUnderPolicy = (cause?: unknown): LakehouseError =>

@@ -30,6 +30,8 @@ export interface OpenedView {
   /** Gives the columns that the caller may see. It names only tables, in full. */
   readonly sql: string;
   readonly rowPolicy?: RowPolicy;
+  /** The ids of the columns that are computed from masked values. */
+  readonly altered: Input["altered"];
   /** Its own definition, and all the tables and views under it. */
   readonly sources: readonly SourceVersion[];
   /** All the views under it. */
@@ -87,7 +89,9 @@ async function open(view: GovernedTable, outer: Opening): Promise<OpenedView> {
   if (Math.max(outer.count.references, versions.length) > MAX_REFERENCES) {
     throw new LakehouseError("LIMIT_EXCEEDED", `${opening.chain[0]} reads tables more than ${MAX_REFERENCES} times.`);
   }
-  const { fields, masks, cast } = await aboutTable(view.name, () => columnsOf(view, query, sources, outer.context));
+  const { fields, masks, altered, cast } = await aboutTable(view.name, () =>
+    columnsOf(view, query, sources, outer.context),
+  );
 
   const replacements = references.map((reference, index) => {
     const { table, from, fields, masks } = sources[index] as Source; // There is one for each reference.
@@ -102,7 +106,7 @@ async function open(view: GovernedTable, outer: Opening): Promise<OpenedView> {
   const merged = new Map(view.masks);
   for (const [id, mask] of masks) merged.set(id, stronger(merged.get(id), mask));
   const table = { ...view, metadata, masks: merged };
-  const policies = await applicable(view, fields, masks, sources, outer.context);
+  const policies = await applicable(view, fields, altered, sources, outer.context);
   const rowPolicy = await rowPolicyFor({ ...table, policies }, [{ schema }], outer.context);
   const own = effectiveMasks(new Map([...view.masks, ...[...merged].filter(([, mask]) => mask === "hide")]), fields);
   if (!visibleFields(fields, own).length) {
@@ -117,6 +121,7 @@ async function open(view: GovernedTable, outer: Opening): Promise<OpenedView> {
     table,
     sql: view.policies.length ? guarded(from, withSqlNames(fields), own, masks, rowPolicy?.condition.sql) : typed,
     rowPolicy,
+    altered,
     sources: [...versions, definition],
     nested,
   };
@@ -137,7 +142,8 @@ async function sourceAt(path: Path, opening: Opening, nested: OpenedView[]): Pro
     const view = await open(table, opening);
     nested.push(view, ...view.nested);
     const input = inputOf(view.table, view.table.metadata.currentSchema.fields);
-    return { ...input, table, from: `(${view.sql})`, versions: view.sources };
+    const altered = new Set([...input.altered, ...view.altered]);
+    return { ...input, altered, table, from: `(${view.sql})`, versions: view.sources };
   }
   return tableSource(table, when, context);
 }
@@ -149,11 +155,11 @@ async function sourceAt(path: Path, opening: Opening, nested: OpenedView[]): Pro
 async function applicable(
   view: GovernedTable,
   fields: readonly Field[],
-  inherited: Input["masks"],
+  altered: Input["altered"],
   sources: readonly Source[],
   { analyzer, signal }: SessionContext,
 ): Promise<Policy[]> {
-  const masked = fields.filter(({ id }) => inherited.has(id)).map(({ name }) => foldName(name));
+  const masked = fields.filter(({ id }) => altered.has(id)).map(({ name }) => foldName(name));
   const policies: Policy[] = [];
   for (const policy of view.policies) {
     // `rowPolicyFor` reports a filter that is not valid.

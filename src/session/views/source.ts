@@ -22,6 +22,8 @@ export interface Input {
   readonly masks: Masks;
   /** The ids of the columns that have a mask on a member. */
   readonly partlyMasked: ReadonlySet<number>;
+  /** The ids of the columns whose values a mask may have changed, here or beneath a view. */
+  readonly altered: ReadonlySet<number>;
 }
 
 /** A table or view that a view names. */
@@ -73,14 +75,21 @@ function underTodaysNames(table: GovernedTable, stored: readonly Field[], from: 
     return old ? { ...old, name: field.name } : [];
   });
   const partly = new Set([...then.partlyMasked, ...now.partlyMasked]);
-  return { fields, masks: now.masks, partlyMasked: partly, from: `(SELECT ${list.join(", ") || "NULL"} FROM ${from})` };
+  return {
+    ...now,
+    fields,
+    partlyMasked: partly,
+    altered: new Set([...now.altered, ...partly]),
+    from: `(SELECT ${list.join(", ") || "NULL"} FROM ${from})`,
+  };
 }
 
 export function inputOf(table: GovernedTable, stored: readonly Field[]): Input {
   const masks = effectiveMasks(table.masks, stored);
   const visible = new Map(withSqlNames(visibleFields(stored, masks)).map((field) => [field.id, field]));
   const fields = stored.map((field) => visible.get(field.id) ?? field);
-  return { fields, masks, partlyMasked: partlyMasked(stored, masks) };
+  const partly = partlyMasked(stored, masks);
+  return { fields, masks, partlyMasked: partly, altered: new Set([...masks.keys(), ...partly]) };
 }
 
 function partlyMasked(fields: readonly Field[], masks: Masks): Set<number> {

@@ -3,6 +3,7 @@ import { NO_SHORTCUTS } from "../../../sql/shortcuts.js";
 import { descendants, type Node, nodesAt, numberAt } from "../../../sql/tree.js";
 import { anyOf, EVERY_ROW, NO_ROW } from "../../../table/filter.js";
 import { isTableScan, standInOf } from "./fallible.js";
+import { originsIn } from "./origins.js";
 import { scanFilter } from "./scan-filter.js";
 import { shortcutsIn } from "./shortcuts.js";
 import { traitsOf, UNKNOWN_PLAN } from "./traits.js";
@@ -13,7 +14,12 @@ import { traitsOf, UNKNOWN_PLAN } from "./traits.js";
  */
 export function demandsIn(planJson: string, standIns: readonly StandIn[], timeZone: string): Omit<Binding, "columns"> {
   const plan = parsePlan(planJson);
-  const unknown = { demands: standIns.map(everything), traits: UNKNOWN_PLAN, shortcuts: () => NO_SHORTCUTS };
+  const unknown = {
+    demands: standIns.map(everything),
+    traits: UNKNOWN_PLAN,
+    shortcuts: () => NO_SHORTCUTS,
+    origins: () => undefined,
+  };
   if (plan?.error !== false) return unknown;
   const operators = descendants(plan);
   const filterAbove = new Map(
@@ -35,6 +41,7 @@ export function demandsIn(planJson: string, standIns: readonly StandIn[], timeZo
     demands,
     traits: traitsOf(roots),
     shortcuts: () => (roots[0] ? shortcutsIn(roots[0], standIns) : NO_SHORTCUTS),
+    origins: () => roots[0] && originsIn(roots[0], standIns),
   };
 }
 

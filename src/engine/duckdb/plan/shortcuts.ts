@@ -20,6 +20,7 @@ const JOIN_COMPARISONS: Readonly<Record<string, readonly [string, JoinKey["op"]?
 };
 /** They reorder an operator's columns, and only optimizers that we leave off fill them in. */
 const COLUMN_MAPS = ["projection_map", "left_projection_map", "right_projection_map", "projections"];
+export const reordersColumns = (operator: Node): boolean => COLUMN_MAPS.some((key) => listAt(operator, key).length);
 
 /** Reads a serialized plan from the scans up. An operator that is not understood offers no shortcut through it. */
 export function shortcutsIn(root: Node, standIns: readonly StandIn[]): Shortcuts {
@@ -58,7 +59,7 @@ class PlanReader {
     const inputs = children.map((child) => this.read(child));
     const [input = UNKNOWN_ROWS, second = UNKNOWN_ROWS] = inputs;
     const valuesAt = (key: string) => nodesAt(operator, key).map((node) => planValue(node, input.columns ?? []));
-    if (COLUMN_MAPS.some((key) => listAt(operator, key).length)) return UNKNOWN_ROWS;
+    if (reordersColumns(operator)) return UNKNOWN_ROWS;
     switch (operator.type) {
       case "LOGICAL_GET":
         return this.scan(operator);
@@ -203,7 +204,7 @@ class PlanReader {
   /** A correlated subquery cannot be run by itself, but its tables can, without the conditions that correlate them. */
   private correlated(operator: Node, outerNode: Node, innerNode: Node): Rowset {
     const enclosing = this.outer;
-    const isPlain = !operator.delim_flipped && !COLUMN_MAPS.some((key) => listAt(operator, key).length);
+    const isPlain = !operator.delim_flipped && !reordersColumns(operator);
     if (!isPlain) this.outer = undefined;
     const left = unordered(this.read(outerNode));
     const values = nodesAt(operator, "duplicate_eliminated_columns").map((node) => planValue(node, left.columns ?? []));
