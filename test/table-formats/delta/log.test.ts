@@ -81,6 +81,17 @@ describe("a version is rebuilt from", () => {
     expect(await filesOf(table.commit(remove(second)))).toBe("");
   });
 
+  test("what is left, when the log is cleaned up past the version that the server first saw", async () => {
+    const table = counting(2);
+    await load(table);
+    await table.commit(add("2")).checkpoint([...CREATE, add("all")]);
+    await load(table);
+    table.forget(0, 1);
+    const cleaned = await load(table);
+    await cleaned.readAllSchemas();
+    expect([cleaned.mayHaveLostNames, await filesOf(table)]).toEqual([false, "all"]);
+  });
+
   test("the new log, when a table is dropped and made again with as many versions", async () => {
     const table = counting(2);
     expect(await filesOf(table)).toBe("0 1");

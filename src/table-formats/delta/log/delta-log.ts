@@ -138,8 +138,8 @@ export class DeltaLog {
     const [known, ...later] = definitions;
     if (isWhole || (version ?? -1) >= known.version) return;
     const versions = (await this.readable(version)).filter((each) => each >= (version ?? 0) && each <= known.version);
-    const earlier = await this.#definitionsOver(versions.length ? versions : [known.version]);
-    const [first, ...rest] = earlier;
+    // The oldest that is known may itself have expired since it was read.
+    const [first, ...rest] = versions.length ? await this.#definitionsOver(versions) : [known];
     const oldest = { ...first, followsGap: version === undefined && first.version > 0 };
     // Another part of the call may have read further meanwhile.
     if (this.#known.isWhole || this.#known.definitions[0].version < first.version) return;
