@@ -17,6 +17,10 @@ const ROWS = `(1, 'acme', 's1', 'a@x', '10'), (2, 'globex', 's2', 'b@x', 'classi
 const people = `SELECT *, {city: 'Oslo', door_code: 7} AS home FROM (VALUES ${ROWS}) v(id, tenant, ssn, email, code)`;
 await writeTable(folder.warehouse, "people", { fields: PEOPLE, commits: [{ files: [{ rows: people }] }] });
 
+const UUID = "0f8fad5b-d9cb-469f-a165-70867728950e";
+const keys = [{ rows: `SELECT '${UUID}'::UUID AS id` }];
+await writeTable(folder.warehouse, "keys", { fields: [column(1, "id", "uuid")], commits: [{ files: keys }] });
+
 const PAYMENTS = "id int; tenant string; amount int";
 const chain = (name: string, length: number, sql: (next: string) => string) =>
   Array.from({ length }, (_, at): [string, View] => [
@@ -44,6 +48,7 @@ const pub = viewCatalog({
     "duckdb",
   ],
   "v.today": ["day date", "SELECT current_date", "duckdb"],
+  "v.key_texts": ["id string", "SELECT * FROM keys"],
   "v.staff": [PEOPLE, "SELECT * FROM people"],
   "v.tax": ["id int; prefix string", "SELECT id, substr(ssn, 1, 1) FROM pub.v.staff"],
   "v.by_ssn": ["id int", "SELECT id FROM people WHERE ssn > 's1'"],
@@ -147,6 +152,7 @@ describe("a view is read like a table", () => {
     ],
     ["SELECT day > '2020-01-01' FROM (SELECT DATE '2000-01-01' AS current_date), today", [[true]]],
     ["SELECT column_type FROM (DESCRIBE duck)", [["BIGINT"]]],
+    ["FROM key_texts", [[UUID]]],
     ["PIVOT totals ON tenant USING max(total)", [[40, 20]]],
     ["SELECT count(*) FROM pub.deep.long15", [[3]]],
   ])("%s", async (sql, expected) => expect(await rows(root, sql)).toEqual(expected));

@@ -74,6 +74,8 @@ export function parseView(
 function fits(found: Type, declared: Type): boolean {
   if (found.kind === "decimal" && declared.kind === "decimal") return found.scale === declared.scale;
   if (found.kind === "unknown" || sameType(found, declared)) return true;
+  // Spark has no type for a UUID, and reads it as text.
+  if (found.kind === "uuid") return declared.kind === "string";
   return isInteger(found) ? isNumber(declared) : found.kind === "decimal" && declared.kind === "double";
 }
 
