@@ -4,6 +4,7 @@ import { extract } from "tar";
 import { writeConfig } from "../support/client.js";
 import { keyHash } from "../support/http-server.js";
 import { writeWiki } from "../support/sample-lake.js";
+import { type View, viewCatalog } from "../support/views.js";
 import { fixtureFolder, temporaryFolder } from "../support/warehouse.js";
 import { writeTwinModel } from "./twin-models.js";
 
@@ -17,6 +18,8 @@ const ACCESS = {
   },
   grants: [
     { role: "admin", on: "lake", privilege: "read" },
+    { role: "admin", on: "pub", privilege: "read" },
+    { role: "analyst", on: "pub.v", privilege: "read" },
     { role: "analyst", on: "lake.sales", privilege: "read" },
     { role: "analyst", on: "lake.crm.customers", privilege: "read" },
     { role: "analyst", on: "lake.crm.regions", privilege: "read" },
@@ -35,8 +38,30 @@ const ACCESS = {
       tags: { pii: "redact", payment: "last4" },
       except: ["admin"],
     },
+    { on: "pub.v.eastern", rows: "region = 'east'", columns: { code: "hash" }, except: ["admin"] },
   ],
 };
+
+const SALES =
+  "id long; tenant string; region string; customer_id long; total decimal(12,2); code string; placed_on date";
+const BUYERS = "id long; name string; email string; phone string; card long";
+
+/** They differ in what they make of hidden columns, in which forbidden table they read, and outside ana's grants. */
+function twinViews(side: Side) {
+  const pick = <T>(left: T, right: T): T => (side === "left" ? left : right);
+  const views: Record<string, View> = {
+    "v.sold": [SALES, "SELECT id, tenant, region, customer_id, total, code, placed_on FROM sales.orders"],
+    "v.eastern": [SALES, "SELECT * FROM pub.v.sold", "trino"],
+    "v.buyers": [
+      `${BUYERS}; ${pick("tax_number", "notes")} string`,
+      `SELECT id, name, email, phone, card, ${pick("upper(ssn)", "notes")} FROM crm.customers`,
+    ],
+    "v.noted": ["id long", `SELECT id FROM crm.customers WHERE ${pick("ssn", "notes")} IS NOT NULL`],
+    "v.rated": ["id long", `SELECT id FROM ${pick("hr.reviews", "crm.region_plans")}`],
+    [pick("secret.buyer", "secret.rates")]: ["id long", "SELECT id FROM crm.regions"],
+  };
+  return viewCatalog(views);
+}
 
 const page = (front: object, text: string): string => `---\n${JSON.stringify(front)}\n---\n${text}`;
 
@@ -97,7 +122,7 @@ export function twinConfig(side: Side): string {
   const folder = temporaryFolder();
   extract({ file: fixtureFolder("twin-lakes.tar.gz"), cwd: folder, sync: true, preserveOwner: false });
   return writeConfig({
-    catalogs: { lake: { type: "folder", warehouse: join(folder, side) } },
+    catalogs: { lake: { type: "folder", warehouse: join(folder, side) }, pub: twinViews(side) },
     "semantic-models": writeWiki({ ...SHARED_PAGES, ...SECRET_PAGES[side] }, writeTwinModel(side)),
     contracts: writeContracts(),
     secret: "a secret that only these tests use",

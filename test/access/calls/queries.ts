@@ -4,7 +4,7 @@ import { secretColumn, table } from "./words.js";
 // Queries that join or group fix their order, which docs/security.md lists as observable.
 
 const ofOrders = {
-  table: fc.constantFrom("orders", "sales.orders AT (VERSION => 'main')"),
+  table: fc.constantFrom("orders", "sales.orders AT (VERSION => 'main')", "orders", "sold", "eastern"),
   value: fc.constantFrom(
     ...["id", "tenant", "region", "total", "amount", "placed_on", "code", "code::INT", "t", "to_json(t)"],
     ...["id::TINYINT", "chr(id::INT)", "sqrt(total)", "ln(id)", "100 // (id - 7)", "100 // (id - 100)"],
@@ -19,7 +19,7 @@ const ofOrders = {
 };
 
 const ofCustomers = {
-  table: fc.constantFrom("customers", "crm.customers AT (VERSION => 'close')"),
+  table: fc.constantFrom("customers", "crm.customers AT (VERSION => 'close')", "buyers"),
   value: fc.constantFrom(
     ...["id", "name", "email", "phone", "phone::INT", "address", "address.street::INT", "t", "to_json(t)", "typeof(t)"],
     ...["#3", "1 // (length(email) - 64)", "struct_keys(address)", "alias(phone)"],

@@ -9,7 +9,14 @@ const otherTable = fc.constantFrom(
   ...["crm.customer", "customer", "region_plans", "crm.region_plan", "lake.hr", "sale.order", "HR.REVIEWS"],
 );
 
-export const table = fc.oneof({ arbitrary: readableTable, weight: 3 }, { arbitrary: otherTable, weight: 2 });
+/** Readable, closed by what they read, or without a grant. */
+const view = fc.constantFrom("sold", "pub.v.eastern", "buyers", "pub.v.buyers", "noted", "rated", "buyer", "rates");
+
+export const table = fc.oneof(
+  { arbitrary: readableTable, weight: 3 },
+  { arbitrary: otherTable, weight: 2 },
+  { arbitrary: view, weight: 2 },
+);
 
 /** Hidden or dropped in at least one lake, or misspelt towards such a column. */
 export const secretColumn = fc.constantFrom(
