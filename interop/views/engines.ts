@@ -11,6 +11,8 @@ import { freePorts, home, installed, launch } from "../servers/server-process.js
 /** An engine whose current namespace is `prod.shop`, in a SQLite catalog at FOLDER/catalog.db. */
 export interface ViewEngine {
   run(sql: string): Promise<unknown[][]>;
+  /** Of the session, which starts in UTC. */
+  setTimeZone(name: string): Promise<unknown>;
   /** What it takes to read its files. */
   readonly properties?: object;
   stop(): Promise<void>;
@@ -39,6 +41,7 @@ export async function startSpark(folder: string): Promise<ViewEngine> {
   await run("USE prod.shop");
   return {
     run,
+    setTimeZone: (name) => run(`SET TIME ZONE '${name}'`),
     async stop() {
       child.stdin.end();
       await closed;
@@ -92,12 +95,13 @@ export async function startTrino(folder: string): Promise<ViewEngine> {
     "s3.aws-secret-key": store.secretAccessKey,
   });
 
+  let timeZone = "UTC";
   async function run(sql: string) {
     const headers = {
       "x-trino-user": "test",
       "x-trino-catalog": "prod",
       "x-trino-schema": "shop",
-      "x-trino-time-zone": "UTC",
+      "x-trino-time-zone": timeZone,
       "x-trino-client-capabilities": "PARAMETRIC_DATETIME",
     };
     const rows: unknown[][] = [];
@@ -127,5 +131,8 @@ export async function startTrino(folder: string): Promise<ViewEngine> {
     await store.stop();
     throw error;
   });
-  return { run, properties: store.properties, stop: () => stop().finally(() => store.stop()) };
+  const setTimeZone = async (name: string) => {
+    timeZone = name;
+  };
+  return { run, setTimeZone, properties: store.properties, stop: () => stop().finally(() => store.stop()) };
 }
