@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { describe, expect, test } from "vitest";
@@ -34,7 +34,8 @@ const configs = examples.filter((example) => ![...models, ...contracts, ...forei
 describe("an example in the docs", () => {
   test.each(configs)("is a valid config: $name", ({ yaml }) => {
     const folder = temporaryFolder();
-    for (const name of ["semantic-models", "contracts"]) mkdirSync(join(folder, name));
+    for (const name of ["semantic-models", "contracts", "tls"]) mkdirSync(join(folder, name));
+    for (const name of ["chain.pem", "key.pem"]) writeFileSync(join(folder, "tls", name), "");
     const settings = parse(
       yaml.replace(/\$\{\w+_URL\}/g, "https://example.com").replace(/\$\{\w+\}/g, "a-value-from-the-environment"),
     );
