@@ -35,27 +35,41 @@ function parse(definition: Definition): Parsed {
  * The schema of each definition, with ids that follow a field through all of them. Delta's own ids cannot serve: a table
  * without column mapping has none, and REPLACE deals them out again. So a field is a later one if both have the same
  * physical name, which holds through a rename and a RESTORE. Failing that, it is the next schema's field of the same
- * name, which holds through REPLACE and a change of mode. Ids are given newest first, so reading more history moves none.
+ * name, which holds through REPLACE and a change of mode. Failing that too, a RESTORE may have turned mapping off and given
+ * it back its physical name. Ids are given newest first, so reading more history moves none.
  */
 export function schemasOf(definitions: readonly Definition[]): readonly DeltaSchema[] {
   const known = chained.get(definitions);
   if (known) return known;
   const byPhysicalName = new Map<string, number>();
+  /** The fields of the next schema, if that has no mapping. */
+  let unmapped = new Map<string, number>();
   const byId = new Map<number, string>();
   let lastId = 0;
 
-  function identify(columns: readonly Column[], next: readonly Field[], parent: number, isMapped: boolean) {
+  function identify(columns: readonly Column[], next: readonly Field[], parent: number, own: Map<string, number>) {
     const keyOf = ({ physicalName }: Column) => `${parent} ${physicalName}`;
-    const ids = columns.map((column) => (isMapped ? byPhysicalName.get(keyOf(column)) : undefined));
-    const taken = new Set(ids);
     const namesakes = new Map(next.map((field) => [field.name.toLowerCase(), field.id]));
+    const rules = [
+      (column: Column) => byPhysicalName.get(keyOf(column)),
+      (column: Column) => namesakes.get(column.name.toLowerCase()),
+      (column: Column) => unmapped.get(keyOf(column)),
+    ];
+    const ids = new Map<Column, number>();
+    const taken = new Set<number>();
+    for (const rule of rules) {
+      for (const column of columns) {
+        const id = ids.has(column) ? undefined : rule(column);
+        if (id === undefined || taken.has(id)) continue;
+        ids.set(column, id);
+        taken.add(id);
+      }
+    }
     const below = new Map(next.map(({ id, type }) => [id, childrenOf(type)]));
-    return columns.map((column, index): { field: Field; stored: StoredField } => {
-      const namesake = namesakes.get(column.name.toLowerCase());
-      const id = ids[index] ?? (namesake === undefined || taken.has(namesake) ? ++lastId : namesake);
-      taken.add(id);
-      if (isMapped) byPhysicalName.set(keyOf(column), id);
-      const children = identify(column.children, below.get(id) ?? [], id, isMapped);
+    return columns.map((column): { field: Field; stored: StoredField } => {
+      const id = ids.get(column) ?? ++lastId;
+      own.set(keyOf(column), id);
+      const children = identify(column.children, below.get(id) ?? [], id, own);
       const { name, required, doc, widenedFrom, physicalName, storedId } = column;
       const stored = {
         id,
@@ -82,9 +96,12 @@ export function schemasOf(definitions: readonly Definition[]): readonly DeltaSch
       continue;
     }
     nextSignature = signature;
+    const own = new Map<string, number>();
+    const found = identify(columns, next?.fields ?? [], 0, own);
+    unmapped = isMapped ? new Map() : own;
+    if (isMapped) for (const [key, id] of own) byPhysicalName.set(key, id);
     // Turning mapping on takes each name as the physical one, so only the random ones mean the same before and after.
-    if (!isMapped) for (const key of byPhysicalName.keys()) if (!key.includes(" col-")) byPhysicalName.delete(key);
-    const found = identify(columns, next?.fields ?? [], 0, isMapped);
+    else for (const key of byPhysicalName.keys()) if (!key.includes(" col-")) byPhysicalName.delete(key);
     const fields = found.map(({ field }) => field);
     // The log numbers no schemas. This id stays the same from commit to commit, and so do the keys that it is in.
     const content = signature + JSON.stringify(fields);

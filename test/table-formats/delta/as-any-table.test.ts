@@ -159,6 +159,20 @@ describe("under policies", () => {
     ]);
   });
 
+  test("a mask holds through a RESTORE to before mapping was turned on, and back", async () => {
+    const table = deltaTable(warehouse, "restored");
+    const [plain, mapped] = [metaData([["email", "string"]]), metaData([["contact", "string", "email"]])];
+    table.commit(MAPPING, plain, await table.file("SELECT 'a@x' AS email"));
+    table
+      .commit(metaData([["email", "string", "email"]]))
+      .commit(mapped)
+      .commit(plain);
+    const byNewName = openLake(warehouse, under({ on: "lake", columns: { contact: "redact" } })).as("ana");
+    expect(await byNewName.rows("SELECT email FROM restored")).toEqual([[null]]);
+    table.commit(mapped);
+    expect(await ana.rows("SELECT contact FROM restored")).toEqual([[null]]);
+  });
+
   test("a table whose log has forgotten a rename is closed, until the operator vouches for today's names", async () => {
     expect(await ana.error("FROM cleaned")).toMatch(/^DENIED.*as they once were/);
     const vouched = under(policies[1], { on: "lake.test.cleaned", "current-names": true });
