@@ -199,7 +199,7 @@ export const LOCAL_TIMES: Record<"spark" | "trino", readonly string[]> = {
   spark: [
     ...LOCAL_TIMES_IN_BOTH,
     orders(
-      "date_format(placed, 'yyyy-MM-dd HH:mm') AS a, unix_timestamp(day) AS b, datediff(placed, day) AS c, timestampdiff(HOUR, placed, seen) AS d",
+      "date_format(placed, 'yyyy-MM-dd HH:mm') AS a, unix_timestamp(day) AS b, datediff(placed, day) AS c, timestampdiff(HOUR, placed, shipped) AS d",
     ),
   ],
   trino: [
