@@ -3,6 +3,7 @@ import { basename, join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { type Model, named } from "../../src/semantic/model/model.js";
 import { combineModels, readModel } from "../../src/semantic/model/read-model.js";
+import type { MetricList } from "../../src/tools/list-metrics/metric-list.js";
 import type { Connection } from "../../test/support/client.js";
 import { temporaryFolder } from "../../test/support/warehouse.js";
 import { cli, describeCorpus } from "./corpus.js";
@@ -90,9 +91,15 @@ describeCorpus("MetricFlow's integration cases", (corpus) => {
   });
 
   test("every imported metric can be used", async () => {
-    const { data } = await server.call<{ metrics: unknown[] }>("list-metrics");
+    const listed = [];
+    let cursor: string | undefined;
+    do {
+      const { data } = await server.call<MetricList>("list-metrics", { cursor });
+      listed.push(...data.metrics);
+      cursor = data.next_cursor;
+    } while (cursor);
     expect(model.problems).toEqual([]);
-    expect(data.metrics).toHaveLength(model.metrics.length);
+    expect(listed).toHaveLength(model.metrics.length);
   });
 
   test("the counts are those in docs/model-import.md", () => {

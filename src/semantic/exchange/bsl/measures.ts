@@ -1,5 +1,5 @@
 import { sqlName, sqlPath } from "../../metrics/sql-text.js";
-import { hasAggregate } from "../../metrics/template.js";
+import { hasAggregate, namesIn } from "../../metrics/template.js";
 import { Dependencies, type ImportContext, LeftOut } from "../conversion.js";
 import { documentationOf, freeName, labelsFrom, type MetricDraft } from "../draft.js";
 import { parseExpression, tidied } from "../imported-sql.js";
@@ -61,7 +61,9 @@ export async function draftMeasures(models: readonly BslModel[], context: Import
       },
     });
     for (const own of used) await built.require(own, sibling(own));
-    if (!used.length && !hasAggregate(await parseExpression(sql, parser))) throw new LeftOut("It holds no aggregate.");
+    const template = await parseExpression(sql, parser);
+    const inShares = namesIn(template).flatMap(({ share }) => share?.of ?? []);
+    if (!used.length && !hasAggregate([...template, ...inShares])) throw new LeftOut("It holds no aggregate.");
     const documentation = documentationOf(name, undefined, measure.description);
     return { name, ...documentation, expression: tidied(sql), ...labelsFrom(measure.metadata), conventions };
   });
