@@ -23,6 +23,13 @@ describe("the search", () => {
     },
   );
 
+  test.each([
+    ["restated", 5019],
+    ["restated", 5052],
+  ] as const)("takes a few odd rows of %s data %d for no cause", async (kind, seed) => {
+    expect(await driversOf(generate(kind, seed, false).cube)).toEqual([]);
+  });
+
   // Each cell of 3 × 4 × 2 has one row. The first value of the first field is by far the largest.
   test.each<[string, (a: number, b: number, c: number) => number, string[]]>([
     ["even growth", () => 1.2, []],

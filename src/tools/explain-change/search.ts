@@ -17,6 +17,10 @@ const BEST_PAIRS = 3;
 const FALSE_ALARMS = 0.025;
 /** With no more rows than this, noise cannot be measured, and a segment stands out if the others hardly moved. */
 const FEW_ROWS = 100;
+/** Fewer rows than this make no pattern. */
+const FEW = 5;
+/** A few corrected rows are still named if they make this much of all movement. */
+const MOST = 0.8;
 
 interface Candidate {
   readonly segment: Segment;
@@ -125,9 +129,37 @@ class Search {
     // However steady the other counts are, a row or two more or fewer is no evidence.
     const [was = 0, is = 0] = signal.isCount ? sumsOf(signal, inside) : [0, Infinity];
     const strayRows = Math.abs(is - (was * (typical[1] ?? 0)) / (typical[0] || 1));
-    const fair = Math.min(score, isSelected ? squared : Math.max(squared, 3 * strayRows));
+    const fair = this.restsOnOddRows(signal, inside, changed, outside)
+      ? 0
+      : Math.min(score, isSelected ? squared : Math.max(squared, 3 * strayRows));
     const tried = this.allowance(segment) + 2 * Math.log(3 * Math.min(3, this.signals.length));
     return 1e6 * this.plainMovement(inside, outside) + fair + Math.log1p(1.5 * fair) - tried;
+  }
+
+  /** A few corrected rows among others are no pattern, and neither are the amounts of a few rows that came and went. */
+  private restsOnOddRows(
+    signal: Signal,
+    inside: readonly number[],
+    changed: readonly number[],
+    outside: readonly number[],
+  ): boolean {
+    const [{ total, values } = {}] = this.cube.parts;
+    if (!total || !values) return false;
+    const changeIn = ([before, after]: Sides, cell: number) => (after[cell] ?? 0) - (before[cell] ?? 0);
+    const rows = values.count.map((side) => sumOver(inside, side));
+    if (signal.isLevel && Math.min(...rows) < FEW) {
+      const rowsVary = changed.filter((cell) => changeIn(values.count, cell)).length > outside.length / 2;
+      if (rowsVary) return true;
+    }
+    // Where cells of several rows did not move at all, and no row of the segment came or went, changes are corrections here and there.
+    const isUntouched = (cell: number) =>
+      (values.count[0][cell] ?? 0) > 1 && !changeIn(total, cell) && Math.abs(changeIn(values.logs, cell)) < 1e-9;
+    if (!outside.some(isUntouched) || inside.some((cell) => changeIn(values.count, cell))) return false;
+    const movement = (cells: readonly number[]) =>
+      cells.reduce((sum, cell) => sum + Math.abs(changeIn(total, cell)), 0);
+    const usualRow = Math.sqrt(sumOver(inside, values.squares[1]) / (rows[1] || 1));
+    const isSlight = inside.filter((cell) => changeIn(total, cell)).length < FEW && movement(inside) < FEW * usualRow;
+    return isSlight && movement(inside) < MOST * movement(allCells(this.cube));
   }
 
   /** By what share a segment moved, if no test is needed: nothing else changed, or in a handful of rows next to nothing. */

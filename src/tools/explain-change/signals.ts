@@ -11,6 +11,8 @@ export interface Signal {
   readonly sizes: Float64Array;
   /** It counts rows, so a few cells can agree exactly by chance. */
   readonly isCount?: boolean;
+  /** It is the mean of the amounts' logarithms. */
+  readonly isLevel?: boolean;
   /** Its cells are weighted, so the variance of independent rows no longer applies. */
   readonly isWeighted?: boolean;
   /** How differently two sets of cells moved, in the standard errors that independent rows would give. */
@@ -31,7 +33,7 @@ export function signalsOf(cube: Cube): Signal[] {
     if (!values) return [{ ...volume(total, total), isCount: true }];
     const sum = volume(total, values.squares);
     const [logs, squares] = withoutUsualLevels(cube, values.logs, values.count, values.logSquares);
-    const level = { ...mean(logs, values.count, squares, true), sizes: sum.sizes };
+    const level = { ...mean(logs, values.count, squares, true), sizes: sum.sizes, isLevel: true };
     return [sum, { ...volume(values.count, values.count), isCount: true }, level];
   });
   if (parts.length === 1) return signals;
