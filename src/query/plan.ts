@@ -46,7 +46,7 @@ export async function plan(bound: BoundQuery, goal: Goal, context: QueryContext)
   // Rows that stand in for unread files would outweigh a sample of the others.
   const pruned = goal.sample
     ? await sampled(filtered, goal.sample, planner)
-    : rollups?.leavesLittleOf(filtered)
+    : rollups?.leavesLittleOf(filtered, planner)
       ? filtered
       : await prune(filtered, planner);
   const scans = goal.paged

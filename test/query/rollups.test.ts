@@ -256,6 +256,10 @@ describe("a rollup", { timeout: 60_000 }, () => {
     ["SELECT count(DISTINCT v) AS n FROM (SELECT shop, id FROM sales) v", false],
     ["SELECT sum(b) AS n FROM (SELECT kind AS b, id FROM sales) v(a, b)", false],
     ["SELECT sum(amount) AS a, sum(amount.amount) AS b FROM sales amount WHERE amount.kind = 1", true],
+    ["SELECT shop, sum(amount) / (SELECT count(region) FROM shops) AS a FROM sales GROUP BY 1", true],
+    ["SELECT region, (SELECT sum(amount) FROM sales WHERE shop = d.shop) AS a FROM shops d", true],
+    ["SELECT shop, count(*) IN (SELECT 599 FROM shops HAVING count(*) = 4) AS a FROM sales GROUP BY 1", true],
+    ["SELECT shop, (SELECT sum(kind) FROM shops LIMIT 1) AS n FROM sales GROUP BY 1", false],
   ])("serves %s: %s", async (sql, serves) => {
     const result = await lake.query(asText(sql));
     expect(result.rows).toEqual(await expected(sql));
@@ -287,6 +291,16 @@ describe("a rollup", { timeout: 60_000 }, () => {
     const sql = `SELECT ${value} AS v FROM sales`;
     const { rows, scan } = await warm(lake, sql);
     expect([rows, scan.files_read]).toEqual([await expected(sql), 0]);
+  });
+
+  test("keeps no query waiting while it is built", async () => {
+    const busy = open({ limits: { concurrency: 1 } });
+    let giveUp: (error: Error) => void;
+    busy.engine.export = () => new Promise((_, reject) => (giveUp = reject));
+    for (const _ of [1, 2]) await busy.query(WIDE);
+    await vi.waitFor(() => expect(giveUp).toBeDefined(), { timeout: 30_000 });
+    expect(await busy.rows(asText(WIDE))).toEqual(await expected(WIDE));
+    giveUp(new Error("The test is over."));
   });
 
   test("serves queries that find it at the same moment", async () => {

@@ -77,7 +77,8 @@ export function matchOf(
     const scope = new SelectScope(select, source, columns, names);
     scopes.push(scope);
     if (!isProjection(select)) {
-      const merges = mergesOf(scope, fields, select === query);
+      const isValue = nodes.some((node) => node.class === "SUBQUERY" && queryIn(node) === select);
+      const merges = mergesOf(scope, fields, select !== query && !isValue);
       const hasKeyTypes = [...keys.values()].every(({ field }) => KEY_TYPES.test(field.type.kind));
       if (!merges || !hasKeyTypes || !scopes.every(({ fits }) => fits)) break;
       // An average is merged from whole numbers.
@@ -89,7 +90,7 @@ export function matchOf(
     const cte = nodes.find((node) => nodeAt(nodeAt(node, "value"), "query_node") === select);
     source = cte
       ? onlyReference(nodes, textAt(cte, "key"))
-      : nodes.find((node) => node.type === "SUBQUERY" && nodeAt(nodeAt(node, "subquery"), "node") === select);
+      : nodes.find((node) => node.type === "SUBQUERY" && queryIn(node) === select);
     const renames = [[source ?? {}, "column_name_alias"] as const, [nodeAt(cte, "value") ?? {}, "aliases"] as const];
     const projection = projectionOf(scope, renames);
     if (projection) projections.push(projection);
@@ -97,6 +98,8 @@ export function matchOf(
   }
   return undefined;
 }
+
+const queryIn = (subquery: Node): Node | undefined => nodeAt(nodeAt(subquery, "subquery"), "node");
 
 /** Stand-ins and CTEs have names of their own throughout a rewritten query. */
 function onlyReference(nodes: readonly Node[], name: string): Node | undefined {
@@ -123,12 +126,15 @@ function tableColumns(fields: readonly Field[], keys: Map<number, Key>): Columns
   );
 }
 
-/** Undefined when the SELECT does not aggregate, or not in a way that can be merged. */
-function mergesOf(scope: SelectScope, fields: readonly Field[], isOutermost: boolean): Merge[] | undefined {
+/**
+ * Undefined when the SELECT does not aggregate, or not in a way that can be merged. With `showsNames`, another query can
+ * read the names of its columns.
+ */
+function mergesOf(scope: SelectScope, fields: readonly Field[], showsNames: boolean): Merge[] | undefined {
   const { select } = scope;
   const items = nodesAt(select, "select_list");
-  // Only the outermost query may have columns that are named after their SQL, since rewriting changes that.
-  if (!isOutermost && items.some((item) => !textAt(item, "alias") && descendants(item).some(isAggregate)))
+  // A column that is named after its SQL gets another name when that is rewritten.
+  if (showsNames && items.some((item) => !textAt(item, "alias") && descendants(item).some(isAggregate)))
     return undefined;
   const outputs = items.map((item) => foldName(textAt(item, "alias")));
   const orders = nodesAt(select, "modifiers").flatMap((modifier) => nodesAt(modifier, "orders"));
@@ -140,9 +146,19 @@ function mergesOf(scope: SelectScope, fields: readonly Field[], isOutermost: boo
 
   const merges: Merge[] = [];
   let aggregates = nodesAt(select, "group_expressions").length > 0;
+  /** An aggregate in a subquery that reads only our columns would be ours. */
+  function checkNested(node: Node, inner: readonly string[] = []): boolean {
+    const parts = isAggregate(node) ? descendants(node) : [];
+    const names = parts.filter((part) => part.class === "COLUMN_REF").map(namesOf);
+    const isItsOwn = !names.length || names.some(([name = "", member]) => !member && inner.includes(name));
+    if (!isItsOwn || parts.some((part) => part.class === "LAMBDA" || part.class === "SUBQUERY")) scope.fits = false;
+    return false;
+  }
   function takeAggregate(node: Node): boolean {
-    // An aggregate in there that reads only our columns would be ours.
-    if (node.class === "SUBQUERY" && descendants(nodeAt(node, "subquery") ?? {}).some(isAggregate)) scope.fits = false;
+    if (node.class === "SUBQUERY") {
+      for (const part of childNodes(node)) scope.visit(part, part === node.subquery ? checkNested : takeAggregate);
+      return true;
+    }
     if (!isAggregate(node)) return byOutput.includes(node);
     aggregates = true;
     const merge = mergeOf(node, scope, fields);

@@ -11,7 +11,7 @@ import type { Field } from "../../table/types.js";
 import type { BoundQuery } from "../bind.js";
 import type { QueryContext } from "../context.js";
 import { bytesToRead, type PlannedScan, sum } from "../cost.js";
-import type { Goal } from "../prune/planner.js";
+import type { Goal, Planner } from "../prune/planner.js";
 import { rowsIn } from "../prune/row-groups.js";
 import type { Facts } from "./builder.js";
 import { columnOf, covers, type Definition, fieldsOf, rollupSql } from "./definition.js";
@@ -85,11 +85,12 @@ export class RollupPlan {
   }
 
   /** Whether rollups leave so little of these scans that no probe could repay itself. */
-  leavesLittleOf(scans: readonly PlannedScan[]): boolean {
+  leavesLittleOf(scans: readonly PlannedScan[], planner: Planner): boolean {
     const left = scans.map((scan) => this.rolledUp(scan));
     return (
       left.some(({ relation }) => relation.rollup) &&
-      sum(left.map(({ charged }) => rowsIn(charged))) < this.rollups.minRows
+      sum(left.map(({ charged }) => rowsIn(charged))) < this.rollups.minRows &&
+      !planner.isTooLarge(left)
     );
   }
 
@@ -110,11 +111,13 @@ export class RollupPlan {
     const { limits, secret, reopen } = this.context;
     for (const { scan, scope, match, choice } of this.candidates) {
       const read = pruned.find(({ relation }) => relation.standIn === scan.relation.standIn)?.charged ?? [];
+      const paths = new Set(read.map(({ file }) => file.path));
       const facts: Facts = {
         scope,
         relation: scan.relation,
         fields: everyField(scan),
-        tasks: read.filter(({ file }) => file.recordCount >= minFileRows),
+        // As they are looked up: before pruning, which may also take deletes out.
+        tasks: scan.charged.filter(({ file }) => paths.has(file.path) && file.recordCount >= minFileRows),
         variables: scan.rowPolicy?.variables ?? new Map(),
         hashSecret: secret,
         maxBytes: limits.maxScanBytes,

@@ -84,8 +84,8 @@ export class SelectScope {
   }
 
   /** Requires what an expression reads. `take` may claim a part of it first. `inner` names are a subquery's own. */
-  visit(node: Node, take?: (node: Node) => boolean, inner?: readonly string[]): void {
-    if (node === this.source || take?.(node)) return;
+  visit(node: Node, take?: (node: Node, inner?: readonly string[]) => boolean, inner?: readonly string[]): void {
+    if (node === this.source || take?.(node, inner)) return;
     const day = readsOnlyDayOf(node);
     const time = day && this.columnOf(day.time);
     // `x.f()` reads x, and a star or a position may read any column.
