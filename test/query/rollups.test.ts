@@ -2,6 +2,7 @@ import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { basename, dirname } from "node:path";
 import fc from "fast-check";
 import { describe, expect, test, vi } from "vitest";
+import { abortable } from "../../src/async/abort.js";
 import { DuckDbEngine } from "../../src/engine/duckdb/engine.js";
 import { AGGREGATE_FUNCTIONS, AGGREGATE_MACROS, ALLOWED_FUNCTIONS } from "../../src/sql/functions.js";
 import { ancestry } from "../../src/table/table.js";
@@ -295,12 +296,13 @@ describe("a rollup", { timeout: 60_000 }, () => {
 
   test("keeps no query waiting while it is built", async () => {
     const busy = open({ limits: { concurrency: 1 } });
-    let giveUp: (error: Error) => void;
-    busy.engine.export = () => new Promise((_, reject) => (giveUp = reject));
+    // It ends only when the lake closes.
+    const build = vi
+      .spyOn(busy.engine, "export")
+      .mockImplementation((_, __, signal) => abortable(new Promise(() => {}), signal));
     for (const _ of [1, 2]) await busy.query(WIDE);
-    await vi.waitFor(() => expect(giveUp).toBeDefined(), { timeout: 30_000 });
+    await vi.waitFor(() => expect(build).toHaveBeenCalled(), { timeout: 30_000 });
     expect(await busy.rows(asText(WIDE))).toEqual(await expected(WIDE));
-    giveUp(new Error("The test is over."));
   });
 
   test("serves queries that find it at the same moment", async () => {
