@@ -37,7 +37,7 @@ export interface Lakehouse {
   exports(): Promise<ExportFolder>;
   /** Counts over all callers' queries. */
   activity(): Promise<{ readonly running: number; readonly waiting: number; readonly resultHits: number }>;
-  /** Loads the heavy parts and starts an engine worker, so that the first query need not wait for them. */
+  /** Loads the heavy parts and the model, and starts an engine worker, so that the first query need not wait for them. */
   warm(): void;
   close(): Promise<void>;
 }
@@ -68,8 +68,9 @@ export function openLakehouse(config: Config): Lakehouse {
     },
     warm() {
       ready()
-        .then(async ({ engine, catalogs, coverage, currentRules }) => {
+        .then(async ({ engine, catalogs, modelFolder, coverage, currentRules }) => {
           engine.warm();
+          modelFolder.current();
           await Promise.all(catalogs.map((catalog) => catalog.warm?.()));
           const { access } = await currentRules(new AbortController().signal);
           return coverage?.scanLocalFolders(access?.policies);
@@ -172,7 +173,7 @@ async function assemble(config: Config, live: LiveConfig) {
     };
   }
   const closeTags = async () => (await tagFolders)?.close();
-  return { engine, catalogs, contracts, coverage, lake, exportFolder, currentRules, enter, closeTags };
+  return { engine, catalogs, contracts, coverage, lake, modelFolder, exportFolder, currentRules, enter, closeTags };
 }
 
 async function clusterOf({ trino, catalogs, timeZone }: Config): Promise<Cluster | undefined> {
