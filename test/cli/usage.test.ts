@@ -121,11 +121,11 @@ test("usage --sql answers who read a column, and reaches no file", async () => {
   expect(await usage("--sql", `FROM read_text('${config}')`)).toMatchObject({ code: 1, stdout: "" });
 });
 
-test("usage --sql writes no caller's text as a formula, and reads the file that it is given", async () => {
+test("usage --sql writes no caller's text as a formula, and reads the file that it is given past any damage", async () => {
   const folder = temporaryFolder();
   const record = (client: string) =>
     JSON.stringify({ version: 1, time: "2026-01-01T00:00:00Z", tool: "search", outcome: "ok", client });
-  writeFileSync(join(folder, "audit[1].jsonl"), record("=1+1"));
+  writeFileSync(join(folder, "audit[1].jsonl"), `${"\0".repeat(40_000_000)}\n${record("=1+1")}`);
   writeFileSync(join(folder, "audit1.jsonl"), record("another"));
   const { stdout } = await usage(join(folder, "audit[1].jsonl"), "--sql", "SELECT client, -1.5 AS n FROM audit");
   expect(stdout).toBe("client,n\n'=1+1,-1.5\n");

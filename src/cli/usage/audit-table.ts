@@ -1,9 +1,10 @@
-import { createReadStream } from "node:fs";
+import { createReadStream, statSync } from "node:fs";
 import { DuckDBInstance } from "@duckdb/node-api";
 import { escapeGlob } from "../../engine/duckdb/scan/parquet-source.js";
 import { outputColumns } from "../../engine/duckdb/worker/analysis.js";
 import { lock } from "../../engine/duckdb/worker/instance.js";
 import { readPage } from "../../engine/duckdb/worker/page.js";
+import { messageOf } from "../../errors.js";
 import type { QueryResult } from "../../query/result.js";
 import { quoteText } from "../../sql/quote.js";
 
@@ -31,6 +32,7 @@ const FIELDS = {
 type FieldName = keyof typeof FIELDS;
 
 const IS_RECORD = "version = 1 AND time IS NOT NULL AND tool IS NOT NULL AND outcome IS NOT NULL";
+const MAX_RECORD_BYTES = 2 ** 24;
 const PAGE = { maxRows: 1_000_000, maxBytes: 200_000_000, offset: 0, stableOrder: false };
 /** JSON.stringify escapes half of a surrogate pair, and DuckDB refuses it. A caller must not hide a record by sending one. */
 const ESCAPE = /\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)/g;
@@ -61,8 +63,15 @@ export async function openAuditTable(
   let skipped = 0;
   for (const file of files) {
     // A line that is no JSON becomes a row of NULLs.
-    await connection.run(`INSERT INTO audit FROM read_json(${quoteText(escapeGlob(file))}, format = 'newline_delimited',
-      ignore_errors = true, hive_partitioning = false, columns = {${fields.map(([name, type]) => `"${name}": '${type}'`)}})`);
+    const load = (maxLineBytes: number) =>
+      connection.run(`INSERT INTO audit FROM read_json(${quoteText(escapeGlob(file))}, format = 'newline_delimited',
+        ignore_errors = true, hive_partitioning = false, maximum_object_size = ${maxLineBytes},
+        columns = {${fields.map(([name, type]) => `"${name}": '${type}'`)}})`);
+    await load(MAX_RECORD_BYTES).catch((error: unknown) => {
+      // Damage can leave a run of zeros far longer than any record, and DuckDB must hold a line to skip it.
+      if (!messageOf(error).includes("maximum_object_size")) throw error;
+      return load(Math.min(statSync(file).size, 2 ** 31));
+    });
     const { rowsChanged: unread } = await connection.run(`DELETE FROM audit WHERE (${IS_RECORD}) IS NOT TRUE`);
     skipped += unread;
     for await (const line of unread ? mendedLines(file) : []) {
