@@ -236,6 +236,16 @@ describe("under policies", () => {
     }
   });
 
+  // This Trino happens to run conditions in their order, so the errors above would not show the loss of the barrier.
+  test("Trino's plan keeps the caller's conditions away from the scan", async () => {
+    await pair[1].call("run-sql", { sql: "SELECT count(*) FROM tpch.orders WHERE o_custkey <> 7654321" });
+    const ours = "source = 'lakehouse-mcp' AND query LIKE '%7654321%'";
+    const [[sent]] = await askTrino(lake.uri, `SELECT query FROM system.runtime.queries WHERE ${ours}`);
+    const steps = `${await askTrino(lake.uri, `EXPLAIN ${sent}`)}`.split("\n");
+    expect(steps.filter((step) => step.includes("7654321"))).toEqual([expect.not.stringContaining("Scan")]);
+    expect(steps.filter((step) => step.includes("Scan"))).toEqual([expect.stringContaining("tpch.orders")]);
+  });
+
   test.each([
     ["csv", "SELECT * EXCLUDE (map, nest, f, r) FROM edge.mixed ORDER BY id"],
     ["csv", "SELECT l_orderkey, l_linenumber, l_extendedprice, l_comment FROM tpch.lineitem ORDER BY 3 DESC, 1, 2"],
