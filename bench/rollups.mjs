@@ -37,16 +37,17 @@ const FOLLOW_UPS = [
   { metrics: ["spend"], by: ["time:quarter", "visits.region"] },
 ];
 
-async function followUps(warehouse, table) {
+/** With `builtAt`, the rollups are those of that earlier snapshot, and only the first follow-up is asked. */
+async function followUps(warehouse, table, builtAt) {
   const models = mkdtempSync(join(HOME, "model-"));
   writeFileSync(join(models, "shop.yaml"), JSON.stringify(modelOf(table)));
   const server = await ours(warehouse, { "semantic-models": models, cache: { results: "64MB", rollups: true } });
   const duckdb = await bare(`CREATE VIEW ${table} AS FROM '${warehouse}/shop/${table}/data/*.parquet'`);
   const ask = (request) => server.tool("query-metrics", { ...request, max_rows: MAX_ROWS });
   try {
-    for (const request of FIRST) await ask(request);
+    for (const request of FIRST) await ask({ ...request, as_of: builtAt });
     const { ms: buildMs } = await timed(async () => {
-      while ((await ask({ ...FIRST[1], dry_run: true })).scan.files_read > 0) await sleep(PAUSE_MS);
+      while ((await ask({ ...FIRST[1], as_of: builtAt, dry_run: true })).scan.files_read > 0) await sleep(PAUSE_MS);
     });
     const times = [];
     for (const request of FOLLOW_UPS) {
@@ -56,6 +57,7 @@ async function followUps(warehouse, table) {
       await duckdb.query(sql);
       const theirs = await timed(() => duckdb.query(sql));
       requireSame(JSON.stringify(request), mine.value.rows, theirs.value);
+      if (builtAt) return `reads ${mine.value.scan.files_read} of ${mine.value.scan.files_total} files`;
       console.error(millis(mine.ms), millis(theirs.ms), JSON.stringify(mine.value.scan));
       times.push([mine.ms, theirs.ms]);
     }
@@ -68,12 +70,14 @@ async function followUps(warehouse, table) {
   }
 }
 
-export async function rollups({ only = [1, 2] }) {
+export async function rollups({ only = [1, 2, 3, 4] }) {
   const sizes = [
     ["follow-up metric questions on 12 million rows", "visits"],
-    ["the same on 120 million", "more_visits"],
+    ["the same on 120 million, in as many files", "busier_visits"],
+    ["the same on 120 million, in ten times as many files", "more_visits"],
+    ["the same after one more file is committed", "grown_visits", "before"],
   ].filter((_, index) => only.includes(index + 1));
   const lines = [];
-  for (const [work, table] of sizes) lines.push([work, "warm bare DuckDB", await followUps(remoteLake(), table)]);
+  for (const [work, ...table] of sizes) lines.push([work, "warm bare DuckDB", await followUps(remoteLake(), ...table)]);
   return lines;
 }

@@ -1,7 +1,9 @@
-"""Writes the namespace shop, about 550 MB, in the shapes that make a remote lake slow to read.
+"""Writes the namespace shop, in the shapes that make a remote lake slow to read.
 
 visits: two years in time order, a file a month and ten row groups a file. orders: a partition a day, by a key of the table
 calendar. taps: the 2,000 small files of a streaming writer. more_visits: ten times the files of visits, as links to them.
+grown_visits: the files of visits, the last in a commit of its own after the tag `before`.
+busier_visits: as many files as visits, with each row ten times and without the widest columns.
 
 Usage: remote.py WAREHOUSE
 """
@@ -67,6 +69,13 @@ def create(name: str, contents: Iterable[pa.Table | Path], partition_by: str | N
 visits = create("visits", parts(VISITS, MONTHS, VISITS_A_MONTH))
 # The newest month stays one file, so that the newest rows are the same in both tables.
 create("more_visits", [visits[number % (MONTHS - 1)] for number in range(10 * MONTHS - 1)] + visits[-1:])
+narrow = ["id", "seen_at", "site", "region", "device", "spent"]
+create("busier_visits", (pa.concat_tables([pq.read_table(file, columns=narrow)] * 10) for file in visits))
+create("grown_visits", visits[:-1])
+grown, newest = catalog.load_table("shop.grown_visits"), warehouse / "shop/grown_visits/data" / visits[-1].name
+grown.manage_snapshots().create_tag(grown.current_snapshot().snapshot_id, "before").commit()
+os.link(visits[-1], newest)
+grown.add_files([newest.as_uri()])
 create("calendar", parts(CALENDAR, 1, DAYS))
 create("orders", parts(ORDERS, DAYS, ORDERS_A_DAY), "day_key")
 create("taps", parts(TAPS, SMALL_FILES, TAPS_A_FILE))
