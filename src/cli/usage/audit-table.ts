@@ -70,7 +70,7 @@ export async function openAuditTable(
     await load(MAX_RECORD_BYTES).catch((error: unknown) => {
       // Damage can leave a run of zeros far longer than any record, and DuckDB must hold a line to skip it.
       if (!messageOf(error).includes("maximum_object_size")) throw error;
-      return load(Math.min(statSync(file).size, 2 ** 31));
+      return load(Math.min(statSync(file).size + MAX_RECORD_BYTES, 2 ** 31));
     });
     const { rowsChanged: unread } = await connection.run(`DELETE FROM audit WHERE (${IS_RECORD}) IS NOT TRUE`);
     skipped += unread;
