@@ -213,8 +213,7 @@ describe("under policies", () => {
   test.each([
     "s IN principal('words') OR NOT list_contains(principal('none'), s) AND f > principal('least')",
     "mixed.i = principal('digits') OR dt < principal('day') AND nest.City = 'x'",
-    // It fails where i is 0, which hides the row.
-    "100 % i = 0 AND tz < now()",
+    "i % 2 = 0 AND tz < now() - INTERVAL 1 DAY",
   ])("the filter %s leaves the same rows", async (rows) => {
     const servers = await pairUnder([{ on: "lake.edge.mixed", rows }]);
     await expectSame("run-sql", { sql: "SELECT id, s FROM edge.mixed ORDER BY id" }, servers);

@@ -97,6 +97,31 @@ describe("routing", () => {
     expect(requests[0]?.body).not.toMatch(/customer_id|status|sha256|unused/);
   });
 
+  test.each([
+    "id % 7 <> 0 AND id // 2 > 1 AND id / 0 > 1",
+    "ordered_at::DATE < current_date + INTERVAL 100 YEAR AND id::VARCHAR <> '-1' AND id > -(1 + 2)",
+    "id <> '9223372036854775807' AND total <> '99999999.99'",
+  ])("the filter %s cannot fail on a row, so it is sent", async (rows) => {
+    const { uri } = await mockTrino();
+    expect((await ask(uri, { ...under({ rows }), dryRun: true })).scan).toEqual({ engine: "trino" });
+  });
+
+  test.each([
+    "id = 1 OR 100 % (id - 1) = 0",
+    "id = 1 OR id % 0 = 0",
+    "id * id > 0",
+    "abs(id) > 0",
+    "id = 1 OR total::DECIMAL(2, 1) > 0",
+    "ordered_at + INTERVAL 30 DAY > now()",
+    "id = 1 OR id = '9223372036854775808'",
+    `id = 1 OR total = '${"9".repeat(30)}'`,
+  ])("the filter %s can fail on a row, which hides it, so it stays", async (rows) => {
+    const { uri } = await mockTrino();
+    const { scan, notices } = await ask(uri, { ...under({ rows }), dryRun: true });
+    expect(scan).toEqual({ engine: "duckdb" });
+    expect(notices.join()).toContain("because of the row filter on lake.sales.orders.");
+  });
+
   test.each<[string, Options]>([
     ["the row filter on lake.sales.orders.", under({ rows: "md5(status) > '3'" })],
     ["the row filter on lake.sales.orders.", under({ rows: "CASE WHEN id = 3 THEN error('no') ELSE true END" })],

@@ -91,10 +91,21 @@ export function parsed(text: string, type: Type): Term {
   if (type.kind === "double" && /^nan$/i.test(text)) return { sql: "nan()", type };
   if (type.kind === "double" && /^-?inf(inity)?$/i.test(text))
     return { sql: `(${text[0] === "-" ? "-" : ""}infinity())`, type };
-  if (isInteger(type) && /^-?\d+$/.test(text)) return number(text);
+  if (isInteger(type) && /^-?\d+$/.test(text)) return numberWithin(text, type);
   if (type.kind === "double" && /^-?\d+(\.\d+)?$/.test(text)) return cast(trinoText(text), DOUBLE);
-  if (type.kind === "decimal" && /^-?\d+(\.\d+)?$/.test(text)) return number(text);
+  if (type.kind === "decimal" && /^-?\d+(\.\d+)?$/.test(text)) return numberWithin(text, type);
   return refuse(`this spelling of a ${duckDbType(type)}`);
+}
+
+/** DuckDB fails on text that does not fit its type, even in a term of an OR that Trino would pass over. */
+function numberWithin(text: string, type: Type): Term {
+  const term = number(text);
+  const value = term.integer ?? 0n;
+  const fits =
+    type.kind === "decimal"
+      ? Math.abs(Number(text)) + 10 ** -type.scale / 2 < 10 ** (type.precision - type.scale)
+      : BigInt.asIntN(type.kind === "int" ? 32 : type.kind === "long" ? 64 : 128, value) === value;
+  return fits ? term : refuse(`a number too large for ${duckDbType(type)}`);
 }
 
 const UNITS = {

@@ -1,13 +1,17 @@
 import { foldName } from "../../../sql/quote.js";
+import { descendants, type Node, textsAt } from "../../../sql/tree.js";
 import type { Filter } from "../../../table/filter.js";
 import type { Field } from "../../../table/types.js";
 import type { Relation, RowCondition } from "../../engine.js";
 import { convert } from "./casts.js";
-import { condition } from "./expression.js";
+import { argumentsOf, condition, expression, nameOf } from "./expression.js";
 import { requireKnownSyntax } from "./known-syntax.js";
 import { columnValue } from "./literals.js";
-import type { PrintScope } from "./scope.js";
-import { hasTrinoType, opaque, refuse, sqlOf, type Term, Unportable, VARCHAR } from "./term.js";
+import { type PrintScope, resolveColumn } from "./scope.js";
+import { hasTrinoType, isExact, opaque, refuse, sqlOf, type Term, Unportable, VARCHAR } from "./term.js";
+
+/** Not `/`, which divides as floats. */
+const CHECKED_ARITHMETIC = new Set(["+", "-", "*", "//", "%", "abs"]);
 
 /** The printer's own words would tell the caller about a policy's columns and types. */
 export function unlessUnportable<T>(what: string, print: () => T): T {
@@ -47,11 +51,13 @@ export function visibleRows(
       type: field.type,
     }));
     trees().forEach(requireKnownSyntax);
+    const rows = { ...scope, columns };
     const sql = trees()
-      .map((tree) => condition(tree, { ...scope, columns }))
+      .map((tree) => condition(tree, rows))
       .join(" AND ");
-    // A row on which the filter fails is hidden, but Trino's `try` does not catch `fail`.
-    if (!sql || sql.includes("fail(")) refuse("this filter");
+    const nodes = trees().flatMap((tree) => descendants(tree));
+    // Trino's `try` does not catch `fail`.
+    if (!sql || sql.includes("fail(") || nodes.some((node) => mayFailOnRow(node, rows))) refuse("this filter");
     return [`try(${sql})`, filterSql(publicFilter, version.schema.fields, stored)];
   });
   const names = values.map(scope.newName);
@@ -61,6 +67,24 @@ export function visibleRows(
     `FROM (SELECT ${values.join(", ")}, ${isVisible} ${from} WHERE ${skipping}) ` +
     `AS ${scope.newName()}(${names.join(", ")}, ${visible}) WHERE ${visible}`
   );
+}
+
+/**
+ * A row on which a filter fails is hidden, and the engines fail on different rows. They overflow at different values, and
+ * only Trino passes over the rest of an OR once a term holds.
+ */
+function mayFailOnRow(node: Node, scope: PrintScope): boolean {
+  const name = node.class === "FUNCTION" ? nameOf(node) : "";
+  if (node.class !== "CAST" && !CHECKED_ARITHMETIC.has(name)) return false;
+  if (
+    !descendants(node).some(
+      (each) => each.class === "COLUMN_REF" && resolveColumn(textsAt(each, "column_names"), scope),
+    )
+  )
+    return false;
+  if (node.class === "CAST") return isExact(expression(node, scope).type);
+  const divisor = name === "%" || name === "//" ? expression(argumentsOf(node)[1], scope).integer : undefined;
+  return divisor === undefined || divisor < 1n;
 }
 
 /** It only lets Trino skip files, so a term that has no plain form there is left out. */
