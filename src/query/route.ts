@@ -18,7 +18,11 @@ export interface Route {
 export function routeOf(prepared: Prepared, request: QueryRequest, context: QueryContext): Route {
   const { cluster, call } = context;
   if (!cluster || prepared.cost.bytes <= cluster.aboveBytes) return embedded(prepared, context);
-  const engine = cluster.engineFor(call);
+  // The cluster counts splits, which follow the number and size of files, those of hidden rows too.
+  const isRestricted = prepared.scans.some(({ table }) => table.restricted);
+  const engine = cluster.engineFor(
+    isRestricted ? { ...call, progress: () => call.progress("Waiting for Trino") } : call,
+  );
   const obstacle =
     prepared.scans.map((scan) => obstacleAt(scan, cluster)).find(Boolean) ??
     (prepared.failure && "a view's row filter") ??

@@ -122,6 +122,15 @@ describe("routing", () => {
     expect(notices.join()).toContain("because of the row filter on lake.sales.orders.");
   });
 
+  test("progress counts no splits for a caller whom a policy binds, since they tell of hidden files", async () => {
+    for (const policy of [{ rows: "length(tenant) = 1" }, { columns: { status: "redact" } }]) {
+      const { uri } = await mockTrino({ more: true }, { data: "[[1]]" });
+      const progress = vi.fn();
+      await ask(uri, { ...under(policy), call: { progress } });
+      expect(progress.mock.calls.flat().filter((text) => text.includes("Trino"))).toEqual(["Waiting for Trino"]);
+    }
+  });
+
   test.each<[string, Options]>([
     ["the row filter on lake.sales.orders.", under({ rows: "md5(status) > '3'" })],
     ["the row filter on lake.sales.orders.", under({ rows: "CASE WHEN id = 3 THEN error('no') ELSE true END" })],
