@@ -220,6 +220,23 @@ describe("under policies", () => {
     await Promise.all(servers.map(({ client }) => client.close()));
   });
 
+  test("a filter reads the member of a struct that is named as its table, not the column of that name", async () => {
+    await askTrino(
+      lake.uri,
+      `CREATE TABLE iceberg.edge.address (id integer, city varchar, address row(city varchar))
+        WITH (location = 's3://warehouse/edge/address')`,
+    );
+    await askTrino(lake.uri, "INSERT INTO iceberg.edge.address VALUES (1, 'b', ROW('a')), (2, 'a', ROW('b'))");
+    for (const server of await pairUnder([{ on: "lake.edge.address", rows: "address['city'] = 'a'" }])) {
+      const { data } = await server.call("run-sql", { sql: "SELECT id FROM edge.address" });
+      expect(data).toMatchObject({
+        rows: [[1]],
+        notices: expect.not.arrayContaining([expect.stringContaining("Trino")]),
+      });
+      await server.client.close();
+    }
+  });
+
   test("hidden rows cause no error and change no answer", async () => {
     for (const sql of PAY_TWINS) await askTrino(lake.uri, sql);
     const policies = ["calm", "poisoned"].map((twin) => ({ on: `lake.edge.${twin}`, rows: "length(tenant) = 1" }));

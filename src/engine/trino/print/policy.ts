@@ -62,9 +62,10 @@ export function visibleRows(
   });
   const names = values.map(scope.newName);
   const visible = scope.newName();
+  // Without an alias, Trino takes `"address"."city"` for a column of the table `address`, though a struct has that name.
   return (
     `SELECT ${names.map((name) => opaque(name, visible)).join(", ")} ` +
-    `FROM (SELECT ${values.join(", ")}, ${isVisible} ${from} WHERE ${skipping}) ` +
+    `FROM (SELECT ${values.join(", ")}, ${isVisible} ${from} AS "$stored" WHERE ${skipping}) ` +
     `AS ${scope.newName()}(${names.join(", ")}, ${visible}) WHERE ${visible}`
   );
 }
