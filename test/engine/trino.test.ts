@@ -10,6 +10,7 @@ import { Lake } from "../../src/query/lake.js";
 import { errorOf } from "../support/lake.js";
 import { mockTrino } from "../support/mock-trino.js";
 import { temporaryFolder } from "../support/warehouse.js";
+import { column, writeTable } from "./disk-table.js";
 
 const warehouse = fileURLToPath(new URL("../../demo/warehouse", import.meta.url));
 const folder = temporaryFolder();
@@ -160,6 +161,31 @@ describe("routing", () => {
     const { scan, notices } = await ask(uri, options);
     expect([scan.engine, requests]).toEqual(["duckdb", []]);
     expect(notices.join()).toContain(reason);
+  });
+
+  test("a filter on a column that imported files held before the table did is not judged on NULLs", async () => {
+    const fields = [column(1, "id", "int"), column(2, "secret", "boolean")];
+    const mapping = fields.map(({ id, name }) => ({ "field-id": id, names: [name] }));
+    const imported = temporaryFolder();
+    await writeTable(imported, "notes", {
+      fields,
+      commits: [{ files: [{ rows: "FROM (VALUES (1, false), (2, true)) AS v(id, secret)", ids: "{}" }] }],
+      metadata: {
+        "format-version": 2,
+        schemas: [fields.slice(0, 1), fields].map((each, id) => ({ "schema-id": id, fields: each })),
+        "current-schema-id": 1,
+        properties: { "schema.name-mapping.default": JSON.stringify(mapping) },
+      },
+    });
+    const settings = {
+      catalogs: { lake: { type: "folder", warehouse: imported } },
+      access: { principals: { ana: {} }, policies: [{ on: "lake.test.notes", rows: "NOT coalesce(secret, false)" }] },
+    };
+    const { uri } = await mockTrino();
+    expect(await ask(uri, { settings, sql: "SELECT id FROM test.notes" })).toMatchObject({
+      rows: [[1]],
+      scan: { engine: "duckdb" },
+    });
   });
 
   test("a query that can neither go nor stay is told both reasons", async () => {

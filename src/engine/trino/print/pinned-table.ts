@@ -67,7 +67,9 @@ export function pinnedTable(
     if (!isReadable(field)) refuse(`the type of ${field.name}`);
     const [same, then] = [unchanged(field), storedAs(field)];
     if (same) return same;
-    if (childrenOf(field.type).length) refuse(`${field.name}, which has changed since the snapshot`);
+    // Imported files can hold a column before the table has it, and Trino could not name that at this snapshot.
+    const mayBeInFiles = snapshot && !then && relation.source.nameMapping?.some(({ fieldId }) => fieldId === field.id);
+    if (childrenOf(field.type).length || mayBeInFiles) refuse(`${field.name}, which has changed since the snapshot`);
     return cast(then && snapshot ? columnOf(then) : "NULL", field.type).sql;
   };
   const values = fields.map((shown) => {
