@@ -87,7 +87,7 @@ describe("routing", () => {
 
   test("a policy goes with the query, less what is hidden or hashed, and only public conditions reach the files", async () => {
     const { uri, requests } = await mockTrino({ data: "[[1]]" });
-    const policy = under({ rows: "tenant = principal('tenant')", columns: { customer_id: "hash", status: "hide" } });
+    const policy = under({ rows: "tenant <> principal('tenant')", columns: { customer_id: "hash", status: "hide" } });
     const sql =
       "SELECT * EXCLUDE (customer_id) FROM (SELECT id, customer_id FROM sales.orders WHERE total > 7654 AND ordered_at >= '2026-02-03')";
     expect((await ask(uri, { ...policy, sql })).scan).toEqual({ engine: "trino" });
