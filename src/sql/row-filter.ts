@@ -34,6 +34,9 @@ export async function parseRowFilter(text: string, analyzer: Analyzer, signal: A
   const nodes = descendants(condition);
   if (nodes.some(isNotRowLocal))
     throw invalid("it may not hold a subquery, a star, an aggregate, a window or a random value");
+  // A filter runs inside TRY, in which DuckDB allows no `error`.
+  if (nodes.some((node) => isCall(node) && functionName(node) === "error"))
+    throw invalid("it may not call error(). Write false to hide a row");
   const calls = nodes.filter((node) => isCall(node) && functionName(node) === "principal");
   const attributes = calls.map(attributeNamedBy);
   for (const call of calls) nameCall(call, "lower");

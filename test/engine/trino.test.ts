@@ -134,7 +134,6 @@ describe("routing", () => {
 
   test.each<[string, Options]>([
     ["the row filter on lake.sales.orders.", under({ rows: "md5(status) > '3'" })],
-    ["the row filter on lake.sales.orders.", under({ rows: "CASE WHEN id = 3 THEN error('no') ELSE true END" })],
     ["the mask on id.", under({ columns: { id: "hash" } })],
     ["your own identity", { perUser: true }],
     ["not in trino.catalogs", { trino: { catalogs: {} } }],
@@ -186,6 +185,13 @@ describe("routing", () => {
       rows: [[1]],
       scan: { engine: "duckdb" },
     });
+  });
+
+  test("a filter that calls error() is refused, since neither engine could hide the row", async () => {
+    const { uri, requests } = await mockTrino();
+    const policy = under({ rows: "CASE WHEN id = 3 THEN error('no') ELSE true END" });
+    expect(await errorOf(ask(uri, policy))).toMatch(/^DENIED.*row filter is not valid/);
+    expect(requests).toEqual([]);
   });
 
   test("a query that can neither go nor stay is told both reasons", async () => {

@@ -56,8 +56,7 @@ export function visibleRows(
       .map((tree) => condition(tree, rows))
       .join(" AND ");
     const nodes = trees().flatMap((tree) => descendants(tree));
-    // Trino's `try` does not catch `fail`.
-    if (!sql || sql.includes("fail(") || nodes.some((node) => mayFailOnRow(node, rows))) refuse("this filter");
+    if (!sql || nodes.some((node) => mayFailOnRow(node, rows))) refuse("this filter");
     return [`try(${sql})`, filterSql(publicFilter, version.schema.fields, stored)];
   });
   const names = values.map(scope.newName);
