@@ -1,5 +1,5 @@
 // An agent's follow-up questions about one large table, none of them asked before, once rollups have been built.
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { geometricMean, millis, ratio, requireSame, timed } from "./measure.mjs";
@@ -7,6 +7,7 @@ import { HOME, remoteLake } from "./setup.mjs";
 import { bare, MAX_ROWS, ours } from "./sides.mjs";
 
 const PAUSE_MS = 300;
+const QUIET_MS = 4000;
 const MEASURES = { spend: "sum(visits.spent)", visit_count: "count(visits.id)", mean_spend: "avg(visits.spent)" };
 const modelOf = (table) => ({
   name: "shop",
@@ -37,6 +38,18 @@ const FOLLOW_UPS = [
   { metrics: ["spend"], by: ["time:quarter", "visits.region"] },
 ];
 
+/** How long files went on appearing in the folder. */
+async function untilUnchanged(folder) {
+  const start = performance.now();
+  let [count, changed] = [0, start];
+  while (performance.now() - changed < QUIET_MS) {
+    await sleep(PAUSE_MS);
+    const now = readdirSync(folder, { recursive: true }).length;
+    if (now !== count) [count, changed] = [now, performance.now()];
+  }
+  return changed - start;
+}
+
 /** With `builtAt`, the rollups are those of that earlier snapshot, and only the first follow-up is asked. */
 async function followUps(warehouse, table, builtAt) {
   const models = mkdtempSync(join(HOME, "model-"));
@@ -46,9 +59,7 @@ async function followUps(warehouse, table, builtAt) {
   const ask = (request) => server.tool("query-metrics", { ...request, max_rows: MAX_ROWS });
   try {
     for (const request of FIRST) await ask({ ...request, as_of: builtAt });
-    const { ms: buildMs } = await timed(async () => {
-      while ((await ask({ ...FIRST[1], as_of: builtAt, dry_run: true })).scan.files_read > 0) await sleep(PAUSE_MS);
-    });
+    const buildMs = await untilUnchanged(join(server.folder, "cache"));
     const times = [];
     for (const request of FOLLOW_UPS) {
       await sleep(PAUSE_MS);

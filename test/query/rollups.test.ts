@@ -267,6 +267,49 @@ describe("a rollup", { timeout: 60_000 }, () => {
     expect(result.scan.files_rolled_up).toBe(serves ? 4 : undefined);
   });
 
+  test("gives narrower ones, which read no data and are merged in its place", async () => {
+    const narrowing = open({}, { path: temporaryFolder() });
+    const { run, export: write } = narrowing.engine;
+    const [read, merged] = [[], []];
+    narrowing.engine.export = (query, ...rest) => {
+      read.push(...query.relations.flatMap(({ tasks }) => tasks.map(({ file }) => file.path)));
+      return write.call(narrowing.engine, query, ...rest);
+    };
+    narrowing.engine.run = (query, ...rest) => {
+      merged.push(query.relations.flatMap(({ rollup }) => rollup?.files ?? []));
+      return run.call(narrowing.engine, query, ...rest);
+    };
+    const totals = "sum(amount) AS a, count(kind) AS b, min(seen) AS c, max(amount) AS d, avg(units) AS e";
+    const by = (keys: string) => `SELECT ${keys}, ${totals} FROM sales GROUP BY ALL`;
+    await warm(narrowing, by("paid::DATE AS day, shop, units"), { asOf: "2" });
+    await narrowing.built();
+    // After a commit, a narrow question fills the wide rollup too.
+    await warm(narrowing, by("shop"));
+    await narrowing.built();
+
+    for (const keys of [
+      "paid::DATE AS day, shop, units",
+      "paid::DATE AS day, shop",
+      "shop, units",
+      "paid::DATE AS day, units",
+    ]) {
+      const { rows, scan } = await narrowing.query(asText(by(keys)));
+      expect([rows, scan.files_read], keys).toEqual([await expected(by(keys)), 0]);
+    }
+    const rowsMerged = async (files: string[]) =>
+      (
+        await bare.runAndReadAll(
+          `SELECT count(*)::INT FROM read_parquet(${JSON.stringify(files).replaceAll('"', "'")})`,
+        )
+      ).getRows();
+    const [wide, byDayAndShop] = merged.slice(-4);
+    // Four shops and eleven values of units in each of four files, on two or three days.
+    expect((await rowsMerged(wide))[0][0]).toBeGreaterThan(4 * 11 * 4);
+    expect((await rowsMerged(byDayAndShop))[0][0]).toBeLessThanOrEqual(4 * 4 * 4);
+    expect(read.toSorted()).toEqual([...new Set(read)].sort());
+    expect(read).toHaveLength(4);
+  });
+
   test("brings a question under max-scan", async () => {
     const limited = open({ limits: { "max-scan": "1KB" } }, { path });
     expect(await limited.rows(asText(WIDE))).toEqual(await expected(WIDE));

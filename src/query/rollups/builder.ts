@@ -1,15 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { LRUCache } from "lru-cache";
-import type { Exporter, PlannedQuery, Relation } from "../../engine/engine.js";
-import { hasCode } from "../../errors.js";
+import type { Exporter } from "../../engine/engine.js";
 import { log } from "../../log.js";
 import type { Analyzer } from "../../sql/analyzer.js";
-import { EVERY_ROW } from "../../table/filter.js";
-import type { ScanTask } from "../../table/scan-task.js";
-import type { TableFiles } from "../../table/table-files.js";
-import type { Field } from "../../table/types.js";
-import { columnOf, type Definition, define, digestOf, fieldsOf, type Need, rollupSql, unionOf } from "./definition.js";
-import { contentOf, keyMaker, type RollupStore } from "./store.js";
+import { Build, type BuildParts, type Facts } from "./build.js";
+import { type Definition, define, digestOf, type Need, unionOf } from "./definition.js";
 
 const MAX_WAITING_JOBS = 32;
 const JOB_MS = 10 * 60_000;
@@ -20,27 +15,10 @@ const IDLE_POLL_MS = 20;
 const REMEMBERED_NEEDS = 8;
 const RETRY_AFTER_MS = 10 * 60_000;
 
-export interface BuilderParts {
-  readonly store: RollupStore;
+export interface BuilderParts extends Pick<BuildParts, "store" | "minRows" | "minReduction"> {
   /** Its workers must yield the processor to all others. It is closed whenever nothing is left to build. */
   openEngine(): Exporter & Analyzer & { close(): Promise<void> };
   isIdle(): boolean;
-  /** A rollup is kept if its data file has at least this many times its rows. */
-  readonly minReduction: number;
-}
-
-/** The facts of one authorised query, as its caller may see them. */
-export interface Facts extends Pick<PlannedQuery, "variables" | "hashSecret"> {
-  readonly scope: string;
-  readonly relation: Relation;
-  /** Every column that the caller may see, and not only those of this query. */
-  readonly fields: readonly Field[];
-  readonly tasks: readonly ScanTask[];
-  /** One question may cause no more to be read than it may read itself. */
-  readonly maxBytes: number;
-  bytesToRead(relation: Relation, tasks: readonly ScanTask[]): number;
-  /** The table's files as the same caller, for work that outlives the call. */
-  reopen(signal: AbortSignal): Promise<TableFiles | undefined>;
 }
 
 type Engine = ReturnType<BuilderParts["openEngine"]>;
@@ -125,58 +103,8 @@ export class RollupBuilder {
     while (!this.parts.isIdle() && performance.now() < until && !this.closing.signal.aborted);
   }
 
-  /** False when the rollup of the largest file is not worth keeping, and then no other is tried. */
   private async build(facts: Facts, definition: Definition, engine: Engine, signal: AbortSignal): Promise<boolean> {
-    const { store, minReduction } = this.parts;
-    const { scope, variables, hashSecret } = facts;
-    const fields = fieldsOf(definition, facts.fields);
-    const files = fields && (await facts.reopen(signal));
-    if (!fields) return false;
-    if (files?.cacheKey("") !== facts.relation.source.files.cacheKey(""))
-      throw new Error("The table has been replaced.");
-    const whole: Relation = {
-      ...facts.relation,
-      source: { ...facts.relation.source, files },
-      fields: fields.length ? fields : facts.relation.fields,
-      columns: new Set(fields.map(({ id }) => id)),
-      filter: EVERY_ROW,
-      derivedFilter: undefined,
-      summary: undefined,
-      isolation: "barrier",
-    };
-    const keyOf = keyMaker(scope, definition, fields, whole);
-    const select = rollupSql(definition, fields, whole.standIn, { stored: true });
-    const names = [...definition.keys.map(columnOf), ...definition.measures.map(({ name }) => name)];
-
-    async function write(task: ScanTask, path: string): Promise<number | undefined> {
-      const most = Math.floor(task.file.recordCount / minReduction);
-      const statement = { sql: `${select} LIMIT ${most + 1}`, query: {} };
-      const query = { statement, columns: [], relations: [{ ...whole, tasks: [task] }], variables, hashSecret };
-      const written = await engine.export(query, { format: "parquet", path, names }, signal).catch((error) => {
-        // A measure may fail on a row that no question asks about.
-        if (hasCode(error, "QUERY_FAILED", "LIMIT_EXCEEDED") && error.reason !== "worker-stopped") return undefined;
-        throw error;
-      });
-      return written && written.rows <= most ? written.rows : undefined;
-    }
-
-    let [bytesLeft, room, largest] = [facts.maxBytes, store.maxBytes, 0];
-    let isListed = (await store.definitions(scope)).some((each) => digestOf(each) === digestOf(definition));
-    for (const each of facts.tasks.toSorted((a, b) => b.file.recordCount - a.file.recordCount)) {
-      const task = { ...each, rowGroups: undefined };
-      const key = keyOf(task, await contentOf(task, whole));
-      const found = await store.find(key);
-      const bytes = found ? 0 : facts.bytesToRead(whole, [task]);
-      if (bytes > bytesLeft || (!found && largest > room)) continue;
-      bytesLeft -= bytes;
-      if (!found) await this.standBack();
-      const rollup = found ?? (await store.add(key, (path) => write(task, path)));
-      if (rollup !== "not-kept") [room, largest] = [room - rollup.bytes, Math.max(largest, rollup.bytes)];
-      if (isListed) continue;
-      if (rollup === "not-kept") return false;
-      await store.addDefinition(scope, definition);
-      isListed = true;
-    }
-    return isListed;
+    const build = await Build.open(facts, { ...this.parts, engine, signal, standBack: () => this.standBack() });
+    return build.run(definition);
   }
 }

@@ -2,9 +2,8 @@ import { createHash } from "node:crypto";
 import { inspect } from "node:util";
 import { z } from "zod";
 import type { Analyzer } from "../../sql/analyzer.js";
-import { sqlType, withSqlNames } from "../../sql/column-types.js";
+import { sqlType } from "../../sql/column-types.js";
 import { printQuery } from "../../sql/parse.js";
-import { quoteName } from "../../sql/quote.js";
 import { descendants, type Node, selectOf, textsAt } from "../../sql/tree.js";
 import type { Field } from "../../table/types.js";
 
@@ -46,6 +45,7 @@ export const definitionSchema = z.object({
   measures: z.array(
     z.object({
       name: z.string(),
+      kind: z.enum(["sum", "count", "min", "max"]),
       sql: z.string(),
       storedAs: z.string(),
       operandType: z.string(),
@@ -113,6 +113,11 @@ export function covers(definition: Definition, { keys, measures }: Need): boolea
   return measures.every(hasMeasure) && keys.every(hasKey);
 }
 
+/** Whether the narrower rollup can be made from the wider one. */
+export const holds = (wider: Definition, { keys, measures }: Definition): boolean =>
+  keys.every(({ identity, byDay }) => wider.keys.some((key) => key.identity === identity && (byDay || !key.byDay))) &&
+  measures.every(({ name }) => wider.measures.some((each) => each.name === name));
+
 /** The columns that it reads. Undefined when one of them is gone from these, or has changed. */
 export function fieldsOf({ keys, measures }: Definition, fields: readonly Field[]): Field[] | undefined {
   const wanted = new Map(
@@ -141,6 +146,7 @@ export async function define(need: Need, analyzer: Analyzer, signal: AbortSignal
     const sql = `${kind}(${value})${filter ? ` FILTER (${await print(filter)})` : ""}`;
     measures.push({
       name,
+      kind,
       sql,
       storedAs,
       operandType,
@@ -166,26 +172,4 @@ function storedType({ kind, mayBeFloat }: Measure, operandType: string): string 
   const scale = scaleOf(operandType);
   if (scale === undefined) return mayBeFloat && operandType === "DOUBLE" ? operandType : undefined;
   return WHOLE_NUMBER.test(operandType) ? "BIGINT" : `DECIMAL(${scale > MAX_NARROW_SCALE ? 38 : 18},${scale})`;
-}
-
-/** A rollup's rows: its keys and then its measures, over the rows of `from`, whose columns are `fields`. */
-export function rollupSql(
-  { keys, measures }: Definition,
-  fields: readonly Field[],
-  from: string,
-  { stored = false } = {},
-): string {
-  const renamed = withSqlNames(fields).map((field) => `${quoteName(field.name)} AS ${columnOf(field)}`);
-  const groups = keys.flatMap((key) => {
-    const column = `facts.${columnOf(key)}`;
-    const day = `CAST(${column} AS DATE)`;
-    // Where clocks go back over midnight, a day starts twice, and a comparison with its date means only one of them.
-    return key.byDay ? [day, `${column} >= CAST(${day} AS ${key.type})`] : [column];
-  });
-  const values = [
-    ...keys.map((key) => `${key.byDay ? "min" : ""}(facts.${columnOf(key)}) AS ${columnOf(key)}`),
-    ...measures.map(({ name, sql, storedAs }) => `${stored ? `CAST(${sql} AS ${storedAs})` : sql} AS ${name}`),
-  ];
-  return `SELECT ${values.join(", ")} FROM (SELECT ${renamed.join(", ") || 1} FROM ${from}) AS facts
-    GROUP BY ${groups.join(", ") || "()"} HAVING count(*) > 0`;
 }

@@ -1,10 +1,7 @@
 import { effectiveMasks, visibleFields } from "../../access/masks.js";
 import { mapConcurrently } from "../../async/concurrency.js";
-import type { Relation } from "../../engine/engine.js";
 import { isRandom } from "../../engine/result-cache.js";
-import { withSqlNames } from "../../sql/column-types.js";
 import { type ParsedQuery, printQuery } from "../../sql/parse.js";
-import { quoteName } from "../../sql/quote.js";
 import { cloneNode } from "../../sql/tree.js";
 import type { ScanTask } from "../../table/scan-task.js";
 import type { Field } from "../../table/types.js";
@@ -13,10 +10,11 @@ import type { QueryContext } from "../context.js";
 import { bytesToRead, type PlannedScan, sum } from "../cost.js";
 import type { Goal, Planner } from "../prune/planner.js";
 import { rowsIn } from "../prune/row-groups.js";
-import type { Facts } from "./builder.js";
-import { columnOf, covers, type Definition, fieldsOf, rollupSql } from "./definition.js";
+import type { Facts } from "./build.js";
+import { covers, type Definition, fieldsOf } from "./definition.js";
 import { type Match, matchOf } from "./match.js";
 import { rewrite } from "./merge.js";
+import { rollupRelation } from "./rollup-sql.js";
 import type { Rollups } from "./service.js";
 import { contentOf, type FileRollup, keyMaker, scopeOf } from "./store.js";
 
@@ -142,16 +140,7 @@ export class RollupPlan {
     const partials = charged.flatMap(({ file }) => choice?.partials.get(file.path) ?? []);
     if (!match || !choice || !partials.length || relation.partial) return scan;
     const lacking = (tasks: readonly ScanTask[]) => tasks.filter(({ file }) => !choice.partials.has(file.path));
-    const definition = narrowed(choice.definition, match);
-    const named = withSqlNames(relation.fields);
-    const measures = definition.measures.map(({ name }) => name);
-    const keys = definition.keys.map((key) => ({ ...key, name: named.find(({ id }) => id === key.id)?.name ?? "" }));
-    const rollup: Relation["rollup"] = {
-      files: partials.map(({ path }) => path),
-      stored: [...keys.map(columnOf), ...measures],
-      shown: [...keys.map((key) => `CAST(${columnOf(key)} AS ${key.type}) AS ${quoteName(key.name)}`), ...measures],
-      over: (rows) => rollupSql(definition, named, `(${rows})`),
-    };
+    const rollup = rollupRelation(narrowed(choice.definition, match), relation.fields, partials);
     return { ...scan, charged: lacking(charged), relation: { ...relation, tasks: lacking(relation.tasks), rollup } };
   }
 }
@@ -190,7 +179,7 @@ async function choose(
   ]);
 
   let best: (Choice & { readonly rows: number }) | undefined;
-  for (const definition of covering.sort((a, b) => a.keys.length - b.keys.length)) {
+  for (const definition of covering) {
     const fields = fieldsOf(definition, everyField(scan));
     if (!fields) continue;
     const keyOf = keyMaker(scope, definition, fields, relation);

@@ -11,13 +11,14 @@ import type { Field } from "../../table/types.js";
 import { type Definition, definitionSchema, digestOf, identityOf } from "./definition.js";
 
 /** For one table under one policy. The oldest makes way. */
-const MAX_DEFINITIONS = 16;
+const MAX_DEFINITIONS = 32;
 /** While a file is held under one path, the next query finds the engine's instance still open on it. */
 const HOLD_MS = 60_000;
 /** A scan of a table larger than the cache would otherwise evict the rollups that are to replace it. */
 const HEAD_START_MS = 24 * 3600_000;
 
-const definitionsSchema = z.array(definitionSchema);
+/** `share` is the rows of one file's rollup over those of the file. */
+const listSchema = z.array(z.object({ definition: definitionSchema, share: z.number() }));
 /** Without a checksum, the file's rollup would have been too large to keep. */
 const entrySchema = z.object({ rows: z.number(), checksum: z.string().optional() });
 
@@ -57,15 +58,16 @@ export class RollupStore {
     });
   }
 
+  /** Those with the fewest rows first. */
   async definitions(scope: string): Promise<Definition[]> {
-    return definitionsSchema.safeParse(await this.record(`rollups ${scope}`)).data ?? [];
+    return (await this.list(scope)).sort((a, b) => a.share - b.share).map(({ definition }) => definition);
   }
 
-  async addDefinition(scope: string, definition: Definition): Promise<void> {
-    const others = (await this.definitions(scope)).filter((each) => digestOf(each) !== digestOf(definition));
+  async addDefinition(scope: string, definition: Definition, share: number): Promise<void> {
+    const others = (await this.list(scope)).filter((each) => digestOf(each.definition) !== digestOf(definition));
     await this.disk.write(
       `rollups ${scope}`,
-      Buffer.from(JSON.stringify([...others, definition].slice(-MAX_DEFINITIONS))),
+      Buffer.from(JSON.stringify([...others, { definition, share }].slice(-MAX_DEFINITIONS))),
     );
   }
 
@@ -91,10 +93,7 @@ export class RollupStore {
   }
 
   /** `write` fills a file, and gives its rows, or undefined if it is not to be kept. */
-  async add(
-    key: string,
-    write: (path: string) => Promise<number | undefined>,
-  ): Promise<Pick<FileRollup, "bytes"> | "not-kept"> {
+  async add(key: string, write: (path: string) => Promise<number | undefined>): Promise<void> {
     const draft = await this.disk.draft();
     try {
       const rows = await write(draft.path);
@@ -103,7 +102,6 @@ export class RollupStore {
       const checksum = bytes && checksumOf(bytes);
       if (bytes) (await this.disk.addUnflushed(`rollup ${key} ${checksum}`, bytes)).release();
       await this.disk.write(`rollup ${key}`, Buffer.from(JSON.stringify({ rows: rows ?? 0, checksum })));
-      return bytes ? { bytes: bytes.length } : "not-kept";
     } finally {
       draft.release();
     }
@@ -116,6 +114,10 @@ export class RollupStore {
 
   close(): void {
     this.held.clear();
+  }
+
+  private async list(scope: string): Promise<z.infer<typeof listSchema>> {
+    return listSchema.safeParse(await this.record(`rollups ${scope}`)).data ?? [];
   }
 
   private async record(key: string): Promise<unknown> {
