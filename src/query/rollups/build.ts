@@ -4,7 +4,6 @@ import { EVERY_ROW } from "../../table/filter.js";
 import type { ScanTask } from "../../table/scan-task.js";
 import type { TableFiles } from "../../table/table-files.js";
 import type { Field } from "../../table/types.js";
-import { sum } from "../cost.js";
 import { columnOf, type Definition, digestOf, fieldsOf, holds } from "./definition.js";
 import { regroupedSql, rollupRelation, rollupSql } from "./rollup-sql.js";
 import { contentOf, type FileRollup, keyMaker, type RollupStore } from "./store.js";
@@ -97,7 +96,7 @@ export class Build {
       const found = await store.find(await wide.keyOf(task));
       if (typeof found === "object") sources.set(task, found);
     }
-    const total = (of: "rows" | "bytes") => sum([...sources.values()].map((source) => source[of]));
+    const total = (of: "rows" | "bytes") => [...sources.values()].reduce((sum, source) => sum + source[of], 0);
     if (total("rows") < minRows || total("bytes") > this.room) return;
     for (const dropped of wide.definition.keys) {
       const target = this.targetOf({ ...wide.definition, keys: wide.definition.keys.filter((key) => key !== dropped) });
