@@ -12,8 +12,8 @@ const server = await connect(["--config", config]);
 const search = (query: string, on = server) => on.call<SearchResults>("search", { query });
 
 test.each([
-  ["revenue", "Metric: revenue"],
-  ["turnovr", "Metric: revenue"],
+  ["revenue", "Metric: revenue (certified)"],
+  ["turnovr", "Metric: revenue (certified)"],
   ["AOV", "Metric: average_order"],
   ["clients", "lake.sales.customers"],
   ["orderItems", "lake.sales.order_items"],
