@@ -1,4 +1,6 @@
+import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
+import { parse } from "yaml";
 import { dataset, writeModels } from "../semantic/metric-lake.js";
 import { connect } from "../support/client.js";
 import { sampleConfig } from "../support/sample-lake.js";
@@ -16,6 +18,12 @@ const models = writeModels({
   },
 });
 const { call } = await connect(["--config", sampleConfig({ "semantic-models": models })]);
+
+test("a model as small as the sample's is listed whole at the first call", async () => {
+  const { data } = await (await connect(["--config", sampleConfig()])).call("list-metrics");
+  const { metrics } = parse(readFileSync("semantic-models/shop.yaml", "utf8"));
+  expect(data.metrics.map(({ name }) => name).sort()).toEqual(metrics.map(({ name }) => name).sort());
+});
 
 test("lists give a metric's labels, with certified ones first and deprecated ones last", async () => {
   const { data, text } = await call("list-metrics");

@@ -7,6 +7,8 @@ import { abridged, jsonBytes } from "../output/size.js";
 
 const MAX_DESCRIPTION_BYTES = 500;
 const MAX_MISTAKES = 5;
+/** So few are not worth a second call, even where they overrun the first page a little. */
+const FEW_METRICS = 20;
 const MORE =
   "The certified and most connected metrics come first. For others, pass a pattern or next_cursor, or use search.";
 
@@ -42,7 +44,7 @@ export async function listMetrics(
   };
   const size = request.cursor || request.pattern ? maxBytes : Math.min(maxBytes, ORIENTATION_BYTES);
   let troubled = model.model.problems.length > 0;
-  const pageBeside = (notices: readonly string[]) => {
+  const pageBeside = (notices: readonly string[], bytes = size) => {
     const ranked = rankedMetrics(model, matching, () => {
       troubled = true;
     });
@@ -50,7 +52,7 @@ export async function listMetrics(
       ranked,
       listed,
       keyset,
-      size - jsonBytes({ metrics: [], next_cursor: "", notices: [...notices, MORE] }),
+      bytes - jsonBytes({ metrics: [], next_cursor: "", notices: [...notices, MORE] }),
     );
   };
   const first = await pageBeside([]);
@@ -59,7 +61,10 @@ export async function listMetrics(
     .slice(0, MAX_MISTAKES)
     .map((mistake) => abridged(`Part of the model is not in use. ${mistake}`, 400));
 
-  const { page, cursor } = notices.length ? await pageBeside(notices) : first;
+  const cut = notices.length ? await pageBeside(notices) : first;
+  const mayBeFew = cut.cursor && size < maxBytes && cut.page.length < FEW_METRICS;
+  const longer = mayBeFew && (await pageBeside(notices, Math.min(maxBytes, 2 * size)));
+  const { page, cursor } = longer && !longer.cursor && longer.page.length <= FEW_METRICS ? longer : cut;
   return {
     metrics: page,
     ...(cursor && { next_cursor: cursor }),
