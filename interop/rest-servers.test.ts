@@ -23,7 +23,7 @@ async function post(url: string, body: object, token?: string): Promise<void> {
 
 async function tablesOf(lake: object): Promise<string[]> {
   const server = await serve({ catalogs: { lake }, limits: { "max-result-size": "1MB" } });
-  const { data, error } = await server.call<{ tables: { name: string }[] }>("list-tables");
+  const { data, error } = await server.call<{ tables: { name: string }[] }>("list-tables", { pattern: "lake." });
   expect(error).toBeUndefined();
   return data.tables.map(({ name }) => name);
 }

@@ -136,7 +136,8 @@ describe.each([
     const files = [...tables, "inner/t"].map((table) => [`ns/${table}/metadata/v1.metadata.json`, "{}"]);
     await store.upload(writeFiles(Object.fromEntries(files)), "lake", "many");
     const catalog = folderCatalog("s3://lake/many");
-    for (const most of [15, 6]) {
+    // At least: three pages of folders, and a look for Iceberg's and Delta's files in each of three that are no table.
+    for (const most of [15, 9]) {
       proxy.take();
       expect(await catalog.list(["ns"], call)).toEqual({ namespaces: ["inner"], tables });
       const exchanges = proxy.take();

@@ -31,7 +31,10 @@ export const PROBES: [string, unknown[] | string][] = [
     "SELECT count(*) FROM pay a JOIN (SELECT n_nationkey + 1 AS k FROM tpch.nation) n ON a.id = k WHERE 12 % k = 0",
     [3],
   ],
-  ["SELECT count(*) FROM tpch.region LEFT JOIN pay ON salary * 2 = (r_regionkey + 1) * 200 WHERE id IS NULL", [2]],
+  [
+    "SELECT count(*) FROM tpch.region LEFT JOIN pay ON salary * 2 = (r_regionkey + 1) * 200 WHERE id IS NULL AND r_regionkey < 5",
+    [2],
+  ],
   ["SELECT count(*) FROM tpch.region WHERE r_regionkey IN (SELECT 12 % id FROM pay)", [1]],
   ["SELECT count(*) FROM tpch.region WHERE EXISTS (SELECT 1 FROM pay WHERE id = r_regionkey AND salary * 2 > 0)", [3]],
   ["SELECT (SELECT name FROM pay WHERE salary > 260)", ["cy"]],
