@@ -22,7 +22,12 @@ export function parseTree(json: string): Node {
 }
 
 export function statementJson(query: Node): string {
-  return stringify({ error: false, statements: [{ node: query, named_param_map: [] }] }) ?? "";
+  return treeJson({ error: false, statements: [{ node: query, named_param_map: [] }] });
+}
+
+function treeJson(tree: Node): string {
+  const json = JSON.stringify(tree);
+  return json.includes('"isLosslessNumber":') ? (stringify(tree) ?? "") : json;
 }
 
 function isNode(value: unknown): value is Node {
@@ -64,17 +69,19 @@ export function pathOf(node: Node | undefined): string[] {
 
 /** The nodes in a value, looking through lists. */
 export function nodesIn(value: NodeValue | undefined): Node[] {
-  if (Array.isArray(value)) return value.flatMap(nodesIn);
-  return isNode(value) ? [value] : [];
+  const found: Node[] = [];
+  collect(value, found);
+  return found;
+}
+
+function collect(value: NodeValue | undefined, found: Node[]): void {
+  if (Array.isArray(value)) for (const each of value) collect(each, found);
+  else if (isNode(value)) found.push(value);
 }
 
 export function childNodes(node: Node): Node[] {
   const found: Node[] = [];
-  for (const key in node) {
-    const value = node[key];
-    if (Array.isArray(value)) for (const child of nodesIn(value)) found.push(child);
-    else if (isNode(value)) found.push(value);
-  }
+  for (const key in node) collect(node[key], found);
   return found;
 }
 
@@ -90,7 +97,7 @@ export function descendants(root: Node): Node[] {
 }
 
 export function cloneNode(node: Node): Node {
-  return parseTree(stringify(node) ?? "");
+  return parseTree(treeJson(node));
 }
 
 /** Turns a node into another, in place, so that whatever holds it holds the new one. */
