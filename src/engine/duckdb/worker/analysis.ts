@@ -20,10 +20,20 @@ const PLANNING_OPTIMIZERS = [...FILTER_MOVERS, "unused_columns"];
  * The serializer fails on a plan whose operators have stale types. Each of these ends with an optimizer that renews them.
  * The first may then swap a join's sides, which leaves them stale again. The second keeps columns that nothing uses.
  */
-const SECOND_CHANCES = [
-  [...PLANNING_OPTIMIZERS, "build_side_probe_side"],
-  [...FILTER_MOVERS, "aggregate_reuse"],
-];
+const SWAPPING_SIDES = [...PLANNING_OPTIMIZERS, "build_side_probe_side"];
+const KEEPING_COLUMNS = [...FILTER_MOVERS, "aggregate_reuse"];
+
+/**
+ * The sets of optimizers to try in turn. A failure takes ten times as long as a plan, and a filter in a CTE, which most
+ * metrics have, nearly always causes one. Such a query starts with the set that swaps sides, if it has no join.
+ */
+function attemptsFor(sql: string, tables: number): (readonly string[])[] {
+  const swapsFirst =
+    tables === 1 && sql.startsWith("WITH ") && sql.includes(" WHERE ") && !/\b(JOIN|ANY|EXISTS)\b/.test(sql);
+  return swapsFirst
+    ? [SWAPPING_SIDES, PLANNING_OPTIMIZERS, KEEPING_COLUMNS]
+    : [PLANNING_OPTIMIZERS, SWAPPING_SIDES, KEEPING_COLUMNS];
+}
 
 /** Parses and binds in one long-lived instance that holds no data and can open no file. */
 export async function openAnalysis(
@@ -45,12 +55,15 @@ export async function openAnalysis(
     connection,
     "json_serialize_plan($1::VARCHAR, optimize := true, skip_null := true)",
   );
-  const planOf = async (sql: string): Promise<string> => {
-    let plan = await serializePlan(sql);
-    for (const names of SECOND_CHANCES) {
+  const planOf = async (sql: string, tables: number): Promise<string> => {
+    let plan = "";
+    for (const names of attemptsFor(sql, tables)) {
+      if (names === PLANNING_OPTIMIZERS) plan = await serializePlan(sql);
+      else {
+        await enableOnly(names);
+        plan = await serializePlan(sql).finally(() => enableOnly(PLANNING_OPTIMIZERS));
+      }
       if (!plan.startsWith('{"error":true')) break;
-      await enableOnly(names);
-      plan = await serializePlan(sql).finally(() => enableOnly(PLANNING_OPTIMIZERS));
     }
     return plan;
   };
@@ -73,7 +86,10 @@ export async function openAnalysis(
       await connection.run("BEGIN");
       try {
         await runPreamble(connection, job);
-        return { columns: await outputColumns(connection, job.sql), plan: await planOf(job.sql) };
+        return {
+          columns: await outputColumns(connection, job.sql),
+          plan: await planOf(job.sql, job.statements.length),
+        };
       } catch (error) {
         throw asMissingColumn(error);
       } finally {
