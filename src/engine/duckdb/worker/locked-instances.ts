@@ -4,6 +4,9 @@ import type { WorkerSettings } from "./protocol.js";
 
 /** How long an instance keeps the memory of what it read, in case the next query is over the same files. */
 const KEPT_MS = 10_000;
+/** Several are kept only while the process is within this part of the memory limit, which each of them may use in full. */
+const SMALL_SHARE = 1 / 8;
+const MAX_KEPT = 4;
 
 export interface Confinement {
   /** The only files that the instance can open. */
@@ -21,7 +24,9 @@ export interface Confinement {
  */
 export class LockedInstances {
   private spare: Promise<Database>;
-  private kept?: { readonly key: string; readonly database: Database; readonly expiry: NodeJS.Timeout };
+  /** The oldest first. None is closed while another works, since that deletes the spill files of both. */
+  private readonly kept = new Map<string, Database>();
+  private expiry?: NodeJS.Timeout;
 
   constructor(private readonly settings: WorkerSettings) {
     this.spare = openDatabase(settings);
@@ -32,9 +37,10 @@ export class LockedInstances {
     work: (connection: DuckDBConnection) => Promise<T>,
   ): Promise<T> {
     const key = JSON.stringify([paths.toSorted(), filesDigest, settings]);
-    const last = this.take();
-    const reused = last?.key === key && !tune ? last.database : undefined;
-    if (!reused) last?.database.close();
+    clearTimeout(this.expiry);
+    const reused = tune ? undefined : this.kept.get(key);
+    if (reused) this.kept.delete(key);
+    this.keepOnly(process.memoryUsage.rss() < this.settings.memoryBytes * SMALL_SHARE ? MAX_KEPT - 1 : 0);
     const database = reused ?? (await this.spare);
     let keep = false;
     try {
@@ -47,16 +53,18 @@ export class LockedInstances {
       keep = !tune;
       return result;
     } finally {
-      if (keep) this.kept = { key, database, expiry: setTimeout(() => this.take()?.database.close(), KEPT_MS) };
+      if (keep) this.kept.set(key, database);
       else database.close();
+      this.expiry = setTimeout(() => this.keepOnly(0), KEPT_MS);
       if (!reused) this.spare = new Promise(setImmediate).then(() => openDatabase(this.settings));
     }
   }
 
-  private take(): typeof this.kept {
-    const { kept } = this;
-    clearTimeout(kept?.expiry);
-    this.kept = undefined;
-    return kept;
+  private keepOnly(count: number): void {
+    for (const [key, database] of this.kept) {
+      if (this.kept.size <= count) return;
+      this.kept.delete(key);
+      database.close();
+    }
   }
 }
