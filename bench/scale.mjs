@@ -60,8 +60,9 @@ export async function scale() {
     "",
     `${waits.length} answered, the slowest in ${millis(Math.max(...waits))}`,
   ]);
-  const whole = await timed(() => server.query("SELECT count(*), max(id) FROM logs.events"));
-  requireSame("every file", whole.value, [[10_000_000, 9_999_999]]);
+  // Metadata alone would answer a count or a maximum.
+  const whole = await timed(() => server.query("SELECT sum(id) FROM logs.events"));
+  requireSame("every file", whole.value, [[(10_000_000 * 9_999_999) / 2]]);
   const peak = peakMemory(server.pid);
   rows.push([
     "main process, reading all 100,000 files",
