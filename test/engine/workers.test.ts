@@ -123,6 +123,29 @@ test("the engine itself can open no file but the query's, should the allow-list 
   expect(existsSync(written)).toBe(false);
 });
 
+test("queries that take turns on one worker each open only their own files", async () => {
+  const folder = temporaryFolder();
+  const numbers = [1, 2, 3, 4, 5, 6];
+  for (const n of numbers) {
+    await writeTable(folder, `t${n}`, {
+      fields: [column(1, "n", "int")],
+      commits: [{ files: [{ rows: `SELECT ${n} AS n` }] }],
+    });
+  }
+  let instead: string | undefined;
+  const lake = openLake(
+    folder,
+    { cache: { results: 0 } },
+    (run) =>
+      (query, ...rest) =>
+        run({ ...query, statement: { ...query.statement, sql: instead ?? query.statement.sql } }, ...rest),
+  );
+  for (const n of [1, 2, 1, ...numbers, 5, 1]) expect(await lake.rows(`FROM test.t${n}`)).toEqual([[n]]);
+  instead = `SELECT n FROM read_parquet('${join(folder, "test/t1/data/1-0.parquet")}')`;
+  expect(await lake.rows("FROM test.t1")).toEqual([[1]]);
+  expect(await lake.error("FROM test.t5")).not.toBe("no error");
+});
+
 test("a table copied over another, file for file, is read afresh by a worker that is still warm", async () => {
   const [source, folder] = [temporaryFolder(), temporaryFolder()];
   const lake = openLake(folder);
