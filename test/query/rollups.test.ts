@@ -337,6 +337,13 @@ describe("a rollup", { timeout: 60_000 }, () => {
     expect([rows, scan.files_read]).toEqual([await expected(sql), 0]);
   });
 
+  test.each(["SELECT amount.sum() AS total FROM sales", "SELECT s.amount.max() AS most FROM sales s"])(
+    "leaves the answer to %s as it is",
+    async (sql) => {
+      expect((await warm(lake, asText(sql))).rows).toEqual(await expected(sql));
+    },
+  );
+
   test("keeps no query waiting while it is built", async () => {
     const busy = open({ limits: { concurrency: 1 } });
     // It ends only when the lake closes.

@@ -25,7 +25,7 @@ import {
   reference,
 } from "./definition.js";
 import { isProjection, type Projection, projectionOf } from "./projection.js";
-import { type Column, type Columns, isAggregate, namesOf, preserved, SelectScope } from "./select-scope.js";
+import { type Column, type Columns, isAggregate, isChained, namesOf, preserved, SelectScope } from "./select-scope.js";
 import { operandsOf } from "./whole-days.js";
 
 const KEY_TYPES = /^(boolean|int|long|decimal|date|time|timestamp|timestamptz|string|uuid)$/;
@@ -173,8 +173,9 @@ function mergesOf(scope: SelectScope, fields: readonly Field[], showsNames: bool
   return aggregates ? merges : undefined;
 }
 
+/** In `amount.sum()`, the operand is not among the arguments. */
 const isPlain = (call: Node): boolean =>
-  operandsOf(call).length <= 1 && !nodesAt(nodeAt(call, "order_bys"), "orders").length;
+  !isChained(call) && operandsOf(call).length <= 1 && !nodesAt(nodeAt(call, "order_bys"), "orders").length;
 
 const ignoresRepeats = (call: Node): boolean =>
   isPlain(call) &&

@@ -44,7 +44,7 @@ export const givesRows = (node: Node): boolean => isCall(node) && GIVES_ROWS.tes
 
 export const namesOf = (node: Node | undefined): string[] => textsAt(node, "column_names").map(foldName);
 
-const isChained = (call: Node): boolean => !/^(main)?$/.test(pathOf(call).slice(0, -1).join());
+export const isChained = (call: Node): boolean => !/^(main)?$/.test(pathOf(call).slice(0, -1).join());
 
 /** The tables of a FROM clause whose rows are never replaced by NULLs. */
 export function preserved(from: Node | undefined): Node[] {
