@@ -337,12 +337,14 @@ describe("a rollup", { timeout: 60_000 }, () => {
     expect([rows, scan.files_read]).toEqual([await expected(sql), 0]);
   });
 
-  test.each(["SELECT amount.sum() AS total FROM sales", "SELECT s.amount.max() AS most FROM sales s"])(
-    "leaves the answer to %s as it is",
-    async (sql) => {
-      expect((await warm(lake, asText(sql))).rows).toEqual(await expected(sql));
-    },
-  );
+  test.each([
+    "SELECT amount.sum() AS total FROM sales",
+    "SELECT s.amount.max() AS most FROM sales s",
+    "SELECT (SELECT count(*) FILTER (d.region = 'north') FROM sales LIMIT 1) AS n FROM shops d",
+    "SELECT (SELECT count(*) FROM (SELECT max(d.region) AS m FROM sales)) AS n FROM shops d GROUP BY region",
+  ])("leaves the answer to %s as it is", async (sql) => {
+    expect((await warm(lake, asText(sql))).rows).toEqual(await expected(sql));
+  });
 
   test("keeps no query waiting while it is built", async () => {
     const busy = open({ limits: { concurrency: 1 } });

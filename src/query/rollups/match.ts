@@ -78,7 +78,8 @@ export function matchOf(
     scopes.push(scope);
     if (!isProjection(select)) {
       const isValue = nodes.some((node) => node.class === "SUBQUERY" && queryIn(node) === select);
-      const merges = mergesOf(scope, fields, select !== query && !isValue);
+      const isNested = nodes.some((node) => node.class === "SUBQUERY" && descendants(node).includes(select));
+      const merges = mergesOf(scope, fields, select !== query && !isValue, isNested);
       const hasKeyTypes = [...keys.values()].every(({ field }) => KEY_TYPES.test(field.type.kind));
       if (!merges || !hasKeyTypes || !scopes.every(({ fits }) => fits)) break;
       // An average is merged from whole numbers.
@@ -128,9 +129,14 @@ function tableColumns(fields: readonly Field[], keys: Map<number, Key>): Columns
 
 /**
  * Undefined when the SELECT does not aggregate, or not in a way that can be merged. With `showsNames`, another query can
- * read the names of its columns.
+ * read the names of its columns. One that `isNested` in an expression can read the columns of the queries around it.
  */
-function mergesOf(scope: SelectScope, fields: readonly Field[], showsNames: boolean): Merge[] | undefined {
+function mergesOf(
+  scope: SelectScope,
+  fields: readonly Field[],
+  showsNames: boolean,
+  isNested: boolean,
+): Merge[] | undefined {
   const { select } = scope;
   const items = nodesAt(select, "select_list");
   // A column that is named after its SQL gets another name when that is rewritten.
@@ -146,12 +152,9 @@ function mergesOf(scope: SelectScope, fields: readonly Field[], showsNames: bool
 
   const merges: Merge[] = [];
   let aggregates = nodesAt(select, "group_expressions").length > 0;
-  /** An aggregate in a subquery that reads only our columns would be ours. */
   function checkNested(node: Node, inner: readonly string[] = []): boolean {
-    const parts = isAggregate(node) ? descendants(node) : [];
-    const names = parts.filter((part) => part.class === "COLUMN_REF").map(namesOf);
-    const isItsOwn = !names.length || names.some(([name = "", member]) => !member && inner.includes(name));
-    if (!isItsOwn || parts.some((part) => part.class === "LAMBDA" || part.class === "SUBQUERY")) scope.fits = false;
+    const isInner = (column: Node) => namesOf(column).length === 1 && inner.includes(namesOf(column).join());
+    if (isAggregate(node) && !staysInItsSelect(node, isInner)) scope.fits = false;
     return false;
   }
   function takeAggregate(node: Node): boolean {
@@ -161,6 +164,7 @@ function mergesOf(scope: SelectScope, fields: readonly Field[], showsNames: bool
     }
     if (!isAggregate(node)) return byOutput.includes(node);
     aggregates = true;
+    if (isNested && !staysInItsSelect(node, (column) => scope.columnOf(column) !== undefined)) scope.fits = false;
     const merge = mergeOf(node, scope, fields);
     if (merge) merges.push(merge);
     else if (!ignoresRepeats(node)) scope.fits = false;
@@ -171,6 +175,14 @@ function mergesOf(scope: SelectScope, fields: readonly Field[], showsNames: bool
   for (const node of OVER_ROWS.flatMap((clause) => nodesIn(select[clause]))) scope.visit(node);
   for (const node of OVER_GROUPS.flatMap((clause) => nodesIn(select[clause]))) scope.visit(node, takeAggregate);
   return aggregates ? merges : undefined;
+}
+
+/** An aggregate that reads only the columns of an outer query belongs to that query. */
+function staysInItsSelect(call: Node, isOwn: (column: Node) => boolean): boolean {
+  const parts = descendants(call);
+  const columns = parts.filter((part) => part.class === "COLUMN_REF");
+  const hasOtherNames = parts.some((part) => part.class === "LAMBDA" || part.class === "SUBQUERY");
+  return !hasOtherNames && (!columns.length || columns.some(isOwn));
 }
 
 /** In `amount.sum()`, the operand is not among the arguments. */
