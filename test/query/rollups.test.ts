@@ -342,6 +342,7 @@ describe("a rollup", { timeout: 60_000 }, () => {
     "SELECT s.amount.max() AS most FROM sales s",
     "SELECT (SELECT count(*) FILTER (d.region = 'north') FROM sales LIMIT 1) AS n FROM shops d",
     "SELECT (SELECT count(*) FROM (SELECT max(d.region) AS m FROM sales)) AS n FROM shops d GROUP BY region",
+    "SELECT count(*) AS n FROM (SELECT seen AS t FROM sales WHERE hour(alias.t) = 3) WHERE t IS NOT NULL",
   ])("leaves the answer to %s as it is", async (sql) => {
     expect((await warm(lake, asText(sql))).rows).toEqual(await expected(sql));
   });

@@ -102,6 +102,8 @@ export class SelectScope {
       const isWholeRow = name === this.alias && !members.length && !this.columns.has(name);
       if (isWholeRow || name.startsWith("unnamed_subquery")) this.fits = false;
       (this.columns.get(name) ?? this.outputs.get(name))?.require(false);
+      // `alias.x` names the SELECT's own result x.
+      if (written[0] === "alias") this.outputs.get(written[1] ?? "")?.require(false);
     } else if (node.type === "SELECT_NODE") {
       const tables = preserved(nodeAt(node, "from_table")).filter((each) => !listAt(each, "column_name_alias").length);
       const own = [...(inner ?? []), ...tables.flatMap((table) => this.standIns.get(pathOf(table).join()) ?? [])];
