@@ -261,6 +261,7 @@ describe("a rollup", { timeout: 60_000 }, () => {
     ["SELECT region, (SELECT sum(amount) FROM sales WHERE shop = d.shop) AS a FROM shops d", true],
     ["SELECT shop, count(*) IN (SELECT 599 FROM shops HAVING count(*) = 4) AS a FROM sales GROUP BY 1", true],
     ["SELECT shop, (SELECT sum(kind) FROM shops LIMIT 1) AS n FROM sales GROUP BY 1", false],
+    ["SELECT json_keys(to_json(t))[1] LIKE '%amount%' AS a FROM (SELECT (SELECT sum(amount) FROM sales)) t", false],
   ])("serves %s: %s", async (sql, serves) => {
     const result = await lake.query(asText(sql));
     expect(result.rows).toEqual(await expected(sql));

@@ -77,9 +77,9 @@ export function matchOf(
     const scope = new SelectScope(select, source, columns, names);
     scopes.push(scope);
     if (!isProjection(select)) {
-      const isValue = nodes.some((node) => node.class === "SUBQUERY" && queryIn(node) === select);
+      if (showsInAName(select, query, nodes)) break;
       const isNested = nodes.some((node) => node.class === "SUBQUERY" && descendants(node).includes(select));
-      const merges = mergesOf(scope, fields, select !== query && !isValue, isNested);
+      const merges = mergesOf(scope, fields, isNested);
       const hasKeyTypes = [...keys.values()].every(({ field }) => KEY_TYPES.test(field.type.kind));
       if (!merges || !hasKeyTypes || !scopes.every(({ fits }) => fits)) break;
       // An average is merged from whole numbers.
@@ -127,21 +127,26 @@ function tableColumns(fields: readonly Field[], keys: Map<number, Key>): Columns
   );
 }
 
+/** A column without an alias is named after its SQL, so a query that reads that name would see it change in the rewrite. */
+function showsInAName(select: Node, query: Node, nodes: readonly Node[]): boolean {
+  const nameless = new Set([query, ...nodes.filter((node) => node.class === "SUBQUERY").map(queryIn)]);
+  const isRewritten = (part: Node, owner: Node) => (owner === select ? isAggregate(part) : part === select);
+  return nodes.some(
+    (owner) =>
+      !nameless.has(owner) &&
+      nodesAt(owner, "select_list").some(
+        (item) => !textAt(item, "alias") && descendants(item).some((part) => isRewritten(part, owner)),
+      ),
+  );
+}
+
 /**
- * Undefined when the SELECT does not aggregate, or not in a way that can be merged. With `showsNames`, another query can
- * read the names of its columns. One that `isNested` in an expression can read the columns of the queries around it.
+ * Undefined when the SELECT does not aggregate, or not in a way that can be merged. One that `isNested` in an expression
+ * can read the columns of the queries around it.
  */
-function mergesOf(
-  scope: SelectScope,
-  fields: readonly Field[],
-  showsNames: boolean,
-  isNested: boolean,
-): Merge[] | undefined {
+function mergesOf(scope: SelectScope, fields: readonly Field[], isNested: boolean): Merge[] | undefined {
   const { select } = scope;
   const items = nodesAt(select, "select_list");
-  // A column that is named after its SQL gets another name when that is rewritten.
-  if (showsNames && items.some((item) => !textAt(item, "alias") && descendants(item).some(isAggregate)))
-    return undefined;
   const outputs = items.map((item) => foldName(textAt(item, "alias")));
   const orders = nodesAt(select, "modifiers").flatMap((modifier) => nodesAt(modifier, "orders"));
   const isAll = (node: Node | undefined) => orders.length === 1 && node?.class === "STAR" && !nodeAt(node, "expr");
