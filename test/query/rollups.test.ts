@@ -344,9 +344,19 @@ describe("a rollup", { timeout: 60_000 }, () => {
     "SELECT (SELECT count(*) FILTER (d.region = 'north') FROM sales LIMIT 1) AS n FROM shops d",
     "SELECT (SELECT count(*) FROM (SELECT max(d.region) AS m FROM sales)) AS n FROM shops d GROUP BY region",
     "SELECT count(*) AS n FROM (SELECT seen AS t FROM sales WHERE hour(alias.t) = 3) WHERE t IS NOT NULL",
+    "SELECT sum(date_part(part, seen)) AS n FROM (SELECT lower('DAY') AS part, seen FROM sales)",
+    "SELECT typeof(max(one + kind::TINYINT)) AS t FROM (SELECT 1 AS one, kind FROM sales)",
   ])("leaves the answer to %s as it is", async (sql) => {
     expect((await warm(lake, asText(sql))).rows).toEqual(await expected(sql));
   });
+
+  test.each(["SELECT shop, sum(one) AS n, avg(one) AS mean FROM (SELECT 1 AS one, shop FROM sales) GROUP BY 1"])(
+    "comes to serve %s",
+    async (sql) => {
+      const { rows, scan } = await warm(lake, asText(sql));
+      expect([rows, scan.files_read]).toEqual([await expected(sql), 0]);
+    },
+  );
 
   test("keeps no query waiting while it is built", async () => {
     const busy = open({ limits: { concurrency: 1 } });

@@ -75,8 +75,7 @@ function columnFor(item: Node, scope: SelectScope, keep: () => void): Column {
   return {
     time: instant?.time,
     formula() {
-      // Written out, a constant would take its type from what it meets.
-      formula ??= { value: item.class === "CONSTANT" ? undefined : scope.formulaOf(item) };
+      formula ??= { value: scope.formulaOf(item) };
       return formula.value;
     },
     require(byDay) {

@@ -136,7 +136,9 @@ export class SelectScope {
       delete node.query_location_length;
       if (node.class !== "COLUMN_REF") continue;
       const formula = this.columnOf(node)?.formula();
-      if (!formula) return undefined;
+      // Written into an expression, a constant can give it another type than a column of the same value does.
+      if (!formula || (node !== copy && !descendants(formula).some((part) => part.class === "COLUMN_REF")))
+        return undefined;
       replaceNode(node, formula);
     }
     return descendants(copy).length <= MAX_FORMULA_NODES ? copy : undefined;
