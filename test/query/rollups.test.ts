@@ -350,13 +350,13 @@ describe("a rollup", { timeout: 60_000 }, () => {
     expect((await warm(lake, asText(sql))).rows).toEqual(await expected(sql));
   });
 
-  test.each(["SELECT shop, sum(one) AS n, avg(one) AS mean FROM (SELECT 1 AS one, shop FROM sales) GROUP BY 1"])(
-    "comes to serve %s",
-    async (sql) => {
-      const { rows, scan } = await warm(lake, asText(sql));
-      expect([rows, scan.files_read]).toEqual([await expected(sql), 0]);
-    },
-  );
+  test.each([
+    "SELECT shop, sum(one) AS n, avg(one) AS mean FROM (SELECT 1 AS one, shop FROM sales) GROUP BY 1",
+    "SELECT shop, avg(amount::DECIMAL(38, 18)) AS a, avg((units * -0.0001)::DECIMAL(4, 4)) AS b FROM sales GROUP BY 1",
+  ])("comes to serve %s", async (sql) => {
+    const { rows, scan } = await warm(lake, asText(sql));
+    expect([rows, scan.files_read]).toEqual([await expected(sql), 0]);
+  });
 
   test("keeps no query waiting while it is built", async () => {
     const busy = open({ limits: { concurrency: 1 } });

@@ -58,10 +58,10 @@ function rewriteCall({ call: original, kind, measures, isFiltered }: Merge, defi
   /** DuckDB divides in extended precision, so its own average is handed the sum and the count. */
   function average(): Node {
     const type = definition.measures.find(({ name }) => name === measures[0]?.name)?.operandType ?? "";
-    const digits = cast(
-      call("multiply", [over("sum", measures[0]), integer(`1${"0".repeat(scaleOf(type) ?? 0)}`)]),
-      "HUGEINT",
-    );
+    const total = over("sum", measures[0]);
+    // By way of text, since a decimal times ten to its scale may not fit a decimal.
+    const unscaled = call("replace", [cast(total, "VARCHAR"), textConstant("."), textConstant("")]);
+    const digits = cast(scaleOf(type) ? unscaled : total, "HUGEINT");
     const value = { class: "OPERATOR", type: "OPERATOR_COALESCE", alias: "", children: [digits, integer("0")] };
     const state = call("struct_pack", [counted("UBIGINT"), value], null, ["count", "value"]);
     return call("finalize", [
