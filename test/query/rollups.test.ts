@@ -358,6 +358,19 @@ describe("a rollup", { timeout: 60_000 }, () => {
     expect([rows, scan.files_read]).toEqual([await expected(sql), 0]);
   });
 
+  test.each([
+    ["sales WHERE seen >= current_date - INTERVAL 100 YEAR", true],
+    ["sales WHERE seen < date_trunc('month', current_date + 36500)", true],
+    ["sales WHERE seen >= date_trunc('month', DATE '2025-11-20') + INTERVAL 1 DAY", true],
+    ["sales WHERE seen >= date_trunc('hour', TIMESTAMP '2025-11-01 12:30')", false],
+    [`sales, (SELECT TIMESTAMP '2025-11-01 12:00' AS "current_date") WHERE seen >= current_date`, false],
+  ])("by day serves a count of %s: %s", async (rows, serves) => {
+    const sql = `SELECT count(*)::VARCHAR AS n FROM ${rows}`;
+    await warm(lake, WIDE);
+    const result = await lake.query(sql);
+    expect([result.rows, result.scan.files_read === 0]).toEqual([await expected(sql), serves]);
+  });
+
   test("keeps no query waiting while it is built", async () => {
     const busy = open({ limits: { concurrency: 1 } });
     // It ends only when the lake closes.

@@ -1,6 +1,6 @@
 import type { Relation } from "../../engine/engine.js";
 import { functionName } from "../../sql/allow-list.js";
-import { withSqlNames } from "../../sql/column-types.js";
+import { columnDefinitions, withSqlNames } from "../../sql/column-types.js";
 import { foldName } from "../../sql/quote.js";
 import {
   childNodes,
@@ -26,7 +26,7 @@ import {
 } from "./definition.js";
 import { isProjection, type Projection, projectionOf } from "./projection.js";
 import { type Column, type Columns, isAggregate, isChained, namesOf, preserved, SelectScope } from "./select-scope.js";
-import { operandsOf } from "./whole-days.js";
+import { isCurrentDate, operandsOf } from "./whole-days.js";
 
 const KEY_TYPES = /^(boolean|int|long|decimal|date|time|timestamp|timestamptz|string|uuid)$/;
 const IGNORES_REPEATS = /^(min|max|bool_(and|or))$/;
@@ -66,6 +66,7 @@ export function matchOf(
 ): Match | undefined {
   const names = new Map(all.map((each) => [each.standIn, withSqlNames(each.fields).map(({ name }) => foldName(name))]));
   const nodes = descendants(query);
+  if (nodes.some(isCurrentDate) && mayHideCurrentDate(nodes, all)) return undefined;
   const keys = new Map<number, Key>();
   const scopes: SelectScope[] = [];
   const projections: Projection[] = [];
@@ -98,6 +99,16 @@ export function matchOf(
     columns = projection?.columns;
   }
   return undefined;
+}
+
+/** Whether some column could be called `current_date`. PIVOT and COLUMNS put names together from parts. */
+function mayHideCurrentDate(nodes: readonly Node[], all: readonly StandIn[]): boolean {
+  const written = nodes.flatMap((node) => (isCurrentDate(node) ? [] : Object.values(node).flat()));
+  const texts = [...written, ...all.map(({ fields }) => columnDefinitions(fields))];
+  return (
+    nodes.some((node) => node.type === "PIVOT" || node.columns === true) ||
+    texts.some((text) => typeof text === "string" && /current_date/i.test(text))
+  );
 }
 
 const queryIn = (subquery: Node): Node | undefined => nodeAt(nodeAt(subquery, "subquery"), "node");

@@ -1,5 +1,5 @@
 import { functionName } from "../../sql/allow-list.js";
-import { literalText, type Node, nodeAt, nodesAt, nodesIn, textAt } from "../../sql/tree.js";
+import { literalText, type Node, nodeAt, nodesAt, nodesIn, textAt, textsAt } from "../../sql/tree.js";
 
 // Which uses of a timestamp give the same for all instants of one local day. Whatever is not listed here may not.
 
@@ -26,7 +26,7 @@ export function readsOnlyDayOf(node: Node): { time: Node; others: Node[] } | und
   const [left, right] = [nodeAt(node, "left"), nodeAt(node, "right")];
   if (castType(node) === "DATE") return found(nodeAt(node, "child"));
   if (OF_A_DAY.test(callName(node)) && !second) return found(first);
-  if (/^date_?(trunc|part)$/.test(callName(node)) && DAY_OR_LONGER.test(literalText(first) ?? "")) return found(second);
+  if (/^date_?(trunc|part)$/.test(callName(node)) && isDayOrLonger(first)) return found(second);
   switch (node.type) {
     case "OPERATOR_IS_NULL":
     case "OPERATOR_IS_NOT_NULL":
@@ -42,10 +42,14 @@ export function readsOnlyDayOf(node: Node): { time: Node; others: Node[] } | und
   }
 }
 
+const isDayOrLonger = (unit: Node | undefined): boolean => DAY_OR_LONGER.test(literalText(unit) ?? "");
+
 function isMidnight(node: Node): boolean {
   const child = nodeAt(node, "child");
+  const [unit, truncated] = /^date_?trunc$/.test(callName(node)) ? operandsOf(node) : [];
   return (
     isDate(node) ||
+    (truncated !== undefined && isDayOrLonger(unit) && isLocalMidnight(truncated)) ||
     MIDNIGHT.test(literalText(castType(node) === "TIMESTAMP" ? child : node) ?? "") ||
     isMoved(node, isLocalMidnight)
   );
@@ -54,8 +58,14 @@ function isMidnight(node: Node): boolean {
 /** Not text, which takes its type from what it meets. With a zone, adding days can land beside midnight. */
 const isLocalMidnight = (node: Node): boolean => node.class !== "CONSTANT" && isMidnight(node);
 
+/** It is parsed as a column's name, and means today only where no column has that name. */
+export const isCurrentDate = (node: Node): boolean => /^current_date$/i.test(textsAt(node, "column_names").join());
+
 const isDate = (node: Node): boolean =>
-  castType(node) === "DATE" || /^(today|current_date)$/.test(callName(node)) || isMoved(node, isDate, true);
+  castType(node) === "DATE" ||
+  isCurrentDate(node) ||
+  /^(today|current_date)$/.test(callName(node)) ||
+  isMoved(node, isDate, true);
 
 /** A start that `isStart` accepts, plus or minus whole days. */
 function isMoved(node: Node, isStart: (node: Node) => boolean, byNumber = false): boolean {
