@@ -311,6 +311,21 @@ describe("a rollup", { timeout: 60_000 }, () => {
     expect(read).toHaveLength(4);
   });
 
+  test("that is too wide for some files gives way to a narrower one", async () => {
+    const rows = (from: number, count: number, buyers: number) => ({
+      rows: `SELECT i % ${buyers} AS buyer, i AS units FROM range(${from}, ${from + count}) r(i)`,
+    });
+    await writeTable(warehouse, "orders", {
+      fields: [column(1, "buyer", "long"), column(2, "units", "long")],
+      commits: [{ files: [rows(0, 600, 10), rows(600, 400, 400)] }],
+    });
+    const orders = open();
+    const byBuyer = await warm(orders, "SELECT buyer, sum(units) FROM orders GROUP BY 1");
+    expect(byBuyer.scan).toMatchObject({ files_read: 1, files_rolled_up: 1 });
+    const total = await warm(orders, "SELECT sum(units)::INT FROM orders");
+    expect([total.rows, total.scan.files_read]).toEqual([[[(999 * 1000) / 2]], 0]);
+  });
+
   test("brings a question under max-scan", async () => {
     const limited = open({ limits: { "max-scan": "1KB" } }, { path });
     expect(await limited.rows(asText(WIDE))).toEqual(await expected(WIDE));

@@ -59,8 +59,9 @@ export class RollupBuilder {
 
   /** For files that a rollup lacks, and for a narrower rollup than those there are. */
   extend(facts: Facts, definition: Definition): void {
-    this.enqueue(digestOf([facts.scope, definition]), async (engine, signal) => {
-      await this.build(facts, definition, engine, signal);
+    const name = digestOf([facts.scope, definition]);
+    this.enqueue(name, async (engine, signal) => {
+      if (!(await this.build(facts, definition, engine, signal))) this.failed.set(name, true);
     });
   }
 

@@ -29,6 +29,8 @@ interface Choice {
   readonly partials: ReadonlyMap<string, FileRollup>;
   /** The paths of the data files whose rollups have yet to be built. */
   readonly unbuilt: ReadonlySet<string>;
+  /** Those of the data files whose rollups were too large to keep, or failed. */
+  readonly notKept: ReadonlySet<string>;
 }
 
 interface Candidate {
@@ -125,10 +127,15 @@ export class RollupPlan {
       if (!facts.tasks.length || rowsIn(read) < minRows) continue;
       if (!choice) builder.note(facts, match, ranOutOfTime);
       else if (read.some(({ file }) => choice.unbuilt.has(file.path))) builder.extend(facts, choice.definition);
-      else if (sum([...choice.partials.values()].map(({ rows }) => rows)) >= minRows) {
+      else {
+        const { definition, partials, notKept } = choice;
+        const narrow = narrowed(definition, match);
+        const stillScanned = rowsIn(read.filter(({ file }) => notKept.has(file.path)));
         // Merging a wide rollup takes time too.
-        const keys = narrowed(choice.definition, match).keys;
-        if (keys.length < choice.definition.keys.length) builder.extend(facts, { ...choice.definition, keys });
+        const merged = sum([...partials.values()].map(({ rows }) => rows));
+        if (stillScanned >= minRows && widthOf(narrow) < widthOf(definition)) builder.extend(facts, narrow);
+        else if (merged >= minRows && narrow.keys.length < definition.keys.length)
+          builder.extend(facts, { ...definition, keys: narrow.keys });
       }
     }
   }
@@ -155,7 +162,9 @@ function narrowed({ keys, measures }: Definition, need: Match): Definition {
   };
 }
 
-/** Of the rollups that cover a question, the one that leaves the fewest rows to read. */
+const widthOf = ({ keys, measures }: Definition): number => keys.length + measures.length;
+
+/** Of the rollups that cover a question, the one that leaves the fewest rows to read, and of those the narrowest. */
 async function choose(
   scan: PlannedScan,
   scope: string,
@@ -163,7 +172,7 @@ async function choose(
   rollups: Rollups,
   { signal }: QueryContext,
 ): Promise<Choice | undefined> {
-  const { store, minFileRows } = rollups;
+  const { store, minRows, minFileRows } = rollups;
   const { relation, charged } = scan;
   const covering = (await store.definitions(scope)).filter((definition) => covers(definition, match));
   const listed = new Map<string, number>();
@@ -184,16 +193,17 @@ async function choose(
     if (!fields) continue;
     const keyOf = keyMaker(scope, definition, fields, relation);
     const partials = new Map<string, FileRollup>();
-    const unbuilt = new Set<string>();
+    const [unbuilt, notKept] = [new Set<string>(), new Set<string>()];
     let rows = 0;
     for (const [index, task] of tasks.entries()) {
       const found = await store.find(keyOf(task, contents[index] ?? ""));
       if (typeof found === "object") partials.set(task.file.path, found);
       rows += typeof found === "object" ? found.rows : task.file.recordCount;
-      if (!found) unbuilt.add(task.file.path);
+      if (typeof found !== "object") (found ? notKept : unbuilt).add(task.file.path);
     }
-    if (!best || rows < best.rows) best = { definition, partials, unbuilt, rows };
-    if (!unbuilt.size) break;
+    if (!best || (rows - best.rows || widthOf(definition) - widthOf(best.definition)) < 0)
+      best = { definition, partials, unbuilt, notKept, rows };
+    if (!unbuilt.size && rowsIn(tasks.filter(({ file }) => notKept.has(file.path))) < minRows) break;
   }
   return best;
 }
