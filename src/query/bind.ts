@@ -68,7 +68,7 @@ export async function bind(
       views?.named(scans) ?? scans,
     );
   checkResultDepth(binding.columns);
-  const plain = views?.isFiltered ? withoutBarriers(statement.query) : undefined;
+  const plain = views?.isFiltered ? withoutBarriers(original.query, views.wrote) : undefined;
   const clearer = withConstantsInlined(plain ?? statement.query) ?? plain;
   const demands = clearer
     ? await withConditionsOf(binding.demands, async () => bindOver(scans, await print(clearer)))

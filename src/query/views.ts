@@ -34,6 +34,8 @@ export interface InlinedViews {
   readonly isFiltered: boolean;
   /** Stands for the engine's words when the query fails, since a view's own SQL may have failed on a filtered row. */
   readonly failure?: string;
+  /** Whether a node of the query is part of a view's SQL, and not of the caller's. */
+  wrote(node: Node): boolean;
   /** Passes the views' policies on to the scans of their tables. */
   govern(scans: readonly TableScan[]): TableScan[];
   /** The tables and views that the caller named, with their columns. */
@@ -112,6 +114,7 @@ export async function inlineViews(
     failure: isFiltered
       ? "An expression of the query, or of a view, failed on a value. Wrap yours in TRY(…) to get NULL instead."
       : undefined,
+    wrote: (node) => above.has(node),
     govern: (scans) =>
       scans.map((scan) => {
         const over = above.get(scan.reference.node) ?? [];

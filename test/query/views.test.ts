@@ -296,6 +296,12 @@ describe("under its own policies", () => {
     expect(await own.error("FROM ranked")).toMatch(/^QUERY_FAILED(?!.*classified)/);
   });
 
+  test("a caller's SQL that looks like a view's filter prunes nothing", async () => {
+    const marked = "SELECT *, (id < 0 OR id > 0) AS __visible_in_view FROM sample.sales.orders";
+    const sql = `WITH unused AS (FROM codes) SELECT sum(id) FROM (SELECT id FROM (${marked}) WHERE __visible_in_view)`;
+    expect(await rows(own, sql)).toEqual(await rows(own, "SELECT sum(id) FROM sample.sales.orders"));
+  });
+
   test("a query's conditions still prune", async () => {
     const june = "SELECT sum(id) FROM pub.own.sales WHERE placed >= '2026-06-01'";
     const expected = await rows(root, `${june} AND tenant = 'acme'`);

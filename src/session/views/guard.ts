@@ -34,12 +34,17 @@ export function guarded(
   return `SELECT ${list.join(", ")} FROM ${rows}`;
 }
 
-/** A copy of a query that has the same rows and no barriers, so that its conditions reach the tables. It is never run. */
-export function withoutBarriers(query: Node): Node {
+/**
+ * A copy of a query that has the same rows and no barriers, so that its conditions reach the tables. It is never run.
+ * Only what a view wrote counts. A caller's look-alike would prune by a condition that the query lacks, and the rows that
+ * were left would tell of the hidden ones in their files.
+ */
+export function withoutBarriers(query: Node, isOfView: (node: Node) => boolean): Node {
   const copy = cloneNode(query);
+  const ofView = descendants(query).map(isOfView);
   const isMark = (node: Node | undefined) => textsAt(node, "column_names")[0] === VISIBLE;
-  for (const node of descendants(copy)) {
-    if (!isMark(nodeAt(node, "where_clause"))) continue;
+  for (const [at, node] of descendants(copy).entries()) {
+    if (!ofView[at] || !isMark(nodeAt(node, "where_clause"))) continue;
     node.modifiers = [];
     const inner = nodeAt(nodeAt(nodeAt(node, "from_table"), "subquery"), "node");
     const unwrap = (item: Node | undefined, value: Node | undefined) =>
