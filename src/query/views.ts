@@ -76,6 +76,8 @@ export async function inlineViews(
     }
     const isPast = at !== undefined || request.asOf !== undefined;
     if (isPast) notices.push(`${table.name} is a view: today's definition was run over its tables as they were then.`);
+    // A table's masks are checked at its scan, by what the query needs and not by the names that it holds.
+    const hasOwnMasks = [view, ...view.nested].some(({ declared }) => declared.masks.size);
     for (const each of [view, ...view.nested]) {
       dataOf(each.table);
       const version = { schema: each.declared.metadata.currentSchema, named: isPast, sources: each.sources };
@@ -86,7 +88,7 @@ export async function inlineViews(
       const masks = effectiveMasks(each.table.masks, fields);
       notices.push(...tableNotices(each.table, fields, masks));
       const needed = fields.filter(({ name }) => used.has(foldName(name)));
-      if (request.refuseRedacted) requireDistinctValues(each.table, needed, masks);
+      if (request.refuseRedacted && hasOwnMasks) requireDistinctValues(each.table, needed, masks);
     }
   }
 

@@ -47,6 +47,7 @@ const pub = viewCatalog({
     "WITH pay AS (FROM payments) SELECT id FROM pay QUALIFY rank() OVER (ORDER BY id) = 1",
     "duckdb",
   ],
+  "v.large": ["id int", "SELECT id FROM payments WHERE amount > 15"],
   "v.today": ["day date", "SELECT current_date", "duckdb"],
   "v.key_texts": ["id string", "SELECT * FROM keys"],
   "v.staff": [PEOPLE, "SELECT * FROM people"],
@@ -87,7 +88,7 @@ const catalogs = {
   pub,
   sample: { type: "folder", warehouse: SAMPLE_WAREHOUSE },
 };
-const ROLES = ["root", "filtered", "masked", "own", "viewer", "tabler"];
+const ROLES = ["root", "filtered", "masked", "own", "viewer", "tabler", "redacted"];
 const GRANTED: Record<string, string[]> = { viewer: ["pub"], tabler: ["lake", "pub.v.totals"] };
 const only = (...roles: string[]) => ({ except: ROLES.filter((role) => !roles.includes(role)) });
 const access = {
@@ -104,12 +105,19 @@ const access = {
     { on: "pub.own", rows: "tenant = principal('tenant')", ...only("own") },
     { on: "pub.own.codes", columns: { email: "hash", ssn: "hide" }, ...only("own") },
     { on: "pub.v.mail", columns: { email: "last4" }, ...only("own") },
+    { on: "lake.test.payments", columns: { amount: "redact" }, ...only("redacted") },
   ],
 };
 folder.write("models/pay.yaml", {
   name: "pay",
-  datasets: [{ name: "pay", source: "pub.v.pay" }],
-  metrics: [{ name: "paid", expression: "sum(pay.amount)" }],
+  datasets: [
+    { name: "pay", source: "pub.v.pay" },
+    { name: "large", source: "pub.v.large" },
+  ],
+  metrics: [
+    { name: "paid", expression: "sum(pay.amount)" },
+    { name: "large_count", expression: "count(large.id)" },
+  ],
 });
 folder.write("models/mail.yaml", {
   datasets: [{ name: "addresses", source: "SELECT email AS address FROM pub.v.mail" }],
@@ -123,6 +131,7 @@ const [root, filtered, masked, own, viewer] = [
   lake.as("own"),
   lake.as("viewer"),
 ];
+const redacted = lake.as("redacted");
 const rows = async (who: typeof root, sql: string, request = {}) => (await who.query(sql, request)).rows;
 
 test("a caller's rights on a view have its tables' masks, and need a grant on those", async () => {
@@ -246,6 +255,13 @@ describe("under the rules of its tables", () => {
       await masked.call("profile", { table: "staff" }),
     ];
     expect(said.join()).not.toMatch(/ssn|door_code|prefix/);
+  });
+
+  test("a metric is refused where the view needs a redacted column for it, and only there", async () => {
+    expect(await root.call("query-metrics", { metrics: ["large_count"] })).toMatch(/^large_count\n2\n/);
+    expect(await redacted.call("query-metrics", { metrics: ["large_count"] })).toMatch(/^DENIED.*amount.*redacted/);
+    expect(await redacted.error(`FROM metrics('{"metrics": ["large_count"]}')`)).toMatch(/^DENIED/);
+    expect(await redacted.call("query-metrics", { metrics: ["ids = sum(pay.id)"] })).toMatch(/^ids\n6\n/);
   });
 
   test("a value that both hash is hashed once, so it still joins", async () => {

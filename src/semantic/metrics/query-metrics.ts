@@ -30,8 +30,10 @@ export async function queryMetrics(
   model.requests.push(request);
   const { sql, totalsSql, sources, snapshotsBefore } = compiled;
   const notices = [...(await statusNotices(request, model)), ...compiled.notices];
-  // The compiler sees the masks on a table's columns, but not inside a dataset that is a query.
-  const refuseRedacted = sources.some(({ dataset }) => isQuery(dataset.source));
+  // The compiler sees the masks on a table's columns, but not inside a dataset that is a query or a view.
+  const refuseRedacted = sources.some(
+    ({ dataset, tables }) => isQuery(dataset.source) || tables.some(({ isView }) => isView),
+  );
   const run = (text: string, reserved: unknown) =>
     session
       .query({
