@@ -105,7 +105,9 @@ export async function inlineViews(
   );
   const all = views.flatMap((view) => [view, ...view.nested]);
   const isFiltered = all.some(({ rowPolicy }) => rowPolicy);
-  const hashes = all.some(({ declared }) => [...declared.masks.values()].includes("hash"));
+  const hashes = all.some(({ declared, table }) =>
+    [...declared.masks.keys()].some((id) => table.masks.get(id) === "hash"),
+  );
   return {
     notices,
     variables: new Map<string, AttributeValue | Uint8Array>([

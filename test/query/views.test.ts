@@ -105,7 +105,9 @@ const access = {
     { on: "pub.own", rows: "tenant = principal('tenant')", ...only("own") },
     { on: "pub.own.codes", columns: { email: "hash", ssn: "hide" }, ...only("own") },
     { on: "pub.v.mail", columns: { email: "last4" }, ...only("own") },
+    { on: "pub.v.staff", columns: { email: "last4" }, ...only("masked") },
     { on: "lake.test.payments", columns: { amount: "redact" }, ...only("redacted") },
+    { on: "pub.v.pay", columns: { amount: "hash" }, ...only("redacted") },
   ],
 };
 folder.write("models/pay.yaml", {
@@ -268,6 +270,11 @@ describe("under the rules of its tables", () => {
     expect(await rows(masked, "SELECT count(*), min(length(email)) FROM mail JOIN people USING (email)")).toEqual([
       [3, 64],
     ]);
+  });
+
+  test("a table's mask beats a weaker one on the view", async () => {
+    expect(await rows(masked, "SELECT count(*) FROM staff JOIN people USING (email)")).toEqual([[3]]);
+    expect(await rows(redacted, "SELECT count(*), count(total) FROM totals")).toEqual([[2, 0]]);
   });
 
   test.each(Object.keys(MAIL))("also where the view is %s by it", async (name) => {

@@ -108,7 +108,10 @@ async function open(view: GovernedTable, outer: Opening): Promise<OpenedView> {
   const table = { ...view, metadata, masks: merged };
   const policies = await applicable(view, fields, altered, sources, outer.context);
   const rowPolicy = await rowPolicyFor({ ...table, policies }, [{ schema }], outer.context);
-  const own = effectiveMasks(new Map([...view.masks, ...[...merged].filter(([, mask]) => mask === "hide")]), fields);
+  const own = effectiveMasks(
+    new Map([...merged].filter(([id, mask]) => view.masks.has(id) || mask === "hide")),
+    fields,
+  );
   if (!visibleFields(fields, own).length) {
     throw new LakehouseError("DENIED", `${view.name} has no column that you may see.`);
   }
