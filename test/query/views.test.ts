@@ -107,6 +107,7 @@ const access = {
     { on: "pub.v.mail", columns: { email: "last4" }, ...only("own") },
     { on: "pub.v.staff", columns: { email: "last4" }, ...only("masked") },
     { on: "lake.test.payments", columns: { amount: "redact" }, ...only("redacted") },
+    { on: "lake.test.people", columns: { home: "redact", "home.door_code": "hide" }, ...only("redacted") },
     { on: "pub.v.pay", columns: { amount: "hash" }, ...only("redacted") },
   ],
 };
@@ -257,6 +258,10 @@ describe("under the rules of its tables", () => {
       await masked.call("profile", { table: "staff" }),
     ];
     expect(said.join()).not.toMatch(/ssn|door_code|prefix/);
+  });
+
+  test("a hidden member of a redacted struct is not named", async () => {
+    expect(await redacted.call("describe", { table: "staff" })).toMatch(/^(?!.*door_code).*email VARCHAR/s);
   });
 
   test("a metric is refused where the view needs a redacted column for it, and only there", async () => {

@@ -51,8 +51,9 @@ export async function columnsOf(view: GovernedTable, query: Node, sources: reado
     const mask = inherited[index]?.mask;
     const isText = columns[index]?.type === "VARCHAR";
     // The declared type of a nested column would name the members that are hidden.
-    if (mask === "partly" && childrenOf(field.type).length) masks.set(field.id, "hide");
-    else if (mask && mask !== "partly" && (isText || mask === "hide" || mask === "redact")) masks.set(field.id, mask);
+    if (inherited[index]?.hasMaskedMember && childrenOf(field.type).length && !(isText && mask))
+      masks.set(field.id, "hide");
+    else if (mask && (isText || mask === "hide" || mask === "redact")) masks.set(field.id, mask);
     // A mask has made text of it.
     return hasTextMask && isText ? { ...field, type: { kind: "string" } } : field;
   });
@@ -65,8 +66,10 @@ export async function columnsOf(view: GovernedTable, query: Node, sources: reado
 
 /** How the masks on its inputs bear on one of a view's columns. */
 interface Inherited {
-  /** The one mask of all that it is made of. `partly` is for a mask on a member. */
-  readonly mask?: Mask | "partly";
+  /** The one mask of all that it is made of. */
+  readonly mask?: Mask;
+  /** Something that it is made of has a mask on a member. */
+  readonly hasMaskedMember?: boolean;
   /** Something that it is made of is masked, so its values may not be the true ones. */
   readonly isAltered: boolean;
 }
@@ -79,8 +82,7 @@ async function inheritedMasks(
 ): Promise<Inherited[]> {
   const all = Array.from({ length: count }, (_, index) => index);
   if (inputs.every(({ altered }) => !altered.size)) return all.map(() => ({ isAltered: false }));
-  const maskOf = ({ standIn, fieldId }: Origin) =>
-    inputs[standIn]?.masks.get(fieldId) ?? (inputs[standIn]?.partlyMasked.has(fieldId) ? "partly" : undefined);
+  const maskOf = ({ standIn, fieldId }: Origin) => inputs[standIn]?.masks.get(fieldId);
   const isAltered = ({ standIn, fieldId }: Origin) => inputs[standIn]?.altered.has(fieldId);
   const needsOf = ({ demands }: Binding): Origin[] =>
     demands.flatMap(({ columns }, standIn) => [...columns].map((fieldId) => ({ standIn, fieldId })));
@@ -101,8 +103,9 @@ async function inheritedMasks(
       if (isHidden) return { mask: "hide", isAltered: true };
       const from = origins?.[at] ?? needs;
       const masks = new Set(from.map(maskOf));
-      const mask = masks.has("partly") ? "partly" : masks.size === 1 ? [...masks][0] : undefined;
-      return { mask, isAltered: [...from, ...own].some(isAltered) };
+      const mask = masks.size === 1 ? [...masks][0] : undefined;
+      const hasMaskedMember = from.some(({ standIn, fieldId }) => inputs[standIn]?.partlyMasked.has(fieldId));
+      return { mask, hasMaskedMember, isAltered: [...from, ...own].some(isAltered) };
     });
   };
   return inherited(all);
