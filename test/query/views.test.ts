@@ -74,6 +74,7 @@ const pub = viewCatalog({
   "bad.variable": ["id string", "SELECT getvariable('hash_inner')", "duckdb"],
   "bad.outer": ["id int", "SELECT amount", "duckdb"],
   "bad.hash": ["id int", "SELECT hash(ssn) FROM people"],
+  "bad.syntax": ["id int", "SELECT {id} FROM payments"],
   "bad.dremio": ["id int", "SELECT 1", "DremioSQL"],
   "bad.gone": ["id int", "SELECT id FROM gone"],
   "bad.moved": ["id int; amount int", "SELECT * FROM payments"],
@@ -226,6 +227,11 @@ describe("under the rules of its tables", () => {
     expect(error).toMatch(/^DENIED/);
     expect(error.replace("v.pay", "bad.gone")).toBe(await viewer.error("FROM pub.bad.gone"));
     expect(await viewer.call("describe", { table: "totals" })).not.toContain("payments");
+  });
+
+  test("SQL that cannot be parsed is quoted only to a caller who may read everything", async () => {
+    expect(await root.error("FROM pub.bad.syntax")).toContain("payments");
+    expect(await viewer.error("FROM pub.bad.syntax")).toMatch(/^UNSUPPORTED(?!.*payments)/);
   });
 
   test("a grant on its tables is none on the view, nor on one beneath a granted view", async () => {

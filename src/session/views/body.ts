@@ -71,12 +71,15 @@ export async function bodyOf(view: GovernedTable, sourceAt: (path: Path) => Prom
   }
   const dialects = definition.representations.map(({ dialect }) => dialect.slice(0, 40)).join(" and ") || "no dialect";
   refusal ??= new Untranslatable(`is in ${dialects}, and only Spark's, Trino's and DuckDB's can be read`);
-  throw refused(refusal, context);
+  throw await refused(refusal, context);
 }
 
-/** What it quotes of the SQL may be the name of a hidden column. */
-export function refused({ message, quoted }: Untranslatable, { permissions }: SessionContext): LakehouseError {
-  const detail = quoted && !permissions.policies.length ? ` (${quoted.slice(0, 300).replace(/\.$/, "")})` : "";
+/** What it quotes of the SQL may be the name of a hidden column, or of a table without a grant. */
+export async function refused(
+  { message, quoted }: Untranslatable,
+  { permissions }: SessionContext,
+): Promise<LakehouseError> {
+  const detail = quoted && (await permissions.readsEverything()) ? ` (${quoted.slice(0, 300).replace(/\.$/, "")})` : "";
   return new LakehouseError("UNSUPPORTED", `The view's SQL ${message}${detail}. Query its tables instead.`, {
     cause: quoted && new Error(quoted),
   });

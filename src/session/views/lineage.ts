@@ -30,7 +30,7 @@ export async function columnsOf(view: GovernedTable, query: Node, sources: reado
     const binding = await analyzer.bind({ sql: text, standIns }, signal);
     if (!("failure" in binding)) return binding;
     const refusal = new Untranslatable("does not fit its tables", restore(binding.failure).split("\n")[0]);
-    throw isMasked ? notUnderPolicy(new Error(binding.failure)) : refused(refusal, context);
+    throw isMasked ? notUnderPolicy(new Error(binding.failure)) : await refused(refusal, context);
   };
 
   const declared = view.metadata.currentSchema.fields;
@@ -38,7 +38,10 @@ export async function columnsOf(view: GovernedTable, query: Node, sources: reado
   const hasMoved = ({ name }: Field, at: number) => ![-1, at].includes(columns.findIndex((each) => each.name === name));
   const hasStar = scoped.some(({ node }) => node.class === "STAR");
   if (columns.length !== declared.length || (hasStar && declared.some(hasMoved))) {
-    throw refused(new Untranslatable("no longer gives the view's columns, so its owner must create it again"), context);
+    throw await refused(
+      new Untranslatable("no longer gives the view's columns, so its owner must create it again"),
+      context,
+    );
   }
   const named = (body: string) => `(${body}) AS body(${declared.map((_, index) => `c${index}`).join(", ")})`;
   const inherited = await inheritedMasks(declared.length, sources, (some) =>
