@@ -48,6 +48,9 @@ const pub = viewCatalog({
     "duckdb",
   ],
   "v.large": ["id int", "SELECT id FROM payments WHERE amount > 15"],
+  "case.Twin": ["n int", "SELECT 1"],
+  "case.twin": ["n int", "SELECT 2"],
+  "v.of_twin": ["n int", 'SELECT n FROM pub."case"."Twin"', "duckdb"],
   "v.today": ["day date", "SELECT current_date", "duckdb"],
   "v.key_texts": ["id string", "SELECT * FROM keys"],
   "v.staff": [PEOPLE, "SELECT * FROM people"],
@@ -90,7 +93,10 @@ const catalogs = {
   sample: { type: "folder", warehouse: SAMPLE_WAREHOUSE },
 };
 const ROLES = ["root", "filtered", "masked", "own", "viewer", "tabler", "redacted"];
-const GRANTED: Record<string, string[]> = { viewer: ["pub"], tabler: ["lake", "pub.v.totals"] };
+const GRANTED: Record<string, string[]> = {
+  viewer: ["pub"],
+  tabler: ["lake", "pub.v.totals", "pub.v.of_twin", "pub.case.twin"],
+};
 const only = (...roles: string[]) => ({ except: ROLES.filter((role) => !roles.includes(role)) });
 const access = {
   principals: Object.fromEntries(ROLES.map((role) => [role, { roles: [role], attributes: { tenant: "acme" } }])),
@@ -237,6 +243,11 @@ describe("under the rules of its tables", () => {
   test("a grant on its tables is none on the view, nor on one beneath a granted view", async () => {
     expect(await lake.as("tabler").error("FROM pub.v.pay")).toMatch(/^NOT_FOUND/);
     expect(await lake.as("tabler").error("FROM pub.v.totals")).toMatch(/^DENIED(?!.*v\.pay)/);
+  });
+
+  test("a granted look-alike does not take the place of what the view reads", async () => {
+    expect(await rows(root, "FROM of_twin")).toEqual([[1]]);
+    expect(await lake.as("tabler").error("FROM of_twin")).toMatch(/^DENIED/);
   });
 
   test("rows are filtered before the view sums them", async () => {

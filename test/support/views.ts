@@ -33,7 +33,7 @@ export function viewCatalog(views: Record<string, View>) {
       versions: [{ ...version, representations: [{ type: "sql", sql, dialect }], ...more }],
       schemas: [{ "schema-id": 0, fields: typeof columns === "string" ? columns.split("; ").map(named) : columns }],
     };
-    const path = join(folder, "metadata", `${name}.metadata.json`);
+    const path = join(folder, "metadata", `${randomUUID()}.metadata.json`);
     writeFileSync(path, JSON.stringify(metadata));
     database.prepare("INSERT INTO iceberg_tables VALUES ('views', ?, ?, ?, 'VIEW')").run(...name.split("."), path);
   }

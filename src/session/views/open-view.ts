@@ -1,4 +1,5 @@
 import { effectiveMasks, stronger, visibleFields } from "../../access/masks.js";
+import { coversExactly } from "../../access/rules.js";
 import type { Policy } from "../../config/config.js";
 import { aboutTable, hasCode, LakehouseError } from "../../errors.js";
 import { withSqlNames } from "../../sql/column-types.js";
@@ -136,8 +137,10 @@ async function sourceAt(path: Path, opening: Opening, nested: OpenedView[]): Pro
   const table = await context.table(path).catch((error: unknown) => {
     if (!hasCode(error, "NOT_FOUND")) throw error;
   });
-  // A name that is not found in its own catalog is also tried in the first one.
-  if (table?.parts.length !== path.length) {
+  // A name that the caller cannot find is also tried in the first catalog, and in other letter cases. The view means neither.
+  const isLookAlike =
+    table && !coversExactly(path, table.parts) && (await context.directory.spellings(path)).tables.length > 1;
+  if (table?.parts.length !== path.length || isLookAlike) {
     const message = "The view reads a table that does not exist, or that you may not see. It needs a grant on each.";
     throw new LakehouseError("DENIED", message, { cause: new Error(`it reads ${joinName(path)}`) });
   }
