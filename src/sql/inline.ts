@@ -44,8 +44,16 @@ export async function inline(
     Object.assign(node, { catalog_name: "", schema_name: "", table_name: name, at_clause: null });
     node.qualified_name = { path: [name] };
   }
-  query.cte_map = { map: [...added, ...listAt(nodeAt(query, "cte_map"), "map")] };
+  const host = withinDescribe(query);
+  host.cte_map = { map: [...added, ...listAt(nodeAt(host, "cte_map"), "map")] };
   return added;
+}
+
+/** DuckDB prints DESCRIBE and SUMMARIZE without their WITH clause, so it goes on the query that they are about. */
+function withinDescribe(query: Node): Node {
+  const from = nodeAt(query, "from_table");
+  const described = from?.type === "SHOW_REF" && nodeAt(from, "query");
+  return described ? withinDescribe(described) : query;
 }
 
 const ctesOf = (node: Node): Node[] => nodesAt(nodeAt(node, "cte_map"), "map");

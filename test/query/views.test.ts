@@ -171,6 +171,8 @@ describe("a view is read like a table", () => {
     ],
     ["SELECT day > '2020-01-01' FROM (SELECT DATE '2000-01-01' AS current_date), today", [[true]]],
     ["SELECT column_type FROM (DESCRIBE duck)", [["BIGINT"]]],
+    ["DESCRIBE duck", [["id", "BIGINT", "YES", null, null, null]]],
+    ["SUMMARIZE SELECT amount FROM pay", [expect.arrayContaining(["amount", "10", "30"])]],
     ["FROM key_texts", [[UUID]]],
     ["PIVOT totals ON tenant USING max(total)", [[40, 20]]],
     ["SELECT count(*) FROM pub.deep.long15", [[3]]],
