@@ -68,8 +68,8 @@ export interface TableView extends TableName {
   shape(when?: When): Promise<TableShape>;
   history(): Promise<History>;
   readonly isView: boolean;
-  /** What decides a view's rows now. None for a table. */
-  sources(): Promise<readonly SourceVersion[]>;
+  /** What decides a view's rows, now or at that point. None for a table. */
+  sources(when?: When): Promise<readonly SourceVersion[]>;
   /** Text that differs whenever the policies would give the caller other rows or columns. DENIED if they may read none. */
   accessTerms(): Promise<string>;
   rights(): Promise<Rights>;
@@ -87,7 +87,7 @@ export function viewOf(table: GovernedTable, context: SessionContext): TableView
       context.inTurn((own) => (table.metadata.view ? viewFacts : factsOf)(table, asOf, { ...context, ...own })),
     shape: async (when = {}) => shapeOf(await withInheritedMasks(table, when, context), when, context),
     isView: table.metadata.view !== undefined,
-    sources: async () => (table.metadata.view ? (await openView(table, {}, context)).sources : []),
+    sources: async (when = {}) => (table.metadata.view ? (await openView(table, when, context)).sources : []),
     history: () => historyOf(table),
     accessTerms: () => accessTermsOf(table, context),
     rights: async () => rightsOf(await withInheritedMasks(table, {}, context).catch(() => table), context),

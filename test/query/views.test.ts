@@ -195,7 +195,12 @@ describe("a view is read like a table", () => {
     ["list-tables", { pattern: "own" }, /codes/],
     ["profile", { table: "totals" }, /globex/],
     ["query-metrics", { metrics: ["paid"] }, /60/],
-    ["query-metrics", { metrics: ["paid"], compare_as_of: "1" }, /60.*30/],
+    ["query-metrics", { metrics: ["paid"], compare_as_of: "1" }, /60.*30.*snapshots_before: lake\.test\.payments@1$/s],
+    [
+      "run-sql",
+      { sql: `FROM metrics('{"metrics": ["paid"], "snapshots": ["lake.test.payments@1"]}')`, as_of: "2" },
+      /^INVALID_ARGUMENT.*is a view/,
+    ],
     ["export", { sql: "FROM totals", format: "csv" }, /\.csv/],
     ["check-health", { table: "totals" }, /pub\.v\.totals/],
     ["time-travel", { table: "totals" }, /is a view/],

@@ -114,7 +114,9 @@ async function compileQuery(
   ];
   for (const notice of notices) shared.notices.add(notice);
   for (const source of plan.sources) shared.sources.add(source);
-  for (const [name, { snapshot }] of plan.before?.tables ?? []) shared.snapshotsBefore.add(`${name}@${snapshot}`);
+  for (const table of plan.before?.tables.values() ?? []) {
+    for (const entry of table.snapshots) shared.snapshotsBefore.add(entry);
+  }
 
   // 5. Generate the SQL.
   const { ctes, last } = ctesOf(plan, request, keys?.broken ?? new Set(), dataEnds.complete);

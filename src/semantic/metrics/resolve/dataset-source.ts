@@ -89,10 +89,11 @@ async function inspectQuery(sql: string, session: Session) {
   return { template, tables, columns };
 }
 
-/** How a query reads a table at a point in its history, and the snapshot that it reads. */
+/** How a query reads a table at a point in its history, and the snapshots that it reads. */
 export interface TableAt {
   readonly sql: string;
-  readonly snapshot?: string;
+  /** As entries of a result's `snapshots`. Given only where the point is written into the SQL. */
+  readonly snapshots: readonly string[];
 }
 
 /**
@@ -103,19 +104,29 @@ export async function tableAt(table: TableView, when: When, explicit: boolean): 
   const today = await table.shape();
   let then = await table.shape(when);
   let sql = sqlPath(table.parts);
-  if (explicit && table.isView) sql += ` AT (VERSION => ${quoteText(when.asOf ?? "")})`;
-  else if (explicit) {
+  let snapshots: string[] = [];
+  if (explicit && table.isView) {
+    if (when.asOf === undefined || when.snapshots?.length) {
+      throw new LakehouseError(
+        "INVALID_ARGUMENT",
+        `${table.name} is a view, whose tables cannot be pinned one by one here. Give snapshots to the query itself, or use as_of.`,
+      );
+    }
+    sql += ` AT (VERSION => ${quoteText(when.asOf)})`;
+    snapshots = (await table.sources(when)).flatMap(({ entry }) => entry ?? []);
+  } else if (explicit) {
     if (!then.snapshot) throw new LakehouseError("NOT_FOUND", `${table.name} had no snapshot at ${when.asOf}.`);
     sql += ` AT (VERSION => ${then.snapshot})`;
+    snapshots = [`${table.name}@${then.snapshot}`];
     then = await table.shape({ asOf: then.snapshot });
   }
   const todaysName = new Map(today.fields.map(({ id, name }) => [id, name]));
   if (then.fields.every(({ id, name }) => todaysName.get(id) === name)) {
-    return { sql: explicit ? `(FROM ${sql})` : sql, snapshot: then.snapshot };
+    return { sql: explicit ? `(FROM ${sql})` : sql, snapshots };
   }
   const columns = then.fields.flatMap(({ id, name }) => {
     const now = todaysName.get(id);
     return now === undefined ? [] : now === name ? sqlName(name) : `${sqlName(name)} AS ${sqlName(now)}`;
   });
-  return { sql: `(SELECT ${columns.join(", ") || "NULL"} FROM ${sql})`, snapshot: then.snapshot };
+  return { sql: `(SELECT ${columns.join(", ") || "NULL"} FROM ${sql})`, snapshots };
 }
