@@ -2,6 +2,7 @@ import type { FileTags } from "../access/tag-record.js";
 import { tagName } from "../access/tags.js";
 import type { ColumnTag, TagFault } from "../config/config.js";
 import { hasCode, LakehouseError } from "../errors.js";
+import { functionName, isCall } from "../sql/allow-list.js";
 import { parseQuery } from "../sql/parse.js";
 import { columnPath } from "../sql/row-filter.js";
 import { scopedNodes, tableReferences } from "../sql/scope.js";
@@ -80,6 +81,7 @@ function sourcesOf([name = ""]: Path, query: Node): Column[] {
       "set operations, PIVOT, lists of column aliases, positions, or * with COLUMNS, RENAME or REPLACE",
     );
   }
+  if (nodes.some((node) => spreadsMembers(node, nodes))) throw untraceable("a struct that is spread into columns");
   const references = tableReferences(scopedNodes(query));
   const itemsCalled = (selects: readonly Node[], wanted: Path) =>
     selects
@@ -132,6 +134,13 @@ function hidesNames(node: Node): boolean {
   ];
   const lists = ["column_name_alias", "aliases", "rename_list", "replace_list"];
   return kinds.includes(textAt(node, "type")) || node.columns === true || lists.some((key) => listAt(node, key).length);
+}
+
+/** `address.*` and `unnest(address)` make columns whose names the query does not hold. */
+function spreadsMembers(node: Node, all: readonly Node[]): boolean {
+  if (isCall(node)) return ["unnest", "unlist"].includes(functionName(node)) && !textAt(node, "alias");
+  const qualifier = node.class === "STAR" && textAt(node, "relation_name");
+  return Boolean(qualifier && !all.some((each) => isRelationCalled(each, qualifier)));
 }
 
 const untraceable = (what: string) =>
