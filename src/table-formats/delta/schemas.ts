@@ -1,9 +1,10 @@
 import { crc32 } from "node:zlib";
+import { LakehouseError } from "../../errors.js";
 import type { StoredField } from "../../table/scan-task.js";
 import { childrenOf, type DataType, type Field, type Schema } from "../../table/types.js";
 import { type Column, parseColumns } from "./columns.js";
 import type { Definition } from "./log/delta-log.js";
-import { mappingMode } from "./protocol.js";
+import { allowsMapping, mappingMode } from "./protocol.js";
 
 /** A schema, and where the files of its versions keep each of its fields. */
 export interface DeltaSchema extends Schema {
@@ -17,15 +18,27 @@ interface Parsed {
   readonly signature: string;
 }
 
-const parsed = new WeakMap<Definition, Parsed>();
-const chained = new WeakMap<readonly Definition[], readonly DeltaSchema[]>();
+export interface SchemaHistory {
+  /** For each definition, its schema, or why it has none. That refuses only the versions that it holds for. */
+  readonly schemas: readonly (DeltaSchema | LakehouseError)[];
+  /** A field may have had a name that no schema gives its id. */
+  readonly mayHaveLostNames: boolean;
+}
 
-function parse(definition: Definition): Parsed {
+const parsed = new WeakMap<Definition, Parsed>();
+const chained = new WeakMap<readonly Definition[], SchemaHistory>();
+
+function parse(definition: Definition): Parsed | LakehouseError {
   let found = parsed.get(definition);
   if (!found) {
-    const [mode, { schemaString }] = [mappingMode(definition), definition.metadata];
-    const columns = schemaString ? parseColumns(schemaString, mode) : [];
-    found = { isMapped: mode !== "none", columns, signature: JSON.stringify([mode, columns]) };
+    try {
+      const [mode, { schemaString }] = [mappingMode(definition), definition.metadata];
+      const columns = schemaString ? parseColumns(schemaString, mode) : [];
+      found = { isMapped: mode !== "none", columns, signature: JSON.stringify([mode, columns]) };
+    } catch (error) {
+      if (error instanceof LakehouseError) return error;
+      throw error;
+    }
     parsed.set(definition, found);
   }
   return found;
@@ -38,7 +51,7 @@ function parse(definition: Definition): Parsed {
  * name, which holds through REPLACE and a change of mode. Failing that too, a RESTORE may have turned mapping off and given
  * it back its physical name. Ids are given newest first, so reading more history moves none.
  */
-export function schemasOf(definitions: readonly Definition[]): readonly DeltaSchema[] {
+export function schemasOf(definitions: readonly Definition[]): SchemaHistory {
   const known = chained.get(definitions);
   if (known) return known;
   const byPhysicalName = new Map<string, number>();
@@ -86,11 +99,18 @@ export function schemasOf(definitions: readonly Definition[]): readonly DeltaSch
     });
   }
 
-  const schemas: DeltaSchema[] = [];
+  const schemas: (DeltaSchema | LakehouseError)[] = [];
+  let mayHaveLostNames = false;
+  let next: DeltaSchema | undefined;
   let nextSignature: string | undefined;
   for (const definition of definitions.toReversed()) {
-    const { isMapped, columns, signature } = parse(definition);
-    const next = schemas.at(-1);
+    const result = parse(definition);
+    if (result instanceof LakehouseError) {
+      schemas.push(result);
+      mayHaveLostNames ||= allowsMapping(definition);
+      continue;
+    }
+    const { isMapped, columns, signature } = result;
     if (next && signature === nextSignature) {
       schemas.push(next);
       continue;
@@ -108,16 +128,18 @@ export function schemasOf(definitions: readonly Definition[]): readonly DeltaSch
     let id = crc32(signature);
     while ((byId.get(id) ?? content) !== content) id++;
     byId.set(id, content);
-    schemas.push({
+    next = {
       id,
       seenAt: definition.version,
       fields,
       identifierFieldIds: [],
       stored: found.map(({ stored }) => stored),
-    });
+    };
+    schemas.push(next);
   }
-  chained.set(definitions, schemas.reverse());
-  return schemas;
+  const history = { schemas: schemas.reverse(), mayHaveLostNames };
+  chained.set(definitions, history);
+  return history;
 }
 
 function typeOf({ type }: Column, children: readonly Field[]): DataType {

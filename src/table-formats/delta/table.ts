@@ -66,12 +66,15 @@ export class DeltaTable implements Table {
   }
 
   get schemas() {
-    return [...new Set(schemasOf(this.log.definitions))];
+    return [...new Set(schemasOf(this.log.definitions).schemas)].flatMap((each) =>
+      each instanceof LakehouseError ? [] : each,
+    );
   }
 
   get mayHaveLostNames(): boolean {
     const { definitions, isWhole } = this.log;
-    return !isWhole || definitions.some((each) => each.followsGap && allowsMapping(each));
+    if (!isWhole || schemasOf(definitions).mayHaveLostNames) return true;
+    return definitions.some((each) => each.followsGap && allowsMapping(each));
   }
 
   readAllSchemas(): Promise<void> {
@@ -182,8 +185,9 @@ export class DeltaTable implements Table {
   #at(version: number) {
     const { definitions } = this.log;
     const index = definitionIndex(definitions, version);
-    const [definition, schema] = [definitions[index], schemasOf(definitions)[index]];
+    const [definition, schema] = [definitions[index], schemasOf(definitions).schemas[index]];
     if (!definition || !schema) throw new TypeError(`version ${version} has not been read`);
+    if (schema instanceof LakehouseError) throw schema;
     return { definition, schema };
   }
 

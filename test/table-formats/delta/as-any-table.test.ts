@@ -173,6 +173,17 @@ describe("under policies", () => {
     expect(await ana.rows("SELECT contact FROM restored")).toEqual([[null]]);
   });
 
+  test("a past schema that cannot be read refuses only its own version, unless it may hide a rename", async () => {
+    const plain = metaData([["email", "string"]]);
+    const unreadable = metaData([["wait", "interval day"]]);
+    const table = deltaTable(warehouse, "mended");
+    table.commit(protocol(), unreadable).commit(plain, await table.file("SELECT 'a@x' AS email"));
+    expect(await server.error("FROM mended AT (VERSION => 0)")).toMatch(/^UNSUPPORTED.*interval day/);
+    expect([(await server.query("FROM mended")).rows, await ana.rows("FROM mended")]).toEqual([[["a@x"]], [[null]]]);
+    table.commit(MAPPING, unreadable).commit(plain);
+    expect(await ana.error("FROM mended")).toMatch(/^DENIED.*as they once were/);
+  });
+
   test("a table whose log has forgotten a rename is closed, until the operator vouches for today's names", async () => {
     expect(await ana.error("FROM cleaned")).toMatch(/^DENIED.*as they once were/);
     const vouched = under(policies[1], { on: "lake.test.cleaned", "current-names": true });
