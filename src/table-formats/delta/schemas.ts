@@ -58,6 +58,9 @@ export function schemasOf(definitions: readonly Definition[]): SchemaHistory {
   /** The fields of the next schema, if that has no mapping. */
   let unmapped = new Map<string, number>();
   const byId = new Map<number, string>();
+  /** The same column under two ids. A RESTORE ties a column to two later ones, and it can take the id of only one. */
+  const twins: [Field, Field][] = [];
+  const bySignature = new Map<string, readonly Field[]>();
   let lastId = 0;
 
   function identify(columns: readonly Column[], next: readonly Field[], parent: number, own: Map<string, number>) {
@@ -95,7 +98,15 @@ export function schemasOf(definitions: readonly Definition[]): SchemaHistory {
         column,
         children.map((child) => child.field),
       );
-      return { field: { id, name, type, required, ...(doc && { doc }), ...(widenedFrom && { widenedFrom }) }, stored };
+      const field = { id, name, type, required, ...(doc && { doc }), ...(widenedFrom && { widenedFrom }) };
+      if (!below.has(id))
+        twins.push(
+          ...namesakesIn(
+            [field],
+            next.filter((each) => !taken.has(each.id)),
+          ),
+        );
+      return { field, stored };
     });
   }
 
@@ -123,6 +134,8 @@ export function schemasOf(definitions: readonly Definition[]): SchemaHistory {
     // Turning mapping on takes each name as the physical one, so only the random ones mean the same before and after.
     else for (const key of byPhysicalName.keys()) if (!key.includes(" col-")) byPhysicalName.delete(key);
     const fields = found.map(({ field }) => field);
+    twins.push(...namesakesIn(fields, bySignature.get(signature) ?? []));
+    bySignature.set(signature, fields);
     // The log numbers no schemas. This id stays the same from commit to commit, and so do the keys that it is in.
     const content = signature + JSON.stringify(fields);
     let id = crc32(signature);
@@ -137,9 +150,44 @@ export function schemasOf(definitions: readonly Definition[]): SchemaHistory {
     };
     schemas.push(next);
   }
+  mayHaveLostNames ||= twinHasOtherName(
+    twins,
+    schemas.flatMap((each) => (each instanceof LakehouseError ? [] : each)),
+  );
   const history = { schemas: schemas.reverse(), mayHaveLostNames };
   chained.set(definitions, history);
   return history;
+}
+
+/** The pairs of fields that have the same path and different ids, at every depth. */
+function namesakesIn(some: readonly Field[], others: readonly Field[]): [Field, Field][] {
+  const byName = new Map(others.map((field) => [field.name.toLowerCase(), field]));
+  return some.flatMap((field): [Field, Field][] => {
+    const other = byName.get(field.name.toLowerCase());
+    if (!other) return [];
+    const below = namesakesIn(childrenOf(field.type), childrenOf(other.type));
+    return field.id === other.id ? below : [[field, other], ...below];
+  });
+}
+
+/** Whether a field of the first, newest schema had a name only as a twin. Dropped fields are hidden under any mask. */
+function twinHasOtherName(twins: readonly [Field, Field][], schemas: readonly Schema[]): boolean {
+  if (!twins.length) return false;
+  const all = (fields: readonly Field[]): Field[] => fields.flatMap((field) => [field, ...all(childrenOf(field.type))]);
+  const names = new Map<number, Set<string>>();
+  for (const { id, name } of [...new Set(schemas)].flatMap(({ fields }) => all(fields)))
+    names.set(id, (names.get(id) ?? new Set<string>()).add(name.toLowerCase()));
+  const twinsOf = new Map<number, Set<number>>();
+  const tie = (id: number, twin: number) => twinsOf.set(id, (twinsOf.get(id) ?? new Set<number>()).add(twin));
+  for (const [a, b] of twins) {
+    tie(a.id, b.id);
+    tie(b.id, a.id);
+  }
+  return all(schemas[0]?.fields ?? []).some(({ id }) => {
+    const same = new Set([id]);
+    for (const each of same) for (const twin of twinsOf.get(each) ?? []) same.add(twin);
+    return [...same].flatMap((each) => [...(names.get(each) ?? [])]).some((name) => !names.get(id)?.has(name));
+  });
 }
 
 function typeOf({ type }: Column, children: readonly Field[]): DataType {

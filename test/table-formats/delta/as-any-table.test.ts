@@ -184,6 +184,23 @@ describe("under policies", () => {
     expect(await ana.error("FROM mended")).toMatch(/^DENIED.*as they once were/);
   });
 
+  // Each version has one column: its name, and with mapping, its physical name. A repeat is a RESTORE.
+  test.each([
+    [
+      "both_ways",
+      "email:col-1 contact:col-1 contact:col-2 reach:col-2 contact:col-1 reach:col-2",
+      /^DENIED.*once were/,
+    ],
+    ["unmapped", "email:col-1 contact:col-1 contact other contact", /^DENIED.*once were/],
+    ["no_new_name", "email:col-1 email:col-2 other:col-3 email:col-1", /^no error/],
+    ["added_again", "email other email email:email contact:email", /^no error/],
+  ])("a table is closed only if a RESTORE parts a column from a past name: %s", async (name, versions, outcome) => {
+    const table = deltaTable(warehouse, name);
+    for (const [column, physicalName] of versions.split(" ").map((each) => each.split(":")))
+      table.commit(MAPPING, metaData([[column, "string", physicalName]]));
+    expect(await ana.error(`FROM ${name}`)).toMatch(outcome);
+  });
+
   test("a table whose log has forgotten a rename is closed, until the operator vouches for today's names", async () => {
     expect(await ana.error("FROM cleaned")).toMatch(/^DENIED.*as they once were/);
     const vouched = under(policies[1], { on: "lake.test.cleaned", "current-names": true });
