@@ -205,6 +205,12 @@ test.each<[string, string, object, object]>([
     { stats: bounded("2001-09-09 01:46:40", null) },
     { lower: undefined, upper: undefined },
   ],
+  [
+    "a maximum that was cut inside an emoji still covers it",
+    "string",
+    { stats: bounded("a", "b?\ufffd") },
+    { upper: Buffer.from("b\xff", "latin1") },
+  ],
   ["NaN is always possible", "double", { stats: bounded(1, 2) }, { mayHaveNaN: true }],
   ["bounds out of order say nothing", "long", { stats: bounded(9, 1) }, { lower: undefined, exact: false }],
   ["missing statistics say nothing", "long", {}, { mayHaveNull: true, mayHaveValue: true, nullCount: undefined }],

@@ -133,7 +133,8 @@ function rangeOf(bound: unknown, type: DataType, mayBeFloat: boolean): Range {
     case "string": {
       if (typeof bound !== "string") return UNKNOWN;
       // Text is cut short, and Spark ends a cut maximum with a character that need not be high enough. No text holds FF.
-      const kept = Buffer.from(bound.replace(/[\ufffd\p{Cs}]+$/u, ""));
+      // Older Spark may cut through a surrogate pair, and writes the half that is left as a question mark.
+      const kept = Buffer.from(bound.replace(/\??[\ufffd\p{Cs}]+$/u, ""));
       return [kept, Buffer.concat([kept, Buffer.of(0xff)])];
     }
     default:
