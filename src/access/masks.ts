@@ -35,7 +35,7 @@ export function masksFor(policies: readonly Policy[], table: readonly string[], 
 export function lostNamesProblem(policies: readonly Policy[], { mayHaveLostNames }: TableMetadata): string | undefined {
   const byName = policies.find(({ columns, tags, ifPresent }) => columns.length || tags || ifPresent);
   if (!mayHaveLostNames || !byName || policies.some(({ currentNames }) => currentNames)) return undefined;
-  return `${byName.source}: the table's log no longer shows whether its columns were renamed`;
+  return `${byName.source}: the table's log does not show every name that its columns have had`;
 }
 
 export const LOST_NAMES_FIX =

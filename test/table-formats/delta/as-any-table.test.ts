@@ -117,7 +117,9 @@ test("init drafts a model that passes check, which names a table whose log has f
     `${readFileSync(config, "utf8")}\naccess: { policies: [{ on: lake.test, columns: { email: hide } }] }`,
   );
   const failures = (await runCli(folder, ["check"])).stdout.split("\n").filter((line) => line.startsWith("FAIL"));
-  expect(failures).toEqual([expect.stringMatching(/whether its columns were renamed, so lake.test.cleaned is closed/)]);
+  expect(failures).toEqual([
+    expect.stringMatching(/every name that its columns have had, so lake.test.cleaned is closed/),
+  ]);
 });
 
 describe("under policies", () => {
