@@ -70,6 +70,12 @@ const pub = viewCatalog({
   ],
   "own.numbers": ["tenant string; n int", "SELECT tenant, CAST(code AS int) FROM people WHERE CAST(code AS int) > 0"],
   "own.ranked": ["tenant string; n long", "SELECT tenant, sum(code::INT) OVER () FROM people", "duckdb"],
+  "own.marked": ["tenant string; __Visible_In_View boolean", "SELECT tenant, true FROM people"],
+  "bad.barrier": [
+    "id int",
+    "SELECT id FROM (SELECT id, id > 1 AS __visible_in_view FROM people) WHERE __visible_in_view",
+    "duckdb",
+  ],
   "v.over_codes": ["code string", "SELECT code FROM pub.own.codes"],
   "v.sales": ["id long; placed timestamptz; tenant string", "SELECT id, ordered_at, tenant FROM sample.sales.orders"],
   "own.sales": ["id long; placed timestamptz; tenant string", "SELECT * FROM pub.v.sales"],
@@ -352,6 +358,10 @@ describe("under its own policies", () => {
     const marked = "SELECT *, (id < 0 OR id > 0) AS __visible_in_view FROM sample.sales.orders";
     const sql = `WITH unused AS (FROM codes) SELECT sum(id) FROM (SELECT id FROM (${marked}) WHERE __visible_in_view)`;
     expect(await rows(own, sql)).toEqual(await rows(own, "SELECT sum(id) FROM sample.sales.orders"));
+  });
+
+  test.each(["own.marked", "bad.barrier"])("a column of the view's cannot pass for its filter: %s", async (name) => {
+    expect(await own.error(`FROM pub.${name}`)).toMatch(/^UNSUPPORTED.*reserved name/);
   });
 
   test("a query's conditions still prune", async () => {

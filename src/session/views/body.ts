@@ -8,6 +8,7 @@ import type { ViewDefinition } from "../../table/table.js";
 import type { SessionContext } from "../context.js";
 import type { Path } from "../directory.js";
 import type { GovernedTable } from "../governed-table.js";
+import { usesReservedName } from "./guard.js";
 import { type Source, sqlPath } from "./source.js";
 import { fullNames } from "./table-names.js";
 
@@ -53,6 +54,8 @@ export async function bodyOf(view: GovernedTable, sourceAt: (path: Path) => Prom
     const references = tableReferences(scoped);
     if (references.some(({ at }) => at)) throw new Untranslatable("uses AT (…), which is not supported");
     if (hasOpenPivot(scoped)) throw new Untranslatable("uses PIVOT without IN (…), which is not supported");
+    if (usesReservedName(query, view.metadata.currentSchema.fields))
+      throw new Untranslatable("has a column with a reserved name");
     const paths = references.map(({ path }) => path);
     const sources =
       dialect === "duckdb" ? await sourcesOf(paths, dialect) : paths.flatMap((path) => known.get(joinName(path)) ?? []);

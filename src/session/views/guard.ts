@@ -2,12 +2,18 @@ import type { Masks } from "../../access/masks.js";
 import type { Mask } from "../../config/config.js";
 import { masked } from "../../engine/duckdb/scan/masks.js";
 import { sqlType } from "../../sql/column-types.js";
-import { quoteName } from "../../sql/quote.js";
+import { foldName, quoteName } from "../../sql/quote.js";
 import { cloneNode, descendants, type Node, nodeAt, nodesAt, replaceNode, textAt, textsAt } from "../../sql/tree.js";
 import type { Field } from "../../table/types.js";
 
 const VISIBLE = "__visible_in_view";
 const MASKED_FORMS: Partial<Record<Mask, string>> = { hash: "[0-9a-f]{64}", last4: ".{4}" };
+
+/** A view's own column of that name would be taken for its row filter's verdict, and its own WHERE for a barrier. */
+export function usesReservedName(query: Node, fields: readonly Field[]): boolean {
+  const named = descendants(query).flatMap((node) => textsAt(node, "column_names"));
+  return [...named, ...fields.map(({ name }) => name)].some((name) => foldName(name) === VISIBLE);
+}
 
 /**
  * A view's rows under its own policies, isolated as `engine/duckdb/scan/relation.ts` isolates a table's. A value that has the
