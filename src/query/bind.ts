@@ -44,7 +44,7 @@ export async function bind(
   const timed = readsClock(original.query) || resolved.some(({ rowPolicy }) => rowPolicy?.condition.readsClock);
   const nowMs = timed ? context.clock.nowMs : undefined;
   const references = resolved.map(({ reference }) => reference);
-  const restore = rewriteReferences(placed, references);
+  const restore = rewriteReferences(placed, references, views?.wrote);
   const statement = await print(original.query);
   const bindOver = (over: readonly TableScan[], { sql }: ParsedQuery) => {
     const standIns = over.map(({ fields }, index) => ({ name: standInName(index), fields }));

@@ -65,7 +65,11 @@ export function emptyResult(
     );
   }
   return {
-    columns: query.columns.map(({ name, type }) => ({ name: restore(name), type })),
+    // Only a column that is named after a subquery's text can hold a name of ours.
+    columns: query.columns.map(({ name, type }) => ({
+      name: /\(SELECT .* FROM /s.test(name) ? restore(name) : name,
+      type,
+    })),
     rows: [],
     truncated: false,
     snapshots: [...new Set(plainFirst.map(({ table, version }) => entryFor(table, version)))],

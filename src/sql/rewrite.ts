@@ -19,11 +19,13 @@ export const isGeneratedName = (name: string): boolean => /^__(table|with)\d+$/.
 /**
  * Points each table reference at its stand-in, in place. CTEs are renamed too, so no table-like name that the caller chose
  * is left: if we and DuckDB ever disagree about scope, the query fails to bind and cannot reach a file or a system view.
- * Returns a function that puts the caller's names back into text from the engine.
+ * Returns a function that puts the caller's names back into text from the engine. It leaves out those of CTEs that are
+ * `isPrivate`, since a caller can have the engine say any text.
  */
 export function rewriteReferences(
   scoped: readonly ScopedNode[],
   references: readonly ResolvedReference[],
+  isPrivate: (node: Node) => boolean = () => false,
 ): (text: string) => string {
   const written = new Map<string, { name: string; alias?: string }>();
   const rename = (node: Node, name: string, alias: string): void => {
@@ -63,12 +65,14 @@ export function rewriteReferences(
     }
     rename(node, textAt(cte, "key"), textAt(node, "alias") || (pathOf(node).at(-1) ?? ""));
   }
+  const shown = new Set(uses.flatMap(([node, cte]) => (isPrivate(node) ? [] : cte)));
+  for (const cte of ctes) if (isPrivate(cte) && !shown.has(cte)) written.delete(textAt(cte, "key"));
   for (const [index, reference] of references.entries()) {
     rename(reference.node, standInName(index), aliases.get(reference) ?? "");
   }
 
   return (text) =>
-    text.replace(/(__(?:table|with)\d+)( AS (?:\w+|"(?:[^"]|"")*"))?/g, (whole, name: string, as = "") => {
+    text.replace(/\b(__(?:table|with)\d+)( AS (?:\w+|"(?:[^"]|"")*"))?/g, (whole, name: string, as = "") => {
       const original = written.get(name);
       if (!original) return whole;
       const added = original.alias && [original.alias, quoteName(original.alias)].includes(as.slice(4));

@@ -184,6 +184,12 @@ describe("a view is read like a table", () => {
     ["SELECT count(*) FROM pub.deep.long15", [[3]]],
   ])("%s", async (sql, expected) => expect(await rows(root, sql)).toEqual(expected));
 
+  test("a name like a stand-in's stays as it is, and tells nothing of the view's SQL", async () => {
+    const { columns } = await root.query("SELECT 1 AS __table0, 2 AS __with1, (SELECT max(id) FROM duck)");
+    expect(columns.map(({ name }) => name)).toEqual(["__table0", "__with1", expect.stringContaining("pub.v.duck")]);
+    expect(await filtered.error("SELECT error('__with0 __with1') FROM duck")).not.toContain("pay");
+  });
+
   test("its result names its tables' snapshots, at which it can be read again", async () => {
     const total = "SELECT sum(total)::INT FROM totals";
     expect((await root.query(total)).snapshots).toEqual(["lake.test.payments@2"]);
