@@ -1,4 +1,4 @@
-import { effectiveMasks, requireDistinctValues, visibleFields } from "../access/masks.js";
+import { effectiveMasks, visibleFields } from "../access/masks.js";
 import type { AttributeValue } from "../caller.js";
 import { hashKeyVariables } from "../engine/duckdb/scan/masks.js";
 import type { PlannedQuery } from "../engine/engine.js";
@@ -77,7 +77,10 @@ export async function inlineViews(
     const isPast = at !== undefined || request.asOf !== undefined;
     if (isPast) notices.push(`${table.name} is a view: today's definition was run over its tables as they were then.`);
     // A table's masks are checked at its scan, by what the query needs and not by the names that it holds.
-    const hasOwnMasks = [view, ...view.nested].some(({ declared }) => declared.masks.size);
+    if (request.refuseRedacted) {
+      const needed = view.table.metadata.currentSchema.fields.filter(({ name }) => used.has(foldName(name)));
+      view.requireDistinctValues(new Set(needed.map(({ id }) => id)));
+    }
     for (const each of [view, ...view.nested]) {
       dataOf(each.table);
       const version = { schema: each.declared.metadata.currentSchema, named: isPast, sources: each.sources };
@@ -87,8 +90,6 @@ export async function inlineViews(
       );
       const masks = effectiveMasks(each.table.masks, fields);
       notices.push(...tableNotices(each.table, fields, masks));
-      const needed = fields.filter(({ name }) => used.has(foldName(name)));
-      if (request.refuseRedacted && hasOwnMasks) requireDistinctValues(each.table, needed, masks);
     }
   }
 

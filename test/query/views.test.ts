@@ -63,6 +63,9 @@ const pub = viewCatalog({
   "gated.mixed": ["id int; email string", "SELECT id, concat(email, tenant) FROM people"],
   "gated.nested": ["email string", "SELECT label FROM pub.v.labels"],
   "gated.beside": ["email string; n long", "SELECT tenant, count(*) FROM people GROUP BY tenant, email"],
+  "v.mail_labels": ["id int; label string", "SELECT id, concat(email, id) FROM pub.v.mail"],
+  "v.over_labels": ["id int; tag string", "SELECT * FROM pub.v.mail_labels", "duckdb"],
+  "v.mailed": ["id int", "SELECT id FROM pub.v.mail WHERE email LIKE 'a%'"],
   "v.labels": ["label string", "SELECT concat(email, tenant) FROM people"],
   "own.codes": [
     "id int; tenant string; code string; email string; ssn string",
@@ -136,7 +139,11 @@ folder.write("models/pay.yaml", {
   ],
 });
 folder.write("models/mail.yaml", {
-  datasets: [{ name: "addresses", source: "SELECT email AS address FROM pub.v.mail" }],
+  datasets: [
+    { name: "addresses", source: "SELECT email AS address FROM pub.v.mail" },
+    { name: "tagged", source: "pub.v.over_labels" },
+    { name: "mailed", source: "pub.v.mailed" },
+  ],
   metrics: [{ name: "recipients", expression: "count(DISTINCT addresses.address)" }],
 });
 const lake = folder.start({ catalogs, access, secret: "a secret that only these tests use" });
@@ -345,6 +352,14 @@ describe("under its own policies", () => {
 
   test("a metric does not count values that last4 has merged", async () => {
     expect(await own.call("query-metrics", { metrics: ["recipients"] })).toMatch(/^DENIED.*masked for you/);
+  });
+
+  test.each([
+    ["count(DISTINCT tagged.tag)", /^DENIED.*pub\.v\.mail\.email/],
+    ["count(mailed.id)", /^DENIED.*pub\.v\.mail\.email/],
+    ["sum(tagged.id)", /^n\n6\n/],
+  ])("nor use them through another view: %s", async (metric, expected) => {
+    expect(await own.call("query-metrics", { metrics: [`n = ${metric}`] })).toMatch(expected);
   });
 
   test.each([

@@ -44,7 +44,7 @@ export async function columnsOf(view: GovernedTable, query: Node, sources: reado
     );
   }
   const named = (body: string) => `(${body}) AS body(${declared.map((_, index) => `c${index}`).join(", ")})`;
-  const inherited = await inheritedMasks(declared.length, sources, (some) =>
+  const { inherited, forRows } = await inheritedMasks(declared.length, sources, (some) =>
     bind(`SELECT ${some.map((index) => `c${index}`).join(", ") || "1"} FROM ${named(sql)}`),
   );
 
@@ -63,8 +63,13 @@ export async function columnsOf(view: GovernedTable, query: Node, sources: reado
   const list = withSqlNames(fields).flatMap(({ id, name, type }, index) =>
     masks.get(id) === "hide" ? [] : `CAST(c${index} AS ${sqlType(type)}) AS ${quoteName(name)}`,
   );
-  const altered = new Set(declared.flatMap(({ id }, index) => (inherited[index]?.isAltered ? id : [])));
-  return { fields, masks, altered, cast: (body: string) => `SELECT ${list.join(", ")} FROM ${named(body)}` };
+  const altered = new Set(declared.flatMap(({ id }, index) => (inherited[index]?.altered.length ? id : [])));
+  /** Of the sources' altered columns, all that the view's rows and these columns of it need. */
+  const needsOf = (ids: ReadonlySet<number>): Origin[] => [
+    ...forRows,
+    ...declared.flatMap(({ id }, index) => (ids.has(id) && inherited[index]?.altered) || []),
+  ];
+  return { fields, masks, altered, needsOf, cast: (body: string) => `SELECT ${list.join(", ")} FROM ${named(body)}` };
 }
 
 /** How the masks on its inputs bear on one of a view's columns. */
@@ -73,8 +78,8 @@ interface Inherited {
   readonly mask?: Mask;
   /** Something that it is made of has a mask on a member. */
   readonly hasMaskedMember?: boolean;
-  /** Something that it is made of is masked, so its values may not be the true ones. */
-  readonly isAltered: boolean;
+  /** What it is made of that is masked, so that its values may not be the true ones. */
+  readonly altered: readonly Origin[];
 }
 
 /** `select` binds a query for some of the view's columns, by position. */
@@ -82,9 +87,9 @@ async function inheritedMasks(
   count: number,
   inputs: readonly Input[],
   select: (columns: readonly number[]) => Promise<Binding>,
-): Promise<Inherited[]> {
+): Promise<{ inherited: Inherited[]; forRows: Origin[] }> {
   const all = Array.from({ length: count }, (_, index) => index);
-  if (inputs.every(({ altered }) => !altered.size)) return all.map(() => ({ isAltered: false }));
+  if (inputs.every(({ altered }) => !altered.size)) return { inherited: all.map(() => ({ altered: [] })), forRows: [] };
   const maskOf = ({ standIn, fieldId }: Origin) => inputs[standIn]?.masks.get(fieldId);
   const isAltered = ({ standIn, fieldId }: Origin) => inputs[standIn]?.altered.has(fieldId);
   const needsOf = ({ demands }: Binding): Origin[] =>
@@ -103,15 +108,15 @@ async function inheritedMasks(
       return [...(await inherited(columns.slice(0, half))), ...(await inherited(columns.slice(half)))];
     }
     return columns.map((_, at): Inherited => {
-      if (isHidden) return { mask: "hide", isAltered: true };
+      if (isHidden) return { mask: "hide", altered: needs.filter(isAltered) };
       const from = origins?.[at] ?? needs;
       const masks = new Set(from.map(maskOf));
       const mask = masks.size === 1 ? [...masks][0] : undefined;
       const hasMaskedMember = from.some(({ standIn, fieldId }) => inputs[standIn]?.partlyMasked.has(fieldId));
-      return { mask, hasMaskedMember, isAltered: [...from, ...own].some(isAltered) };
+      return { mask, hasMaskedMember, altered: [...from, ...own].filter(isAltered) };
     });
   };
-  return inherited(all);
+  return { inherited: await inherited(all), forRows: needsOf(forRows).filter(isAltered) };
 }
 
 const notUnderPolicy = (cause?: unknown): LakehouseError =>

@@ -1,4 +1,4 @@
-import { effectiveMasks, stronger, visibleFields } from "../../access/masks.js";
+import { effectiveMasks, requireDistinctValues, stronger, visibleFields } from "../../access/masks.js";
 import { coversExactly } from "../../access/rules.js";
 import type { Policy } from "../../config/config.js";
 import { aboutTable, hasCode, LakehouseError } from "../../errors.js";
@@ -37,6 +37,8 @@ export interface OpenedView {
   readonly sources: readonly SourceVersion[];
   /** All the views under it. */
   readonly nested: readonly OpenedView[];
+  /** Refuses if its rows or these columns need values that its own mask, or that of a view under it, makes equal. */
+  requireDistinctValues(columnIds: ReadonlySet<number>): void;
 }
 
 /** What the views under one reference share. */
@@ -90,7 +92,7 @@ async function open(view: GovernedTable, outer: Opening): Promise<OpenedView> {
   if (Math.max(outer.count.references, versions.length) > MAX_REFERENCES) {
     throw new LakehouseError("LIMIT_EXCEEDED", `${opening.chain[0]} reads tables more than ${MAX_REFERENCES} times.`);
   }
-  const { fields, masks, altered, cast } = await aboutTable(view.name, () =>
+  const { fields, masks, altered, needsOf, cast } = await aboutTable(view.name, () =>
     columnsOf(view, query, sources, outer.context),
   );
 
@@ -128,6 +130,19 @@ async function open(view: GovernedTable, outer: Opening): Promise<OpenedView> {
     altered,
     sources: [...versions, definition],
     nested,
+    requireDistinctValues(columnIds) {
+      requireDistinctValues(
+        table,
+        fields.filter(({ id }) => columnIds.has(id)),
+        own,
+      );
+      const needs = needsOf(columnIds);
+      for (const [index, source] of sources.entries()) {
+        source.requireDistinctValues?.(
+          new Set(needs.flatMap(({ standIn, fieldId }) => (standIn === index ? fieldId : []))),
+        );
+      }
+    },
   };
 }
 
@@ -149,7 +164,8 @@ async function sourceAt(path: Path, opening: Opening, nested: OpenedView[]): Pro
     nested.push(view, ...view.nested);
     const input = inputOf(view.table, view.table.metadata.currentSchema.fields);
     const altered = new Set([...input.altered, ...view.altered]);
-    return { ...input, altered, table, from: `(${view.sql})`, versions: view.sources };
+    const { sql, sources, requireDistinctValues } = view;
+    return { ...input, altered, table, from: `(${sql})`, versions: sources, requireDistinctValues };
   }
   return tableSource(table, when, context);
 }

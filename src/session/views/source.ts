@@ -32,6 +32,8 @@ export interface Source extends Input {
   /** What follows FROM, if the table's name will not do. */
   readonly from?: string;
   readonly versions: readonly SourceVersion[];
+  /** Given for a view. See `OpenedView`. */
+  requireDistinctValues?(columnIds: ReadonlySet<number>): void;
 }
 
 export async function tableSource(table: GovernedTable, when: ViewWhen, context: SessionContext): Promise<Source> {
