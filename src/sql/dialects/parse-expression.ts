@@ -37,6 +37,7 @@ const TYPES = new Map<string, Type>(
   } as const).map(([name, kind]) => [name, { kind }]),
 );
 const UNITS = ["year", "month", "week", "day", "hour", "minute", "second"];
+const ANY_UNIT = new RegExp(`^(milli|micro|nano)?(${UNITS.join("|")})s?$`, "i");
 const CLOCKS = ["current_date", "current_timestamp", "localtimestamp"];
 /** In Spark, their first of three arguments is a bare unit. */
 const TAKES_UNIT = /^(timestampadd|dateadd|date_add|timestampdiff|datediff|date_diff)$/;
@@ -222,7 +223,10 @@ export abstract class ExpressionParser extends Cursor {
     const sign = this.take("-") ?? "";
     const [amount = "", inText, ...rest] = this.next().text.trim().split(/\s+/);
     const unit = (inText ?? this.name()).toLowerCase().replace(/s$/, "");
-    const goesOn = this.sees("to") || ["number", "string"].includes(this.peek().kind);
+    // To Spark, the sign in `INTERVAL 1 YEAR -2 MONTHS` belongs to a second amount.
+    const isSigned = (this.sees("-") || this.sees("+")) && this.seesAmount(1) && this.peek(2).kind === "word";
+    const hasNextUnit = isSigned && ANY_UNIT.test(this.peek(2).text);
+    const goesOn = this.sees("to") || this.seesAmount(0) || hasNextUnit;
     if (!/^-?\d{1,9}$/.test(sign + amount) || !UNITS.includes(unit) || rest.length || goesOn) {
       refuse("an interval that is not a whole number of one unit");
     }
@@ -232,6 +236,10 @@ export abstract class ExpressionParser extends Cursor {
       type: { kind },
       literal: unit === "week" ? "day" : unit,
     });
+  }
+
+  private seesAmount(ahead: number): boolean {
+    return ["number", "string"].includes(this.peek(ahead).kind);
   }
 
   private type(): { type: Type; size?: number } {
