@@ -21,6 +21,10 @@ const UUID = "0f8fad5b-d9cb-469f-a165-70867728950e";
 const keys = [{ rows: `SELECT '${UUID}'::UUID AS id` }];
 await writeTable(folder.warehouse, "keys", { fields: [column(1, "id", "uuid")], commits: [{ files: keys }] });
 
+const SPANS = [column(1, "id", "int"), column(2, "t0", struct(column(3, "id", "int")))];
+const spans = [{ rows: "SELECT 1 AS id, {id: 9} AS t0" }];
+await writeTable(folder.warehouse, "spans", { fields: SPANS, commits: [{ files: spans }] });
+
 const PAYMENTS = "id int; tenant string; amount int";
 const chain = (name: string, length: number, sql: (next: string) => string) =>
   Array.from({ length }, (_, at): [string, View] => [
@@ -52,6 +56,7 @@ const pub = viewCatalog({
   "case.twin": ["n int", "SELECT 2"],
   "v.of_twin": ["n int", 'SELECT n FROM pub."case"."Twin"', "duckdb"],
   "v.today": ["day date", "SELECT current_date", "duckdb"],
+  "v.spanned": ["n long", "SELECT (SELECT count(*) FROM spans b WHERE b.id = a.id) FROM spans a"],
   "v.key_texts": ["id string", "SELECT * FROM keys"],
   "v.staff": [PEOPLE, "SELECT * FROM people"],
   "v.tax": ["id int; prefix string", "SELECT id, substr(ssn, 1, 1) FROM pub.v.staff"],
@@ -187,6 +192,7 @@ describe("a view is read like a table", () => {
     ["SELECT column_type FROM (DESCRIBE duck)", [["BIGINT"]]],
     ["DESCRIBE duck", [["id", "BIGINT", "YES", null, null, null]]],
     ["SUMMARIZE SELECT amount FROM pay", [expect.arrayContaining(["amount", "10", "30"])]],
+    ["FROM spanned", [[1]]],
     ["FROM key_texts", [[UUID]]],
     ["PIVOT totals ON tenant USING max(total)", [[40, 20]]],
     ["SELECT count(*) FROM pub.deep.long15", [[3]]],

@@ -181,6 +181,9 @@ export class QueryTranslator {
 
   private aliased(source: string, columns: readonly Column[], names: Alias, path?: readonly string[]): Relation {
     const name = `t${this.names++}`;
+    // In a subquery, DuckDB would take the outer `t0.id` for a member of an inner table's column `t0`.
+    if (this.tables.some(({ fields }) => fields.some((field) => sameName(field.name, name))))
+      return this.aliased(source, columns, names, path);
     const qualifier = names.alias === undefined ? path : [names.alias];
     return {
       sql: `${source} AS ${name}`,
