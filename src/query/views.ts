@@ -4,17 +4,21 @@ import { hashKeyVariables } from "../engine/duckdb/scan/masks.js";
 import type { PlannedQuery } from "../engine/engine.js";
 import { LakehouseError } from "../errors.js";
 import { admitted } from "../session/contract-gate.js";
-import { dataOf } from "../session/governed-table.js";
+import { dataOf, type GovernedTable } from "../session/governed-table.js";
 import type { RowPolicy } from "../session/row-policy.js";
 import { tableNotices } from "../session/table-view.js";
 import { type OpenedView, openView } from "../session/views/open-view.js";
 import { withSqlNames } from "../sql/column-types.js";
 import { inline } from "../sql/inline.js";
+import { printRewritten } from "../sql/parse.js";
 import { foldName } from "../sql/quote.js";
-import { descendants, literalText, type Node, textsAt } from "../sql/tree.js";
+import { rewriteReferences, standInName } from "../sql/rewrite.js";
+import { scopedNodes, tableReferences } from "../sql/scope.js";
+import { cloneNode, descendants, literalText, type Node, textsAt } from "../sql/tree.js";
 import { EVERY_ROW } from "../table/filter.js";
 import { splitName } from "../table/names.js";
 import type { Point } from "../table/table.js";
+import type { Field } from "../table/types.js";
 import type { QueryContext, QueryRequest } from "./context.js";
 import { type NamedTable, pointOf, type TableScan } from "./resolve.js";
 
@@ -76,11 +80,6 @@ export async function inlineViews(
     }
     const isPast = at !== undefined || request.asOf !== undefined;
     if (isPast) notices.push(`${table.name} is a view: today's definition was run over its tables as they were then.`);
-    // A table's masks are checked at its scan, by what the query needs and not by the names that it holds.
-    if (request.refuseRedacted) {
-      const needed = view.table.metadata.currentSchema.fields.filter(({ name }) => used.has(foldName(name)));
-      view.requireDistinctValues(new Set(needed.map(({ id }) => id)));
-    }
     for (const each of [view, ...view.nested]) {
       dataOf(each.table);
       const version = { schema: each.declared.metadata.currentSchema, named: isPast, sources: each.sources };
@@ -92,6 +91,8 @@ export async function inlineViews(
       notices.push(...tableNotices(each.table, fields, masks));
     }
   }
+
+  if (request.refuseRedacted) await requireUnredactedViews(query, named, opened, context);
 
   const replacements = named.map(({ reference, table }, index) => ({
     ...reference,
@@ -129,10 +130,41 @@ export async function inlineViews(
       }),
     named: (scans) => [
       ...scans.filter(({ reference }) => !above.has(reference.node)),
-      ...views.map(({ table }) => {
-        const { fields } = table.metadata.currentSchema;
-        return { table, fields: withSqlNames(visibleFields(fields, effectiveMasks(table.masks, fields))) };
-      }),
+      ...views.map(({ table }) => ({ table, fields: columnsShown(table) })),
     ],
   };
+}
+
+function columnsShown({ metadata, masks }: GovernedTable): readonly Field[] {
+  const { fields } = metadata.currentSchema;
+  return withSqlNames(visibleFields(fields, effectiveMasks(masks, fields)));
+}
+
+/**
+ * A table's masks are checked at its scan. A view has none, so the query is bound with a stand-in for each view, which shows
+ * the columns that it needs. If that fails, all of them count.
+ */
+async function requireUnredactedViews(
+  query: Node,
+  named: readonly NamedTable[],
+  opened: readonly (OpenedView | undefined)[],
+  { analyzer, signal }: QueryContext,
+): Promise<void> {
+  if (!opened.some((view) => view && [view, ...view.nested].some(({ declared }) => declared.masks.size))) return;
+  const copy = cloneNode(query);
+  const scoped = scopedNodes(copy);
+  rewriteReferences(
+    scoped,
+    tableReferences(scoped).map((each, index) => ({ ...each, parts: named[index]?.table.parts ?? [], unlisted: [] })),
+  );
+  const standIns = named.map(({ table }, index) => ({
+    name: standInName(index),
+    fields: columnsShown(opened[index]?.table ?? table),
+  }));
+  const { sql } = await printRewritten(copy, analyzer, signal);
+  const binding = await analyzer.bind({ sql, standIns }, signal);
+  for (const [index, { fields }] of standIns.entries()) {
+    const needed = "failure" in binding ? undefined : binding.demands[index]?.columns;
+    opened[index]?.requireDistinctValues(needed ?? new Set(fields.map(({ id }) => id)));
+  }
 }

@@ -148,6 +148,7 @@ folder.write("models/mail.yaml", {
   datasets: [
     { name: "addresses", source: "SELECT email AS address FROM pub.v.mail" },
     { name: "tagged", source: "pub.v.over_labels" },
+    { name: "renamed", source: "SELECT a, b FROM pub.v.mail AS t(a, b)" },
     { name: "mailed", source: "pub.v.mailed" },
   ],
   metrics: [{ name: "recipients", expression: "count(DISTINCT addresses.address)" }],
@@ -365,8 +366,10 @@ describe("under its own policies", () => {
   test.each([
     ["count(DISTINCT tagged.tag)", /^DENIED.*pub\.v\.mail\.email/],
     ["count(mailed.id)", /^DENIED.*pub\.v\.mail\.email/],
+    ["count(DISTINCT renamed.b)", /^DENIED.*pub\.v\.mail\.email/],
+    ["sum(renamed.a)", /^n\n6\n/],
     ["sum(tagged.id)", /^n\n6\n/],
-  ])("nor use them through another view: %s", async (metric, expected) => {
+  ])("nor use them under another name: %s", async (metric, expected) => {
     expect(await own.call("query-metrics", { metrics: [`n = ${metric}`] })).toMatch(expected);
   });
 
