@@ -2,7 +2,7 @@ import { LakehouseError } from "../errors.js";
 import type { Analyzer } from "./analyzer.js";
 import { parseUnchecked, printQuery } from "./parse.js";
 import { foldName } from "./quote.js";
-import { cloneNode, descendants, type Node, nodesAt, numberAt, replaceNode, textAt } from "./tree.js";
+import { cloneNode, descendants, type Node, nodeAt, nodesAt, nodesIn, numberAt, replaceNode, textAt } from "./tree.js";
 
 /** A value for `?`, `$1` or `$name`. */
 export interface Parameter {
@@ -13,6 +13,16 @@ export interface Parameter {
 
 const placeholdersIn = (query: Node): Node[] => descendants(query).filter((node) => node.class === "PARAMETER");
 const nameOf = (placeholder: Node): string => foldName(textAt(placeholder, "identifier"));
+
+/** The keys of ORDER BY, GROUP BY and DISTINCT ON, where a bare integer is the position of a column. */
+const keysIn = (query: Node): Node[] =>
+  descendants(query)
+    .flatMap((node) => [
+      ...nodesAt(node, "orders").flatMap((order) => nodesIn(order.expression)),
+      ...nodesAt(node, "group_expressions"),
+      ...nodesAt(node, "distinct_on_targets"),
+    ])
+    .map((key) => (key.class === "COLLATE" && nodeAt(key, "child")) || key);
 
 /** In the order in which their values are given: by number, or else as they are first written. */
 function namesIn(query: Node): string[] {
@@ -51,10 +61,15 @@ export async function withParameters(
   if (!names.length) return sql;
   const given = parameters.map(({ name }) => foldName(name));
   const order = names.every((name) => !Number(name) && given.includes(name)) ? given : names;
-  const listed = await parseUnchecked(`SELECT ${parameters.map((each) => each.sql).join(", ")}`, analyzer, signal);
-  const values = nodesAt(listed.query, "select_list");
+  const parsed = async (write: (constant: string) => string) => {
+    const list = parameters.map((each) => write(each.sql)).join(", ");
+    return nodesAt((await parseUnchecked(`SELECT ${list}`, analyzer, signal)).query, "select_list");
+  };
+  const keys = new Set(keysIn(query).filter((node) => node.class === "PARAMETER"));
+  const values = await parsed(String);
+  const keyValues = keys.size ? await parsed((constant) => `CASE WHEN true THEN ${constant} END`) : [];
   for (const placeholder of placeholdersIn(query)) {
-    const value = values[order.indexOf(nameOf(placeholder))];
+    const value = (keys.has(placeholder) ? keyValues : values)[order.indexOf(nameOf(placeholder))];
     if (value) replaceNode(placeholder, { ...cloneNode(value), alias: placeholder.alias });
   }
   return printQuery(query, analyzer, signal);
