@@ -121,10 +121,11 @@ function factRows(aggregation: Aggregation, join: FactJoin, periods: Periods): F
     };
   });
   const per = (overTime?.per ?? []).map(read);
+  // Periods start and end on whole days or hours, so the exact time is seldom needed. A rollup does not have it.
+  const truncatesTime = !repeats && !overTime;
   // Summing each day first makes the join to the periods small, whatever the number of facts.
   const daily =
-    !repeats &&
-    !overTime &&
+    truncatesTime &&
     [...aggregation.measures.values()].every(({ aggregate }) => aggregate.plain && COMBINE[aggregate.name]);
   const partials: string[] = [];
   const measures = [...aggregation.measures].map(([name, measure]) => {
@@ -138,7 +139,7 @@ function factRows(aggregation: Aggregation, join: FactJoin, periods: Periods): F
   if (time && (shift || overTime)) {
     const exact = shift ? `CAST(${tree.sql(time)} AS TIMESTAMP)` : tree.sql(time);
     const unit = isHourly(aggregation, periods) ? "hour" : "day";
-    timed.push(`${daily ? `date_trunc('${unit}', ${exact})` : exact} AS ${TIME_COLUMN}`);
+    timed.push(`${truncatesTime ? `date_trunc('${unit}', ${exact})` : exact} AS ${TIME_COLUMN}`);
   }
   const sqlOf = (own: boolean): string[] =>
     conditions.filter((each) => (repeats && each.own) === own).map(({ sql }) => sql);
