@@ -227,6 +227,20 @@ test("the newest day is that of the configured time zone, and hours end with the
   expect(await tokyo.rows(["before"], { by: ["time:hour"], from: "2026-05-11" })).toHaveLength(2);
 });
 
+test("the hour that daylight saving skips is compared apart from the next one", async () => {
+  const source =
+    "SELECT t, 24 - hour(t) AS n FROM generate_series(TIMESTAMPTZ '2024-03-01', TIMESTAMPTZ '2024-03-12', INTERVAL 1 HOUR) s(t)";
+  const newYork = metricsOf(openLake(SAMPLE_WAREHOUSE, { "time-zone": "America/New_York" }), {
+    datasets: [{ name: "s", source, time: "t" }],
+    metrics: [{ name: "hours_left", expression: "sum(s.n)" }],
+  });
+  const rows = await newYork.rows(["hours_left"], { by: ["time:hour"], period: "2024-03-10", compare: "1 week" });
+  expect(rows.slice(2, 4)).toEqual([
+    ["2024-03-10 02:00:00", null, 22, -22],
+    ["2024-03-10 03:00:00", 21, 21, 0],
+  ]);
+});
+
 describe("in a lake", () => {
   const model = {
     datasets: [{ name: "orders", source: "lake.sales.orders", time: "ordered_at" }],

@@ -99,7 +99,13 @@ function mergedCtes(
   const columns = aggregations.flatMap(({ measures }) => [...measures.keys()]);
   const padded = (own: Aggregation["measures"]): string[] =>
     columns.map((name) => (own.has(name) ? name : `NULL AS ${name}`));
-  const parts = aggregations.map(({ name, measures }) => `${select([...groups, ...padded(measures)])} FROM ${name}`);
+  // Periods are wall-clock times. Merged as instants, the hour that daylight saving skips would fall on the next one.
+  const merged = groups.map((name, at) =>
+    shifted.some(({ groups: own }) => own[at]?.ofPeriod && own[at].grain?.unit === "hour")
+      ? `CAST(${name} AS TIMESTAMP) AS ${name}`
+      : name,
+  );
+  const parts = aggregations.map(({ name, measures }) => `${select([...merged, ...padded(measures)])} FROM ${name}`);
   if (shifted.length) {
     const times = [
       ...(request.from ? [] : lookingBack.map(({ rows }) => `SELECT ${TIME_COLUMN} FROM ${rows?.name}`)),
@@ -129,7 +135,7 @@ function mergedCtes(
   }
   if (all) {
     definitions.push(...all.lists.map(sqlOf).flatMap(({ rows, result }) => (rows ? [rows, result] : result)));
-    parts.push(`${select([...groups, ...padded(new Map())])} FROM (${all.sql})`);
+    parts.push(`${select([...merged, ...padded(new Map())])} FROM (${all.sql})`);
   }
   if (parts.length === 1) return { ctes: definitions, last: aggregations[0]?.name ?? "" };
 
