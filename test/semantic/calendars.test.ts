@@ -162,6 +162,13 @@ test.each([
   expect(await model.error(["days"], { by: ["time:term"] })).toContain(message);
 });
 
+test("the quarters of a year whose start the calendar table lacks are not counted from its first row", async () => {
+  const late = { ...RETAIL_DATES, source: `FROM (${RETAIL_DATES.source}) WHERE quarter >= 2` };
+  const model = metricsOf(lake, { calendar: RETAIL_CALENDAR, datasets: [sales, late], metrics: [days] });
+  expect(await model.error(["days"], { period: "FY2022-Q1" })).toContain("starts within FY2022");
+  expect(await model.rows(["days"], { period: "FY2023-Q1" })).toEqual([[13 * 7]]);
+});
+
 test("a calendar with a mistake refuses weeks, and never falls back to Monday", async () => {
   const model = modelWith({ week_start: "sunday" });
   expect(await model.error(["days"], { by: ["time:week"] })).toContain('Did you mean "week_starts"?');

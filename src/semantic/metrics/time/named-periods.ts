@@ -2,7 +2,18 @@ import type { Clock } from "../../../table/instant.js";
 import { MONTH_NAMES, type Span } from "../../model/model.js";
 import { invalid } from "../model-errors.js";
 import type { Calendar } from "../resolve/calendar.js";
-import { DAY, type Day, dateOf, dayOf, firstDay, MONTH, periodNumber, plainGrain, type TimeGrain } from "./grains.js";
+import {
+  DAY,
+  type Day,
+  dateOf,
+  dayOf,
+  firstDay,
+  MONTH,
+  periodNumber,
+  plainGrain,
+  type TableGrain,
+  type TimeGrain,
+} from "./grains.js";
 
 /** The dates that a period means, both included. */
 export interface NamedPeriod {
@@ -117,12 +128,21 @@ async function fiscal(text: string, calendar: Calendar): Promise<Days | undefine
   let unit: TimeGrain | undefined = grain.unit && "pm".includes(letter) ? MONTH : undefined;
   for (const name of names) unit ??= await calendar.find(name);
   unit ??= await calendar.require(names[0] ?? "", text);
+  if (!grain.unit && lacksItsStart(whole, grain))
+    throw invalid(`The calendar starts within FY${year}, so its parts cannot be counted. Give from and to.`);
   const count = letter === "h" ? 2 : 1;
   const part = periods(periodNumber(whole.first, unit) + (Number(place) - 1) * count, unit, count);
   if (part.first < whole.first || part.first >= whole.next)
     throw invalid(`FY${year} has no ${letter.toUpperCase()}${place}.`);
   return part;
 }
+
+/** 52 weeks. */
+const SHORTEST_YEAR_DAYS = 364;
+
+/** Whether it is a calendar table's first year, and the table starts after it did. */
+const lacksItsStart = ({ first, next }: Days, { starts }: TableGrain): boolean =>
+  first === starts[0] && starts.length > 2 && next - first < SHORTEST_YEAR_DAYS;
 
 const fullYear = (digits: string): number => Number(digits) + (digits.length === 2 ? 2000 : 0);
 
