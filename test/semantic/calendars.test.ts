@@ -96,6 +96,9 @@ test.each([
   [FEBRUARY, { period: "2026", from: "2026-01-01" }, "not both"],
   [RETAIL_CALENDAR, { period: "FY2024", compare: "1 year" }, "2023-01-29 2024-02-03"],
   [RETAIL_CALENDAR, { period: "FY2023-Q4", compare: "previous period" }, "2023-07-30 2023-10-28"],
+  [RETAIL_CALENDAR, { period: "FY2023-Q1 to FY2023-Q2", compare: "1 year" }, "2022-01-30 2022-07-30"],
+  [RETAIL_CALENDAR, { period: "FY2023-Q3 to FY2023-Q4", compare: "previous period" }, "2023-01-29 2023-07-29"],
+  [RETAIL_CALENDAR, { period: "since FY2024", compare: "1 year" }, "2023-01-29 2023-02-23"],
   [RETAIL_CALENDAR, { from: "2024-01-28", to: "2024-02-03", compare: "1 fiscal year" }, "has no days to match"],
 ])("with %j, %j is compared with %s", async (calendar, request, expected) =>
   expect(await dates(calendar, request)).toContain(expected),

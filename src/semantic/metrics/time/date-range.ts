@@ -76,12 +76,12 @@ export async function resolveComparison(
   const text = plainWords(written).replace(/^same period | (ago|earlier|before|back)$/g, "");
   const [, digits = "1", name] =
     /^(?:(?:last|previous|prior|preceding|an?) |([1-9]\d{0,4}) ?)(\D.*)$/.exec(SHORT_FORMS.get(text) ?? text) ?? [];
+  const tableGrains = [...(range.grains ?? []), ...(grain ? [grain] : [])].filter(({ unit }) => !unit);
   const isPrevious = text === "previous" || (name === "period" && digits === "1");
-  let span = isPrevious ? lengthOf(range, grain) : undefined;
+  let span = isPrevious ? lengthOf(range, grain, tableGrains) : undefined;
   if (name && !span) {
     let unit = await calendar.require(name, written);
-    const byTable = [grain, range.length?.unit].some((each) => each && !each.unit);
-    for (const own of (byTable && TABLE_NAMES.get(unit.name)) || [])
+    for (const own of (tableGrains.length && TABLE_NAMES.get(unit.name)) || [])
       if (unit.unit) unit = (await calendar.find(own)) ?? unit;
     span = { count: Number(digits), unit };
   }
@@ -102,15 +102,18 @@ export async function resolveComparison(
 }
 
 /** A range of whole periods goes back by as many, and any other by its number of days. An open range goes back a period. */
-function lengthOf({ from, to, length }: Partial<NamedPeriod>, grain: TimeGrain | undefined): Span<TimeGrain> {
+function lengthOf(
+  { from, to, length }: Partial<NamedPeriod>,
+  grain: TimeGrain | undefined,
+  tableGrains: readonly TimeGrain[],
+): Span<TimeGrain> {
   if (length) return length;
   if (!from || !to) {
     if (grain) return { count: 1, unit: grain };
     throw invalid('"previous period" needs a period, both from and to, or a grain in by, such as time:month.');
   }
   const [first, next] = [dayOf(from), dayOf(to) + 1];
-  const units = grain && !grain.unit ? [grain, MONTH] : [MONTH];
-  const unit = units.find((each) => startsPeriod(first, each) && startsPeriod(next, each)) ?? DAY;
+  const unit = [...tableGrains, MONTH].find((each) => startsPeriod(first, each) && startsPeriod(next, each)) ?? DAY;
   return { count: periodNumber(next, unit) - periodNumber(first, unit), unit };
 }
 

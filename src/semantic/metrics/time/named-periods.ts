@@ -21,6 +21,8 @@ export interface NamedPeriod {
   readonly to: string;
   /** How far back the period before it lies. For `year to date` that is a year. */
   readonly length?: Span<TimeGrain>;
+  /** The grains that it is written in. A range such as `FY2026-P2 to FY2026-Q3` has one for each end. */
+  readonly grains: readonly TimeGrain[];
 }
 
 interface Days {
@@ -69,7 +71,8 @@ export async function resolvePeriod(written: string, calendar: Calendar, clock: 
   const [from, to] = [first.first, (last ?? first).next - 1];
   if (!isDay(from) || !isDay(to)) throw invalid(`"${written}" lies outside the years 1 to 9999.`);
   if (from > to) throw invalid(`"${written}" ends before it starts.`);
-  return { from: dateOf(from), to: dateOf(to), length: last ? undefined : first.length };
+  const grains = [first, last].flatMap((end) => end?.length?.unit ?? []);
+  return { from: dateOf(from), to: dateOf(to), length: last ? undefined : first.length, grains };
 }
 
 export const isDay = (day: Day): boolean => day >= dayOf("0001-01-01") && day <= dayOf("9999-12-31");
