@@ -150,6 +150,7 @@ test.each([
   [{}, { compare: "1 year" }, "compare looks back in time, so it needs a period"],
   [{}, { period: "2024", compare: "1 year", where: "sales.day > '2024-03-01'" }, "would cut off"],
   [{}, { period: "2024", compare: "1 year", compareAsOf: "main" }, "not both"],
+  [{ expression: "share(days)" }, { by: ["time:month"], compare: "1 year" }, "Give period or from, or take the share"],
   [{ offset: "1 month" }, { by: ["time:month_of_year"] }, "cannot be grouped by"],
   [{ window: "all" }, { by: ["time:month", "time:fiscal_period"] }, "can lie in two"],
 ])("%j for %j is refused", async (metric, request, message) =>

@@ -166,7 +166,7 @@ function showsEmptyPeriods({ shift, time, measures, groups, conditions }: Aggreg
 }
 
 /** The grain of the periods that windows and offsets are computed for; undefined when the whole range is one period. */
-function periodGrain(shifted: readonly Aggregation[], { from }: MetricRequest) {
+function periodGrain(shifted: readonly Aggregation[], { from, by }: MetricRequest) {
   const grainsOf = ({ groups }: Aggregation) =>
     groups.flatMap(({ temporal, grain }) => (temporal && grain ? [grain] : []));
   const grain = finestGrain(shifted.flatMap(grainsOf));
@@ -200,8 +200,13 @@ function periodGrain(shifted: readonly Aggregation[], { from }: MetricRequest) {
         `${aggregation.neededBy} looks back by ${uneven.unit.name}s, so dbt has no value for it by ${grain?.name}.`,
       );
     if (!grain && !from && (!window || (periodAgg && !dbt))) {
+      // Only a share's whole has fewer groups than the request, and no entry of `by` would reach it.
+      const advice =
+        aggregation.groups.length < by.length
+          ? "Give period or from, or take the share within each period: share(…, time)."
+          : "Add time:month or another grain to by, or give from.";
       throw invalid(
-        `${subjectOf(aggregation.shift, aggregation.neededBy)} looks back in time, so it needs a period. Add time:month or another grain to by, or give from.`,
+        `${subjectOf(aggregation.shift, aggregation.neededBy)} looks back in time, so it needs a period. ${advice}`,
       );
     }
   }
