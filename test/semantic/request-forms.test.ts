@@ -77,6 +77,12 @@ test.each([
   [[], { by: [ID], where: "per(customers, order_count) = 0", ...FEBRUARY }, [[3], [5]]],
 ])("%j for %j", async (metrics, request, rows) => expect(await shop.rows(metrics, request)).toEqual(rows));
 
+test("a notice says when a range chooses the customers that an all-time value is taken for", async () => {
+  const { rows, notices } = await shop.query(["typical = avg(per(customers, revenue, all_time))"], FEBRUARY);
+  expect(rows).toEqual([[400]]);
+  expect(notices.join()).toContain("over all time, but typical over the range of dates, by customers.joined");
+});
+
 test("totals come from the facts that pass where, whatever having and the limit keep", async () => {
   const request = { by: ["lines.kind"], where: "orders.id <> 3", having: "revenue > 250", maxRows: 1, totals: true };
   const { rows, totals, notices } = await shop.query(

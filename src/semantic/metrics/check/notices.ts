@@ -10,7 +10,6 @@ import {
   referencesOf,
 } from "../plan/aggregation.js";
 import type { MetricRequest } from "../request.js";
-import { rangedPers } from "../resolve/formula.js";
 import { boundSql } from "../resolve/resolver.js";
 import { isTime } from "../resolve/time-field.js";
 import { where } from "../sql-text.js";
@@ -77,11 +76,11 @@ export function perNotices(aggregations: readonly Aggregation[], { from, to }: M
   return aggregations.flatMap((aggregation) =>
     referencesOf(aggregation).flatMap((field) => {
       const { neededBy, time } = aggregation;
-      const own =
-        time && !field.joins.length
-          ? ` So is ${neededBy}, by ${time.value.source.dataset.name}.${time.value.name}.`
-          : "";
-      return rangedPers(field).map(({ name }) => `${name} is taken over the range of dates.${own}`);
+      const by = time && !field.joins.length && `${time.value.source.dataset.name}.${time.value.name}`;
+      return (field.value.pers ?? []).flatMap(({ name, allTime }) => {
+        if (!allTime) return `${name} is taken over the range of dates.${by ? ` So is ${neededBy}, by ${by}.` : ""}`;
+        return by ? `${name} is taken over all time, but ${neededBy} over the range of dates, by ${by}.` : [];
+      });
     }),
   );
 }
@@ -149,7 +148,7 @@ export async function checkDataEnds(
       : `${column} in ${rows.factSource.dataset.name}`;
     let advice = "";
     if (to && own.some((other) => other.aggregation.shift))
-      advice = " Leave out to, and windows and offsets end there too.";
+      advice = " With no end to the range, windows and offsets end there too.";
     if (to && own.some(({ aggregation: { data } }) => data?.every(({ key }) => !complete.has(key))))
       advice =
         day === newest(own) ? " It is compared like for like up to that day, and later periods have no value." : "";

@@ -253,8 +253,7 @@ async function timeCalled(written: string, dataset: Dataset, resolver: Resolver)
 }
 
 /** The calls of `per` in a field that follow the request's range. */
-export const rangedPers = ({ value }: FieldReference): PerMetric[] =>
-  (value.pers ?? []).filter(({ allTime }) => !allTime);
+const rangedPers = ({ value }: FieldReference): PerMetric[] => (value.pers ?? []).filter(({ allTime }) => !allTime);
 
 export const takesRange = (field: FieldReference): boolean => !field.joins.length && rangedPers(field).length > 0;
 
