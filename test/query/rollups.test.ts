@@ -361,12 +361,14 @@ describe("a rollup", { timeout: 60_000 }, () => {
     "SELECT count(*) AS n FROM (SELECT seen AS t FROM sales WHERE hour(alias.t) = 3) WHERE t IS NOT NULL",
     "SELECT sum(date_part(part, seen)) AS n FROM (SELECT lower('DAY') AS part, seen FROM sales)",
     "SELECT typeof(max(one + kind::TINYINT)) AS t FROM (SELECT 1 AS one, kind FROM sales)",
+    "SELECT struct_pack(sum(amount)) AS totals FROM sales",
   ])("leaves the answer to %s as it is", async (sql) => {
     expect((await warm(lake, asText(sql))).rows).toEqual(await expected(sql));
   });
 
   test.each([
     "SELECT shop, sum(one) AS n, avg(one) AS mean FROM (SELECT 1 AS one, shop FROM sales) GROUP BY 1",
+    "SELECT {total: sum(amount)} AS totals FROM sales",
     "SELECT shop, avg(amount::DECIMAL(38, 18)) AS a, avg((units * -0.0001)::DECIMAL(4, 4)) AS b FROM sales GROUP BY 1",
   ])("comes to serve %s", async (sql) => {
     const { rows, scan } = await warm(lake, asText(sql));

@@ -25,7 +25,16 @@ import {
   reference,
 } from "./definition.js";
 import { isProjection, type Projection, projectionOf } from "./projection.js";
-import { type Column, type Columns, isAggregate, isChained, namesOf, preserved, SelectScope } from "./select-scope.js";
+import {
+  type Column,
+  type Columns,
+  isAggregate,
+  isChained,
+  namesOf,
+  preserved,
+  readsNames,
+  SelectScope,
+} from "./select-scope.js";
 import { isCurrentDate, operandsOf } from "./whole-days.js";
 
 const KEY_TYPES = /^(boolean|int|long|decimal|date|time|timestamp|timestamptz|string|uuid)$/;
@@ -138,16 +147,24 @@ function tableColumns(fields: readonly Field[], keys: Map<number, Key>): Columns
   );
 }
 
-/** A column without an alias is named after its SQL, so a query that reads that name would see it change in the rewrite. */
+/** A column or an operand without a name is named after its SQL, so whatever reads that name would see it change in the rewrite. */
 function showsInAName(select: Node, query: Node, nodes: readonly Node[]): boolean {
   const nameless = new Set([query, ...nodes.filter((node) => node.class === "SUBQUERY").map(queryIn)]);
+  const rewritten = new Set([select, ...descendants(select).filter(isAggregate)]);
   const isRewritten = (part: Node, owner: Node) => (owner === select ? isAggregate(part) : part === select);
-  return nodes.some(
-    (owner) =>
-      !nameless.has(owner) &&
-      nodesAt(owner, "select_list").some(
-        (item) => !textAt(item, "alias") && descendants(item).some((part) => isRewritten(part, owner)),
-      ),
+  const isOperand = nodes
+    .filter(readsNames)
+    .flatMap((call) => nodesAt(call, "arguments"))
+    .some((argument) => !textAt(argument, "name") && descendants(argument).some((part) => rewritten.has(part)));
+  return (
+    isOperand ||
+    nodes.some(
+      (owner) =>
+        !nameless.has(owner) &&
+        nodesAt(owner, "select_list").some(
+          (item) => !textAt(item, "alias") && descendants(item).some((part) => isRewritten(part, owner)),
+        ),
+    )
   );
 }
 

@@ -42,6 +42,8 @@ export const isAggregate = (node: Node): boolean =>
 
 export const givesRows = (node: Node): boolean => isCall(node) && GIVES_ROWS.test(functionName(node));
 
+export const readsNames = (node: Node): boolean => isCall(node) && READS_NAMES.test(functionName(node));
+
 export const namesOf = (node: Node | undefined): string[] => textsAt(node, "column_names").map(foldName);
 
 export const isChained = (call: Node): boolean => !/^(main)?$/.test(pathOf(call).slice(0, -1).join());
@@ -130,7 +132,8 @@ export class SelectScope {
         // A stored value forgets its collation.
         node.class === "COLLATE" ||
         node.class === "LAMBDA" ||
-        (isCall(node) && (isChained(node) || READS_NAMES.test(functionName(node))));
+        readsNames(node) ||
+        (isCall(node) && isChained(node));
       if (isForeign) return undefined;
       delete node.query_location;
       delete node.query_location_length;
