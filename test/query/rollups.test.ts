@@ -375,12 +375,17 @@ describe("a rollup", { timeout: 60_000 }, () => {
     expect([rows, scan.files_read]).toEqual([await expected(sql), 0]);
   });
 
+  const NAMED_FROM_PARTS = `from_json('{"current' || '_date": "2025-11-01 12:00"}', '{"current' || '_date": "TIMESTAMP"}')`;
   test.each([
     ["sales WHERE seen >= current_date - INTERVAL 100 YEAR", true],
     ["sales WHERE seen < date_trunc('month', current_date + 36500)", true],
     ["sales WHERE seen >= date_trunc('month', DATE '2025-11-20') + INTERVAL 1 DAY", true],
     ["sales WHERE seen >= date_trunc('hour', TIMESTAMP '2025-11-01 12:30')", false],
     [`sales, (SELECT TIMESTAMP '2025-11-01 12:00' AS "current_date") WHERE seen >= current_date`, false],
+    [`sales WHERE [seen >= "current_date" FOR "current_date" IN [TIMESTAMP '2025-11-01 12:00']][1]`, false],
+    [`sales, (SELECT unnest(${NAMED_FROM_PARTS})) WHERE seen >= current_date`, false],
+    [`sales, (SELECT x.* FROM (SELECT ${NAMED_FROM_PARTS} AS x)) WHERE seen >= current_date`, false],
+    ["(SELECT s.* FROM sales s) WHERE seen >= current_date - 36500", true],
   ])("by day serves a count of %s: %s", async (rows, serves) => {
     const sql = `SELECT count(*)::VARCHAR AS n FROM ${rows}`;
     await warm(lake, WIDE);

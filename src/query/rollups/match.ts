@@ -28,6 +28,7 @@ import { isProjection, type Projection, projectionOf } from "./projection.js";
 import {
   type Column,
   type Columns,
+  givesRows,
   isAggregate,
   isChained,
   namesOf,
@@ -110,12 +111,23 @@ export function matchOf(
   return undefined;
 }
 
-/** Whether some column could be called `current_date`. PIVOT and COLUMNS put names together from parts. */
+/**
+ * Whether some column or lambda parameter could be called `current_date`. PIVOT and COLUMNS put names together from parts,
+ * and so can a struct, whose fields `unnest` or a star makes columns of.
+ */
 function mayHideCurrentDate(nodes: readonly Node[], all: readonly StandIn[]): boolean {
   const written = nodes.flatMap((node) => (isCurrentDate(node) ? [] : Object.values(node).flat()));
   const texts = [...written, ...all.map(({ fields }) => columnDefinitions(fields))];
+  const tables = new Set(nodes.flatMap((node) => (node.class ? [] : foldName(textAt(node, "alias")))));
+  const makesNames = (node: Node) =>
+    node.type === "PIVOT" ||
+    node.columns === true ||
+    givesRows(node) ||
+    (node.class === "STAR" && node.relation_name && !tables.has(foldName(textAt(node, "relation_name"))));
+  const isParameter = (node: Node) =>
+    node.class === "LAMBDA" && nodesIn(node.lhs).flatMap(descendants).some(isCurrentDate);
   return (
-    nodes.some((node) => node.type === "PIVOT" || node.columns === true) ||
+    nodes.some((node) => makesNames(node) || isParameter(node)) ||
     texts.some((text) => typeof text === "string" && /current_date/i.test(text))
   );
 }
