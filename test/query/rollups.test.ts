@@ -362,6 +362,7 @@ describe("a rollup", { timeout: 60_000 }, () => {
     "SELECT sum(date_part(part, seen)) AS n FROM (SELECT lower('DAY') AS part, seen FROM sales)",
     "SELECT typeof(max(one + kind::TINYINT)) AS t FROM (SELECT 1 AS one, kind FROM sales)",
     "SELECT struct_pack(sum(amount)) AS totals FROM sales",
+    "SELECT sum(amount) + 1 AS total, alias(total + 1) FROM sales",
   ])("leaves the answer to %s as it is", async (sql) => {
     expect((await warm(lake, asText(sql))).rows).toEqual(await expected(sql));
   });

@@ -88,7 +88,7 @@ export function matchOf(
     const scope = new SelectScope(select, source, columns, names);
     scopes.push(scope);
     if (!isProjection(select)) {
-      if (showsInAName(select, query, nodes)) break;
+      if (showsInAName(select, query, nodes) || showsInAnOperand(select, nodes)) break;
       const isNested = nodes.some((node) => node.class === "SUBQUERY" && descendants(node).includes(select));
       const merges = mergesOf(scope, fields, isNested);
       const hasKeyTypes = [...keys.values()].every(({ field }) => KEY_TYPES.test(field.type.kind));
@@ -159,25 +159,28 @@ function tableColumns(fields: readonly Field[], keys: Map<number, Key>): Columns
   );
 }
 
-/** A column or an operand without a name is named after its SQL, so whatever reads that name would see it change in the rewrite. */
+/** A column without an alias is named after its SQL, so a query that reads that name would see it change in the rewrite. */
 function showsInAName(select: Node, query: Node, nodes: readonly Node[]): boolean {
   const nameless = new Set([query, ...nodes.filter((node) => node.class === "SUBQUERY").map(queryIn)]);
-  const rewritten = new Set([select, ...descendants(select).filter(isAggregate)]);
   const isRewritten = (part: Node, owner: Node) => (owner === select ? isAggregate(part) : part === select);
-  const isOperand = nodes
+  return nodes.some(
+    (owner) =>
+      !nameless.has(owner) &&
+      nodesAt(owner, "select_list").some(
+        (item) => !textAt(item, "alias") && descendants(item).some((part) => isRewritten(part, owner)),
+      ),
+  );
+}
+
+/** `alias` and `struct_pack` name an operand after its SQL too, in which a result's alias is written out. */
+function showsInAnOperand(select: Node, nodes: readonly Node[]): boolean {
+  const outputs = nodesAt(select, "select_list").map((item) => foldName(textAt(item, "alias")));
+  const isOutput = (node: Node) => namesOf(node).some((name) => outputs.includes(name));
+  const rewritten = new Set([select, ...descendants(select).filter((node) => isAggregate(node) || isOutput(node))]);
+  return nodes
     .filter(readsNames)
     .flatMap((call) => nodesAt(call, "arguments"))
     .some((argument) => !textAt(argument, "name") && descendants(argument).some((part) => rewritten.has(part)));
-  return (
-    isOperand ||
-    nodes.some(
-      (owner) =>
-        !nameless.has(owner) &&
-        nodesAt(owner, "select_list").some(
-          (item) => !textAt(item, "alias") && descendants(item).some((part) => isRewritten(part, owner)),
-        ),
-    )
-  );
 }
 
 /**
