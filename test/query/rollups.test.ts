@@ -385,7 +385,10 @@ describe("a rollup", { timeout: 60_000 }, () => {
     [`sales, (SELECT TIMESTAMP '2025-11-01 12:00' AS "current_date") WHERE seen >= current_date`, false],
     [`sales WHERE [seen >= "current_date" FOR "current_date" IN [TIMESTAMP '2025-11-01 12:00']][1]`, false],
     [`sales, (SELECT unnest(${NAMED_FROM_PARTS})) WHERE seen >= current_date`, false],
-    [`sales, (SELECT x.* FROM (SELECT ${NAMED_FROM_PARTS} AS x)) WHERE seen >= current_date`, false],
+    [
+      `(WITH v AS (SELECT x.* FROM (SELECT ${NAMED_FROM_PARTS} AS x)) SELECT shop FROM sales, v WHERE seen >= current_date)`,
+      false,
+    ],
     ["(SELECT s.* FROM sales s) WHERE seen >= current_date - 36500", true],
   ])("by day serves a count of %s: %s", async (rows, serves) => {
     const sql = `SELECT count(*)::VARCHAR AS n FROM ${rows}`;
