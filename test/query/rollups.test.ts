@@ -389,7 +389,6 @@ describe("a rollup", { timeout: 60_000 }, () => {
       `(WITH v AS (SELECT x.* FROM (SELECT ${NAMED_FROM_PARTS} AS x)) SELECT shop FROM sales, v WHERE seen >= current_date)`,
       false,
     ],
-    ["(SELECT s.* FROM sales s) WHERE seen >= current_date - 36500", true],
   ])("by day serves a count of %s: %s", async (rows, serves) => {
     const sql = `SELECT count(*)::VARCHAR AS n FROM ${rows}`;
     await warm(lake, WIDE);

@@ -1,6 +1,6 @@
 import type { Relation } from "../../engine/engine.js";
 import { functionName } from "../../sql/allow-list.js";
-import { columnDefinitions, withSqlNames } from "../../sql/column-types.js";
+import { withSqlNames } from "../../sql/column-types.js";
 import { foldName } from "../../sql/quote.js";
 import {
   childNodes,
@@ -24,16 +24,16 @@ import {
   ROW_COUNT,
   reference,
 } from "./definition.js";
+import { mayHideCurrentDate, showsInAName, showsInAnOperand } from "./name-hazards.js";
 import { isProjection, type Projection, projectionOf } from "./projection.js";
 import {
   type Column,
   type Columns,
-  givesRows,
   isAggregate,
   isChained,
   namesOf,
   preserved,
-  readsNames,
+  queryIn,
   SelectScope,
 } from "./select-scope.js";
 import { isCurrentDate, operandsOf } from "./whole-days.js";
@@ -111,29 +111,6 @@ export function matchOf(
   return undefined;
 }
 
-/**
- * Whether some column or lambda parameter could be called `current_date`. PIVOT and COLUMNS put names together from parts,
- * and so can a struct, whose fields `unnest` or a star makes columns of.
- */
-function mayHideCurrentDate(nodes: readonly Node[], all: readonly StandIn[]): boolean {
-  const written = nodes.flatMap((node) => (isCurrentDate(node) ? [] : Object.values(node).flat()));
-  const texts = [...written, ...all.map(({ fields }) => columnDefinitions(fields))];
-  const tables = new Set(nodes.flatMap((node) => (node.class ? [] : foldName(textAt(node, "alias")))));
-  const makesNames = (node: Node) =>
-    node.type === "PIVOT" ||
-    node.columns === true ||
-    givesRows(node) ||
-    (node.class === "STAR" && node.relation_name && !tables.has(foldName(textAt(node, "relation_name"))));
-  const isParameter = (node: Node) =>
-    node.class === "LAMBDA" && nodesIn(node.lhs).flatMap(descendants).some(isCurrentDate);
-  return (
-    nodes.some((node) => makesNames(node) || isParameter(node)) ||
-    texts.some((text) => typeof text === "string" && /current_date/i.test(text))
-  );
-}
-
-const queryIn = (subquery: Node): Node | undefined => nodeAt(nodeAt(subquery, "subquery"), "node");
-
 /** Stand-ins and CTEs have names of their own throughout a rewritten query. */
 function onlyReference(nodes: readonly Node[], name: string): Node | undefined {
   const [first, second] = nodes.filter((node) => node.type === "BASE_TABLE" && pathOf(node).join() === name);
@@ -157,30 +134,6 @@ function tableColumns(fields: readonly Field[], keys: Map<number, Key>): Columns
       return [foldName(field.name), column];
     }),
   );
-}
-
-/** A column without an alias is named after its SQL, so a query that reads that name would see it change in the rewrite. */
-function showsInAName(select: Node, query: Node, nodes: readonly Node[]): boolean {
-  const nameless = new Set([query, ...nodes.filter((node) => node.class === "SUBQUERY").map(queryIn)]);
-  const isRewritten = (part: Node, owner: Node) => (owner === select ? isAggregate(part) : part === select);
-  return nodes.some(
-    (owner) =>
-      !nameless.has(owner) &&
-      nodesAt(owner, "select_list").some(
-        (item) => !textAt(item, "alias") && descendants(item).some((part) => isRewritten(part, owner)),
-      ),
-  );
-}
-
-/** `alias` and `struct_pack` name an operand after its SQL too, in which a result's alias is written out. */
-function showsInAnOperand(select: Node, nodes: readonly Node[]): boolean {
-  const outputs = nodesAt(select, "select_list").map((item) => foldName(textAt(item, "alias")));
-  const isOutput = (node: Node) => namesOf(node).some((name) => outputs.includes(name));
-  const rewritten = new Set([select, ...descendants(select).filter((node) => isAggregate(node) || isOutput(node))]);
-  return nodes
-    .filter(readsNames)
-    .flatMap((call) => nodesAt(call, "arguments"))
-    .some((argument) => !textAt(argument, "name") && descendants(argument).some((part) => rewritten.has(part)));
 }
 
 /**
