@@ -11,6 +11,7 @@ import {
   nodesAt,
   nodesIn,
   pathOf,
+  queryIn,
   replaceNode,
   textAt,
   textsAt,
@@ -45,7 +46,7 @@ export function withConstantsInlined(original: Node): Node | undefined {
   const uses: [Node, Node][] = [];
 
   function findUses(node: Node, constants: Constants): void {
-    const scalar = node.subquery_type === "SCALAR" && rows.ofSelect(nodeAt(nodeAt(node, "subquery"), "node"));
+    const scalar = node.subquery_type === "SCALAR" && rows.ofSelect(queryIn(node));
     const value = scalar ? scalar[0]?.[1] : constants.get(nameOf(node));
     if (value) uses.push([node, value]);
     else if (!dependsOnNames(node)) for (const child of childNodes(node)) findUses(child, constants);
@@ -96,7 +97,7 @@ class ConstantRows {
     if (source.type === "EMPTY") return [];
     const cte = source.type === "BASE_TABLE" ? this.ctes.get(pathOf(source).join(".")) : undefined;
     if (!cte && source.type !== "SUBQUERY") return undefined;
-    const row = this.ofSelect(cte ? nodeAt(cte, "query_node") : nodeAt(nodeAt(source, "subquery"), "node"));
+    const row = this.ofSelect(cte ? nodeAt(cte, "query_node") : queryIn(source));
     const [inner, outer] = [textsAt(cte, "aliases"), textsAt(source, "column_name_alias")];
     return withUniqueNames(row?.map(([name, value], index) => [foldName(outer[index] ?? inner[index] ?? name), value]));
   }

@@ -67,6 +67,11 @@ export function pathOf(node: Node | undefined): string[] {
   return textsAt(nodeAt(node, "qualified_name"), "path");
 }
 
+/** The query of a subquery, in an expression or in FROM. */
+export function queryIn(subquery: Node | undefined): Node | undefined {
+  return nodeAt(nodeAt(subquery, "subquery"), "node");
+}
+
 /** The nodes in a value, looking through lists. */
 export function nodesIn(value: NodeValue | undefined): Node[] {
   const found: Node[] = [];

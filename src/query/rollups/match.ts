@@ -11,6 +11,7 @@ import {
   nodesAt,
   nodesIn,
   pathOf,
+  queryIn,
   textAt,
 } from "../../sql/tree.js";
 import type { Field } from "../../table/types.js";
@@ -26,16 +27,7 @@ import {
 } from "./definition.js";
 import { mayHideCurrentDate, showsInAName, showsInAnOperand } from "./name-hazards.js";
 import { isProjection, type Projection, projectionOf } from "./projection.js";
-import {
-  type Column,
-  type Columns,
-  isAggregate,
-  isChained,
-  namesOf,
-  preserved,
-  queryIn,
-  SelectScope,
-} from "./select-scope.js";
+import { type Column, type Columns, isAggregate, isChained, namesOf, preserved, SelectScope } from "./select-scope.js";
 import { isCurrentDate, operandsOf } from "./whole-days.js";
 
 const KEY_TYPES = /^(boolean|int|long|decimal|date|time|timestamp|timestamptz|string|uuid)$/;

@@ -1,8 +1,8 @@
 import type { Relation } from "../../engine/engine.js";
 import { columnDefinitions } from "../../sql/column-types.js";
 import { foldName } from "../../sql/quote.js";
-import { descendants, type Node, nodesAt, nodesIn, textAt } from "../../sql/tree.js";
-import { givesRows, isAggregate, namesOf, queryIn, readsNames } from "./select-scope.js";
+import { descendants, type Node, nodesAt, nodesIn, queryIn, textAt } from "../../sql/tree.js";
+import { givesRows, isAggregate, namesOf, readsNames } from "./select-scope.js";
 import { isCurrentDate } from "./whole-days.js";
 
 // Ways in which a name, and not only a value, can decide a query's answer. Such a query is scanned.

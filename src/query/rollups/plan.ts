@@ -198,8 +198,8 @@ async function choose(
     for (const [index, task] of tasks.entries()) {
       const found = await store.find(keyOf(task, contents[index] ?? ""));
       if (typeof found === "object") partials.set(task.file.path, found);
+      else (found ? notKept : unbuilt).add(task.file.path);
       rows += typeof found === "object" ? found.rows : task.file.recordCount;
-      if (typeof found !== "object") (found ? notKept : unbuilt).add(task.file.path);
     }
     if (!best || (rows - best.rows || widthOf(definition) - widthOf(best.definition)) < 0)
       best = { definition, partials, unbuilt, notKept, rows };

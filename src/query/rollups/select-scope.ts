@@ -44,8 +44,6 @@ export const givesRows = (node: Node): boolean => isCall(node) && GIVES_ROWS.tes
 
 export const readsNames = (node: Node): boolean => isCall(node) && READS_NAMES.test(functionName(node));
 
-export const queryIn = (subquery: Node): Node | undefined => nodeAt(nodeAt(subquery, "subquery"), "node");
-
 export const namesOf = (node: Node | undefined): string[] => textsAt(node, "column_names").map(foldName);
 
 export const isChained = (call: Node): boolean => !/^(main)?$/.test(pathOf(call).slice(0, -1).join());

@@ -3,7 +3,17 @@ import type { Mask } from "../../config/config.js";
 import { masked } from "../../engine/duckdb/scan/masks.js";
 import { sqlType } from "../../sql/column-types.js";
 import { foldName, quoteName } from "../../sql/quote.js";
-import { cloneNode, descendants, type Node, nodeAt, nodesAt, replaceNode, textAt, textsAt } from "../../sql/tree.js";
+import {
+  cloneNode,
+  descendants,
+  type Node,
+  nodeAt,
+  nodesAt,
+  queryIn,
+  replaceNode,
+  textAt,
+  textsAt,
+} from "../../sql/tree.js";
 import type { Field } from "../../table/types.js";
 
 const VISIBLE = "__visible_in_view";
@@ -52,7 +62,7 @@ export function withoutBarriers(query: Node, isOfView: (node: Node) => boolean):
   for (const [at, node] of descendants(copy).entries()) {
     if (!ofView[at] || !isMark(nodeAt(node, "where_clause"))) continue;
     node.modifiers = [];
-    const inner = nodeAt(nodeAt(nodeAt(node, "from_table"), "subquery"), "node");
+    const inner = queryIn(nodeAt(node, "from_table"));
     const unwrap = (item: Node | undefined, value: Node | undefined) =>
       item && value && replaceNode(item, { ...value, alias: textAt(item, "alias") });
     for (const item of nodesAt(node, "select_list")) unwrap(item, nodeAt(nodesAt(item, "case_checks")[0], "then_expr"));

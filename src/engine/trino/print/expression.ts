@@ -1,5 +1,5 @@
 import { foldName } from "../../../sql/quote.js";
-import { literalText, type Node, nodeAt, nodesAt, pathOf, textAt, textsAt } from "../../../sql/tree.js";
+import { literalText, type Node, nodeAt, nodesAt, pathOf, queryIn, textAt, textsAt } from "../../../sql/tree.js";
 import { AGGREGATES, callOverRows } from "./aggregates.js";
 import { convert, namedType, unified } from "./casts.js";
 import { coerced, compare, isIn, OPERATORS, predicate } from "./comparisons.js";
@@ -174,7 +174,7 @@ function withinIntervalSyntax(count: Node | undefined): Node | undefined {
 }
 
 function subquery(node: Node, scope: PrintScope): Term {
-  const { sql, columns } = scope.subquery(nodeAt(nodeAt(node, "subquery"), "node"), scope);
+  const { sql, columns } = scope.subquery(queryIn(node), scope);
   if (node.subquery_type === "EXISTS") return predicate(`EXISTS (${sql})`);
   const [column] = columns;
   if (!column || columns.length > 1) return refuse("a subquery of several columns");

@@ -1,5 +1,5 @@
 import { foldName } from "../../../sql/quote.js";
-import { type Node, nodeAt, pathOf, textAt, textsAt } from "../../../sql/tree.js";
+import { type Node, nodeAt, pathOf, queryIn, textAt, textsAt } from "../../../sql/tree.js";
 import { unified } from "./casts.js";
 import { compare } from "./comparisons.js";
 import { condition } from "./expression.js";
@@ -23,7 +23,7 @@ export function fromClause(node: Node | undefined, scope: PrintScope): FromClaus
     case "BASE_TABLE":
       return named(scope.tables.get(pathOf(node).join(".")) ?? refuse("a recursive query"));
     case "SUBQUERY":
-      return named(scope.subquery(nodeAt(nodeAt(node, "subquery"), "node"), scope));
+      return named(scope.subquery(queryIn(node), scope));
     case "JOIN":
       return joined(node, scope);
     default:

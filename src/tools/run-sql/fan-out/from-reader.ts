@@ -9,6 +9,7 @@ import {
   nodeAt,
   nodesAt,
   pathOf,
+  queryIn,
   textAt,
   textsAt,
 } from "../../../sql/tree.js";
@@ -75,7 +76,7 @@ export class FromReader {
       return { ...NOTHING, sources: [source], aliases: [bind(alias, renamed(outputs, renames))] };
     }
     const cte = nodeAt(this.names.ctes.get(node), "value");
-    const query = cte ? nodeAt(cte, "query_node") : nodeAt(nodeAt(node, "subquery"), "node");
+    const query = cte ? nodeAt(cte, "query_node") : queryIn(node);
     if (!query || !isTransparent(query)) return this.opaque(alias);
 
     const inner = this.rowsOf(query);
